@@ -1,0 +1,56 @@
+"""What a reader found, before any cleaning or encoding."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from scipy.sparse import csr_array
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = "Array | csr_array"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Node positions, sorted, of the three parts."""
+
+    train: Array
+    valid: Array
+    test: Array
+
+
+@dataclass(frozen=True)
+class Note:
+    """One repair or warning, with how often it applies and a few rows or ids that show it."""
+
+    kind: str
+    message: str
+    count: int = 1
+    examples: tuple[str, ...] = ()
+
+
+@dataclass
+class RawGraph:
+    """Nodes in their final order, and edges as stored: repeats and self loops included."""
+
+    name: str
+    num_nodes: int
+    source: Array
+    target: Array
+    ids: Array | None = None  # text; None where nodes are known by position
+    id_column: str = "id"
+    node_columns: pd.DataFrame | None = None  # indexed by the row's number in its file
+    edge_columns: pd.DataFrame | None = None  # likewise, one row for each edge
+    features: Matrix | None = None
+    labels: Array | None = None  # for formats that have a label slot; -1 or NaN if unlabelled
+    class_names: tuple[str, ...] | None = None
+    splits: tuple[Split, ...] = ()
+    node_origin: str = "nodes"  # how messages name the files
+    edge_origin: str = "edges"
+    notes: list[Note] = field(default_factory=list)
+    decisions: dict[str, Any] = field(default_factory=dict)  # `load` options that were inferred

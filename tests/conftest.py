@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=30,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Gives the path of a file or folder under GCNLAB_DATA, or skips the test."""
+    root = os.environ.get("GCNLAB_DATA")
+
+    def find(relative):
+        if not root or not (Path(root) / relative).exists():
+            pytest.skip(f"needs {relative} under GCNLAB_DATA")
+        return Path(root) / relative
+
+    return find
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path, monkeypatch):
+    """Keeps downloads and stored runs out of the user's own cache."""
+    monkeypatch.setenv("GCNLAB_CACHE", str(tmp_path / "gcnlab-cache"))

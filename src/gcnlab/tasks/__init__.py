@@ -1,0 +1,1 @@
+"""What differs between tasks: batches, loss and metrics."""

@@ -1,0 +1,130 @@
+"""Scores of a model's outputs against labels, and the choice of one that suits the labels.
+
+| kind               | outputs                      | labels            |
+|--------------------|------------------------------|-------------------|
+| binary, multiclass | logits [n, classes]          | class numbers [n] |
+| multilabel         | logits [n, K]                | 0 or 1 [n, K]     |
+| numeric            | [n, 1], in the label's units | [n]               |
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnlab.errors import InputError, unknown
+
+Array = NDArray[Any]
+
+MIN_EVENNESS = 0.85
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A named score for some kinds of target: a fraction, and higher is better."""
+
+    name: str
+    kinds: tuple[str, ...]
+    formula: Callable[[Array, Array], float]
+
+    def score(self, outputs: Array, labels: Array) -> float:
+        """NaN with no items or a non-finite output, which argmax would turn into a guess."""
+        if not len(labels) or not np.isfinite(outputs).all():
+            return math.nan
+        return self.formula(outputs, labels)
+
+
+def accuracy(outputs: Array, labels: Array) -> float:
+    """The share of items whose largest logit is that of their class."""
+    return int(np.count_nonzero(outputs.argmax(1) == labels)) / len(labels)
+
+
+def class_counts(predicted: Array, labels: Array, classes: int) -> tuple[Array, Array]:
+    """Per class: its hits, and its mentions as a label or as a prediction."""
+    hits = np.bincount(labels[predicted == labels], minlength=classes)
+    mentions = np.bincount(labels, minlength=classes) + np.bincount(predicted, minlength=classes)
+    return hits, mentions
+
+
+def macro_f1(outputs: Array, labels: Array) -> float:
+    """The mean F1 of the classes that occur as a label or as a prediction."""
+    hits, mentions = class_counts(outputs.argmax(1), labels, outputs.shape[1])
+    return float(2 * (hits / np.maximum(mentions, 1)).sum() / np.count_nonzero(mentions))
+
+
+def share_below(ordered: Array, values: Array) -> Array:
+    """The share of the ascending array `ordered` that lies below each value; ties count half."""
+    twice = ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")
+    return twice / (2 * len(ordered))
+
+
+def roc_auc(outputs: Array, labels: Array) -> float:
+    """The chance that a positive outranks a negative; 0.5 when either class is absent."""
+    log_odds = outputs[:, 1] - outputs[:, 0]
+    positive = labels == 1
+    positives, negatives = np.sort(log_odds[positive]), np.sort(log_odds[~positive])
+    if not len(positives) or not len(negatives):
+        return 0.5
+    return float(share_below(negatives, positives).sum()) / len(positives)
+
+
+def micro_f1(outputs: Array, labels: Array) -> float:
+    """F1 over all (item, label) pairs; 1 when none is true and none is predicted."""
+    predicted, true = outputs > 0, labels > 0
+    mentions = int(np.count_nonzero(predicted) + np.count_nonzero(true))
+    return 2 * int(np.count_nonzero(predicted & true)) / mentions if mentions else 1.0
+
+
+def r2(outputs: Array, labels: Array) -> float:
+    """The share of variance explained; for constant labels, 1 if they are met exactly, else 0."""
+    true = labels.astype(np.float64)
+    error = np.square(outputs[:, 0] - true).sum()
+    spread = np.square(true - true.mean()).sum()
+    return float(1 - error / spread if spread else error == 0)
+
+
+METRICS: dict[str, Metric] = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", ("binary", "multiclass"), accuracy),
+        Metric("macro_f1", ("binary", "multiclass"), macro_f1),
+        Metric("roc_auc", ("binary",), roc_auc),
+        Metric("micro_f1", ("multilabel",), micro_f1),
+        Metric("r2", ("numeric",), r2),
+    )
+}
+
+
+def choose_metric(name: str | None, kind: str, labels: Array) -> Metric:
+    """The metric of that name or, for None, the default for these labels."""
+    suitable = [metric.name for metric in METRICS.values() if kind in metric.kinds]
+    if not suitable:
+        raise unknown("kind of label", kind, (k for m in METRICS.values() for k in m.kinds))
+    if name is None:
+        name = suitable[0]
+        if name == "accuracy" and _imbalanced(labels):
+            name = "roc_auc" if kind == "binary" else "macro_f1"
+    if name not in METRICS:
+        raise unknown("metric", name, METRICS)
+    if name not in suitable:
+        raise InputError(
+            f"metric {name!r} does not suit {kind} labels; choose from {', '.join(suitable)}"
+        )
+    return METRICS[name]
+
+
+def _imbalanced(labels: Array) -> bool:
+    """Whether accuracy would flatter a model that ignores the small classes.
+
+    Either guessing one class is right two times in three, or the entropy of the classes is well
+    below that of equal ones. The ratio of largest to smallest would hang on one stray label.
+    """
+    counts = np.unique(labels[labels >= 0], return_counts=True)[1]
+    if len(counts) < 2:
+        return False
+    shares = counts / counts.sum()
+    evenness = -(shares * np.log(shares)).sum() / math.log(len(shares))
+    return bool(3 * counts.max() >= 2 * counts.sum() or evenness < MIN_EVENNESS)

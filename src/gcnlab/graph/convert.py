@@ -1,0 +1,71 @@
+"""Turning a raw `edge_index` into a `Graph` once, without ever serving a stale one."""
+
+import weakref
+from typing import Any, TypeAlias
+
+import torch
+from torch import Tensor
+
+from gcnlab.errors import InputError
+from gcnlab.graph.graph import Graph, Structure
+from gcnlab.jit.eager import eager
+from gcnlab.jit.kernel import Kernel
+from gcnlab.jit.threads import even_bounds, run_parts
+from gcnlab.jit.tiles import at
+
+EdgeInput: TypeAlias = Tensor | Structure
+
+# By the id of the tensor, for as long as it lives: the plain graph, and the last weighted one.
+_converted: dict[int, list[Graph]] = {}
+
+
+@Kernel
+def _differences(start: int, stop: int, given: Any, known: Any) -> int:
+    bits = 0
+    for position in range(start, stop):
+        bits |= at(given, position) ^ at(known, position)
+    return bits
+
+
+def _same_edges(graph: Graph, edge_index: Tensor) -> bool:
+    """Compares content: a tensor's version counter misses edits made through NumPy."""
+    integers = edge_index.dtype in (torch.int32, torch.int64)
+    if not integers or edge_index.shape != (2, graph.num_edges):
+        return False
+    given = edge_index.contiguous().numpy(force=True)
+    loop, bounds = _differences.compiled(given.dtype), even_bounds(graph.num_edges, 4)
+    known = graph.topology.edges(self_loops=False)
+    return not any(any(run_parts(loop, bounds, given[end], known[end])) for end in (0, 1))
+
+
+@eager
+def as_graph(edges: EdgeInput, num_nodes: int, edge_weight: Tensor | None = None) -> Structure:
+    """What a layer was given, as a graph of `num_nodes` nodes."""
+    if isinstance(edges, Structure):
+        if edges.num_nodes != num_nodes:
+            raise InputError(f"x has {num_nodes:,} rows but the graph {edges.num_nodes:,} nodes")
+        if edge_weight is None:
+            return edges
+        if not isinstance(edges, Graph):
+            raise InputError("edge weights belong to the whole graph, not to a receptive field")
+        return edges.reweighted(edge_weight)
+    if not isinstance(edges, Tensor) or edges.layout != torch.strided:
+        given = edges.layout if isinstance(edges, Tensor) else type(edges).__name__
+        raise InputError(f"edge_index must be a [2, edges] tensor or a gcnlab.Graph, not {given}")
+
+    # PyG's EdgeIndex wraps a plain tensor and has no storage of its own.
+    content = edges.as_tensor() if hasattr(edges, "as_tensor") else edges
+    known = _converted.get(id(edges))
+    if known is None or known[0].num_nodes != num_nodes or not _same_edges(known[0], content):
+        graph = Graph(content, num_nodes)
+        if known is None:
+            weakref.finalize(edges, _converted.pop, id(edges), None)
+        known = _converted[id(edges)] = [graph, graph]
+    if edge_weight is None:
+        return known[0]
+    if edge_weight.requires_grad:
+        return known[0].reweighted(edge_weight)
+    weighted = known[1]
+    if not weighted.has_weights(edge_weight):
+        weighted = known[1] = known[0].reweighted(edge_weight)
+    return weighted

@@ -1,0 +1,86 @@
+"""The part of a graph that a model must compute in order to score some nodes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.errors import InputError
+from gcnlab.graph.csr import CSR, index_array
+from gcnlab.graph.graph import Graph, Propagation, Structure
+from gcnlab.graph.pattern import Array
+
+
+class ReceptiveField:
+    """The nodes within `reach` hops of `targets`, nearest first.
+
+    In that order each layer's outputs are a prefix of its inputs. Weights and degrees stay the
+    whole graph's, so the targets get the same scores as on the whole graph.
+    """
+
+    def __init__(self, graph: Graph, targets: Array, reach: int) -> None:
+        self.graph = graph
+        frontier = index_array(targets, "targets", graph.num_nodes)
+        unseen = np.ones(graph.num_nodes, bool)
+        unseen[frontier] = False
+        if graph.num_nodes - unseen.sum() != len(frontier):
+            raise InputError("the targets of a receptive field must be distinct")
+        levels = [frontier]
+        for _ in range(reach):
+            neighbors = graph.topology.neighborhoods(1)
+            touched = np.zeros(graph.num_nodes, bool)
+            touched[neighbors.indices[neighbors.entries_of(frontier)[1]]] = True
+            frontier = np.flatnonzero(touched & unseen)
+            unseen[frontier] = False
+            levels.append(frontier)
+        self.nodes: Array = np.concatenate(levels, dtype=np.int64)
+        self.positions = np.full(graph.num_nodes, -1, np.int32)
+        self.positions[self.nodes] = np.arange(len(self.nodes))
+        self._sizes: list[int] = np.cumsum([len(level) for level in levels]).tolist()
+        self._stages: dict[tuple[int, int], Stage] = {}
+
+    def stage(self, reach: int, hops: int) -> Stage:
+        """For a layer that looks `hops` away, when its input is known out to `reach` hops."""
+        sizes = self._sizes[reach], self._sizes[reach - hops]
+        if sizes not in self._stages:
+            self._stages[sizes] = Stage(self.graph, self.nodes, self.positions, *sizes)
+        return self._stages[sizes]
+
+
+class Stage(Structure):
+    """Rows of the whole graph's structures, renumbered for one layer of a receptive field."""
+
+    def __init__(
+        self, graph: Graph, nodes: Array, positions: Array, num_nodes: int, num_targets: int
+    ) -> None:
+        self.num_nodes, self.num_targets = num_nodes, num_targets
+        self._graph, self._targets, self._positions = graph, nodes[:num_targets], positions
+        self._derived = {}
+
+    def _rows(self, key: Hashable, whole: Callable[[], CSR]) -> CSR:
+        return self._cached(
+            key, lambda: whole().take_rows(self._targets, self._positions, self.num_nodes)
+        )
+
+    def adjacency(
+        self,
+        propagation: Propagation = "sum",
+        self_loops: float = 0.0,
+        dtype: torch.dtype = torch.float32,
+    ) -> CSR:
+        key = (propagation, self_loops, dtype)
+        return self._rows(key, lambda: self._graph.adjacency(*key))
+
+    def neighborhoods(self, hops: int = 1) -> CSR:
+        return self._rows(hops, lambda: self._graph.neighborhoods(hops))
+
+    @property
+    def degree(self) -> Tensor:
+        return self._cached("degree", lambda: self._graph.degree[torch.from_numpy(self._targets)])
+
+    @property
+    def mean_degree(self) -> float:
+        return self._graph.mean_degree

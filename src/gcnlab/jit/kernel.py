@@ -1,0 +1,54 @@
+"""Compiling kernels once for each set of constants, and keeping the result on disk."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+
+# Kernels allocate nothing, so they need no reference counts. Contraction gives fused
+# multiply-adds; the other fast-math flags would assume NaN away.
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+_PACKAGE = Path(__file__).parent
+
+# Kernels read these as compile-time constants; `Kernel.compiled` gives them their values.
+LANES = HEADS = SCORE = 0
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper for kernels."""
+    return numba.njit(
+        function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+    )
+
+
+@cache
+def _source_stamp(folder: Path) -> str:
+    """Numba notices edits to a kernel's own file only, not to the helpers that it inlines."""
+    files = sorted({*folder.glob("*.py"), *_PACKAGE.glob("*.py")})
+    return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
+
+
+class Kernel:
+    """A loop that releases the GIL."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self.compiled: Callable[..., Callable[..., Any]] = cache(self._compile)
+
+    def _compile(self, dtype: object = "", **constants: int) -> Any:
+        source = self._function
+        copy = FunctionType(source.__code__, source.__globals__ | constants, source.__name__)
+        # A cache file to each variant: processes that compile different variants into one
+        # shared Numba index can overwrite each other's entries.
+        stamp = _source_stamp(Path(source.__code__.co_filename).parent)
+        copy.__qualname__ = "_".join(map(str, [source.__name__, dtype, *constants.values(), stamp]))
+        return numba.njit(copy, nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+
+
+def lanes_for(width: int, most: int = 64, least: int = 8) -> int:
+    """The tile width for rows of `width`: a power of two, which bounds the number of variants."""
+    return min(max(least, 1 << (width - 1).bit_length()), most)

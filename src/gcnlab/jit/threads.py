@@ -1,0 +1,74 @@
+"""Running a kernel over parts of its rows, on as many threads as torch is set to use."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import torch
+
+Result = TypeVar("Result")
+
+_WORK_PER_PART = 1 << 19
+_MOST_PARTS = 64
+_Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+
+
+def count_parts(work: int) -> int:
+    """How many parts to cut `work` multiply-adds into.
+
+    It does not depend on the number of threads, so neither do sums gathered part by part.
+    """
+    if work < 2 * _WORK_PER_PART:
+        return 1
+    return min(1 << ((work // _WORK_PER_PART).bit_length() + 1) // 2, _MOST_PARTS)
+
+
+def even_bounds(size: int, width: int = 1) -> list[int]:
+    parts = count_parts(size * width)
+    return [size * part // parts for part in range(parts + 1)]
+
+
+@cache
+def _openmp_parallel() -> Any:
+    """The entry to torch's own OpenMP team, where the platform has one.
+
+    That team spins for a while after each torch operation, so threads of ours would have to
+    fight it for the cores.
+    """
+    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    if entry is not None:
+        entry.argtypes = [_Callback, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
+        entry.restype = None
+    return entry
+
+
+def run_parts(loop: Callable[..., Result], bounds: Sequence[int], *args: Any) -> list[Result]:
+    """`loop(start, stop, *args)` for each pair of neighbouring bounds, results in order."""
+    if len(bounds) == 2:
+        return [loop(bounds[0], bounds[1], *args)]
+    spans = list(pairwise(bounds))
+    threads = torch.get_num_threads()
+    if threads == 1:
+        return [loop(*span, *args) for span in spans]
+    if _openmp_parallel() is None:
+        with ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(lambda span: loop(*span, *args), spans))
+
+    waiting = enumerate(spans)
+    results: dict[int, Result] = {}
+    failures: list[BaseException] = []
+
+    def work(_: object) -> None:
+        try:
+            for part, span in waiting:
+                results[part] = loop(*span, *args)
+        except BaseException as failure:  # nothing, Ctrl-C included, can cross the C frames
+            failures.append(failure)
+
+    _openmp_parallel()(_Callback(work), None, threads, 0)
+    if failures:
+        raise failures[0]
+    return [results[part] for part in range(len(spans))]

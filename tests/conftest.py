@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -32,3 +33,12 @@ def real_data():
 def private_cache(tmp_path, monkeypatch):
     """Keeps downloads and stored runs out of the user's own cache."""
     monkeypatch.setenv("GCNLAB_CACHE", str(tmp_path / "gcnlab-cache"))
+
+
+@pytest.fixture(params=["kernels", "reference"])
+def backend(request):
+    """Runs a test on the kernels, and again on the torch reference."""
+    from gcnlab.ops import use_reference
+
+    with use_reference() if request.param == "reference" else nullcontext():
+        yield request.param

@@ -11,18 +11,40 @@ import numba
 
 # Kernels allocate nothing, so they need no reference counts. Contraction gives fused
 # multiply-adds; the other fast-math flags would assume NaN away.
-_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+Constants = tuple[tuple[str, int], ...]
+
 _PACKAGE = Path(__file__).parent
 
 # Kernels read these as compile-time constants; `Kernel.compiled` gives them their values.
-LANES = HEADS = SCORE = 0
+LANES = HEADS = 1
+SCORE: int = 0
 
 
-def inlined(function: Callable[..., Any]) -> Any:
-    """A helper for kernels."""
-    return numba.njit(
-        function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )
+class Helper:
+    """A function that kernels inline. It sees the constants of the kernel that calls it."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.function = function
+
+    def __call__(self, *args: Any) -> Any:
+        raise TypeError(f"{self.function.__name__} can only be called from a kernel")
+
+
+def _specialized(function: Any, constants: Constants) -> Any:
+    """A copy of the function whose globals hold the constants, and helpers that know them."""
+    names = function.__globals__ | dict(constants)
+    for name in function.__code__.co_names:
+        if isinstance(names.get(name), Helper):
+            names[name] = _inlined(names[name], constants)
+    return FunctionType(function.__code__, names, function.__name__)
+
+
+@cache
+def _inlined(helper: Helper, constants: Constants) -> Any:
+    copy = _specialized(helper.function, constants)
+    copy.__qualname__ = "_".join([copy.__name__, *(f"{name}{value}" for name, value in constants)])
+    return numba.njit(copy, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
 
 
 @cache
@@ -41,12 +63,12 @@ class Kernel:
 
     def _compile(self, dtype: object = "", **constants: int) -> Any:
         source = self._function
-        copy = FunctionType(source.__code__, source.__globals__ | constants, source.__name__)
+        copy = _specialized(source, tuple(constants.items()))
         # A cache file to each variant: processes that compile different variants into one
         # shared Numba index can overwrite each other's entries.
         stamp = _source_stamp(Path(source.__code__.co_filename).parent)
         copy.__qualname__ = "_".join(map(str, [source.__name__, dtype, *constants.values(), stamp]))
-        return numba.njit(copy, nogil=True, cache=True, no_cfunc_wrapper=True, **_OPTIONS)
+        return numba.njit(copy, nogil=True, cache=True, **_OPTIONS)
 
 
 def lanes_for(width: int, most: int = 64, least: int = 8) -> int:

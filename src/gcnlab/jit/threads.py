@@ -3,11 +3,13 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, reduce
 from itertools import pairwise
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 Result = TypeVar("Result")
 
@@ -72,3 +74,16 @@ def run_parts(loop: Callable[..., Result], bounds: Sequence[int], *args: Any) ->
     if failures:
         raise failures[0]
     return [results[part] for part in range(len(spans))]
+
+
+def sum_parts(
+    loop: Callable[..., None], bounds: Sequence[int], like: NDArray[Any], *args: Any
+) -> NDArray[Any]:
+    """As `run_parts`, for a loop that adds into a last argument shaped as `like`: their sum."""
+
+    def partial_sum(start: int, stop: int) -> NDArray[Any]:
+        partial = np.zeros(like.shape, like.dtype)
+        loop(start, stop, *args, partial)
+        return partial
+
+    return reduce(np.add, run_parts(partial_sum, bounds))

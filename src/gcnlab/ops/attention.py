@@ -1,0 +1,67 @@
+"""Softmax attention over the entries of each row."""
+
+import torch
+from torch import Tensor
+
+from gcnlab.errors import InputError
+from gcnlab.graph import CSR
+from gcnlab.jit.eager import eager
+from gcnlab.ops import reference
+from gcnlab.ops.cpu import attention as cpu
+from gcnlab.ops.dispatch import matched, on_kernels, require_shape, widened
+from gcnlab.ops.noise import draw_noise
+from gcnlab.ops.scores import Score
+
+
+def attend(
+    csr: CSR, value: Tensor, score: Score, *, dropout: float = 0.0, bias: Tensor | None = None
+) -> Tensor:
+    """out_v = bias + the sum over v's entries u of softmax_u(score(v, u)) * value_u.
+
+    `value` is [columns, heads, channels], `bias` [heads, channels], and the result
+    [rows, heads, channels]. The matrix's values multiply the exponentials. `dropout` acts on the
+    weights after the softmax. A row with no entries, or only zero values, gets the bias.
+    """
+    return _attend(csr, value, score, dropout, bias, keep_weights=False)[0]
+
+
+def attend_with_weights(
+    csr: CSR, value: Tensor, score: Score, *, dropout: float = 0.0, bias: Tensor | None = None
+) -> tuple[Tensor, Tensor]:
+    """`attend`, and the [entries, heads] weights that it used, in the matrix's order."""
+    return _attend(csr, value, score, dropout, bias, keep_weights=True)
+
+
+@eager
+def _attend(
+    csr: CSR, value: Tensor, score: Score, dropout: float, bias: Tensor | None, keep_weights: bool
+) -> tuple[Tensor, Tensor]:
+    _check(csr, value, score, bias)
+    wide = widened(value)
+    # One tensor in several roles stays one tensor, so that it gets one gradient buffer.
+    converted = {id(value): wide}
+    for part in score:
+        if isinstance(part, Tensor) and id(part) not in converted:
+            converted[id(part)] = matched(part, wide)
+    score = score._make(converted.get(id(part), part) for part in score)
+    operands = csr, wide, score, matched(csr.values, wide), matched(bias, wide), draw_noise(dropout)
+    out, weights = (
+        cpu.attend(*operands, keep_weights) if on_kernels(wide) else reference.attend(*operands)
+    )
+    return matched(out, value), matched(weights, value)
+
+
+def _check(csr: CSR, value: Tensor, score: Score, bias: Tensor | None) -> None:
+    rows, columns = csr.shape
+    require_shape("value", value, columns, None, None)
+    require_shape("bias", bias, *value.shape[1:])
+    require_shape("key", score.key, columns, value.shape[1], None)
+    require_shape("query", score.query, None, *score.key.shape[1:])
+    if len(score.query) < rows:
+        raise InputError(f"query has {len(score.query):,} rows, and the matrix {rows:,}")
+    if 0 in value.shape[1:] or 0 in score.key.shape[1:]:
+        raise InputError("attention needs at least one head and one channel")
+    for name, vector in zip(score._fields[2:-1], score[2:-1], strict=True):
+        require_shape(name, torch.as_tensor(vector), *score.key.shape[1:])
+    if csr.values is not None and csr.num_entries and csr.values.min() < 0:
+        raise InputError("edge weights in attention must not be negative")

@@ -1,0 +1,1 @@
+"""The CPU back end: Numba loops, and the autograd functions that feed them."""

@@ -1,0 +1,60 @@
+"""Passing tensors to kernels and back."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.graph.pattern import Array
+from gcnlab.jit.tiles import CACHE_LINE
+
+# From this size NumPy asks Linux for huge pages, which are several times cheaper to touch
+# for the first time than torch's ordinary ones.
+HUGE_BYTES = 1 << 22
+_ALIGNED_BYTES = 1 << 17
+
+
+def array(tensor: Tensor) -> Array:
+    return (tensor.detach() if tensor.requires_grad else tensor).contiguous().numpy()
+
+
+def optional(tensor: Tensor | None, like: Array, dimensions: int = 1) -> Array:
+    """Kernels take an empty array for None, which spares a compiled variant."""
+    return np.empty((0,) * dimensions, like.dtype) if tensor is None else array(tensor)
+
+
+def empty(like: Array, *shape: int, zeroed: bool = False) -> Array:
+    """Aligned when large, so that a row of 16 floats costs one cache miss and not two."""
+    allocate = np.zeros if zeroed else np.empty
+    size = math.prod(shape) * like.itemsize
+    if size < _ALIGNED_BYTES:
+        return allocate(shape, like.dtype)
+    raw = allocate(size + CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % CACHE_LINE
+    return raw[start : start + size].view(like.dtype).reshape(shape)
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    if torch.is_grad_enabled():
+        for tensor in tensors:
+            if tensor is not None and tensor.requires_grad:
+                return True
+    return False
+
+
+def incoming(gradient: Tensor) -> Array:
+    """The gradient that a backward pass starts from."""
+    # `once_differentiable` would let a penalty on this gradient pass silently as a constant.
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "gcnlab's kernels have no second derivative (create_graph=True); "
+            "run the forward pass inside `with gcnlab.ops.use_reference():`"
+        )
+    if gradient.is_contiguous():
+        return array(gradient)
+    return array(empty_tensor(gradient, *gradient.shape).copy_(gradient))
+
+
+def empty_tensor(like: Tensor, *shape: int) -> Tensor:
+    return torch.from_numpy(empty(like.new_empty(0).numpy(), *shape))

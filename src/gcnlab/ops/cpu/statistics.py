@@ -1,0 +1,194 @@
+"""`standardize`, fused with its gate, in one pass forward and two back."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.graph import CSR
+from gcnlab.graph.pattern import Array, Pattern
+from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
+from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
+from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
+from gcnlab.jit.vector import at_least, if_positive, sqrt, total
+from gcnlab.ops.cpu.buffers import array, empty, incoming, needs_gradient
+from gcnlab.ops.cpu.rows import add_to, dot, upcoming
+
+Settings = tuple[float, float, bool]  # eps, variance floor, match_rms
+
+# Two accumulators and the centre must fit in the registers together.
+_MOST_LANES = 32
+
+
+@Helper
+def _rms(x: Any, row: int) -> Any:
+    return math.sqrt(dot(x, row, x, row, row, 0, x.shape[1]) / x.shape[1])
+
+
+@Kernel
+def _forward(
+    start: int,
+    stop: int,
+    indptr: Any,
+    indices: Any,
+    x: Any,
+    gate: Any,
+    gain: Any,
+    out: Any,
+    saved: Any,
+    eps: float,
+    floor: float,
+    match_rms: bool,
+) -> None:
+    """Row v's shift and variance go to rows 2v and 2v + 1 of `saved`, unless it is empty."""
+    width = x.shape[1]
+    for row in range(start, stop):
+        low, high = at(indptr, row), at(indptr, row + 1)
+        share = 1 / (high - low + 1)
+        scale = _rms(x, row) if match_rms else 1.0
+        for column in range(0, width, LANES):
+            span = tile(column, width, LANES)
+            own = load(x, row, span)
+            sums = squares = zeros(x, span)
+            for entry in range(low, high):
+                prefetch(x, upcoming(indices, entry), span)
+                deviation = load(x, at(indices, entry), span) - own
+                sums += deviation
+                squares += deviation * deviation
+            shift = sums * share
+            variance = at_least(squares * share - shift * shift, 0)
+            z = shift * -scale / (sqrt(at_least(variance, floor)) + eps)
+            mix = at(gate, row) * load(gain, 0, span)
+            store(out, row, span, mix * z + (1 - mix) * own)
+            if len(saved):
+                store(saved, 2 * row, span, shift)
+                store(saved, 2 * row + 1, span, variance)
+
+
+@Kernel
+def _backward_own(
+    start: int,
+    stop: int,
+    indptr: Any,
+    x: Any,
+    gate: Any,
+    gain: Any,
+    saved: Any,
+    gradient: Any,
+    d_x: Any,
+    d_gate: Any,
+    pulls: Any,
+    eps: float,
+    floor: float,
+    match_rms: bool,
+    d_gain: Any,
+) -> None:
+    """Each row's gradient to its own features, and its pull on its members.
+
+    A member u of row v gets pulls[2v] + pulls[2v + 1] * x_u.
+    """
+    width = x.shape[1]
+    for row in range(start, stop):
+        share = 1 / (at(indptr, row + 1) - at(indptr, row) + 1)
+        scale = _rms(x, row) if match_rms else 1.0
+        to_gate = to_scale = zeros(x, tile(0, width, LANES))
+        for column in range(0, width, LANES):
+            span = tile(column, width, LANES)
+            own, upstream = load(x, row, span), load(gradient, row, span)
+            shift, variance = load(saved, 2 * row, span), load(saved, 2 * row + 1, span)
+            sigma = sqrt(at_least(variance, floor))
+            inverse = 1 / (sigma + eps)
+            z = 0 - shift * inverse
+            mix = at(gate, row) * load(gain, 0, span)
+            to_mix = upstream * (scale * z - own)
+            to_gate += to_mix * load(gain, 0, span)
+            add_to(d_gain, 0, span, to_mix * at(gate, row))
+            to_scale += upstream * mix * z
+            to_centre = upstream * mix * scale * inverse
+            by_mean = to_centre * -share
+            by_variance = if_positive(variance - floor, by_mean * (z / sigma), 0)
+            direct = upstream * (1 - mix) + to_centre
+            store(d_x, row, span, direct + by_mean - by_variance * shift)
+            store(pulls, 2 * row, span, by_mean - by_variance * (own + shift))
+            store(pulls, 2 * row + 1, span, by_variance)
+        d_gate[row] = total(to_gate)
+        if match_rms and scale > 0:
+            to_own = total(to_scale) / (scale * width)
+            for column in range(0, width, LANES):
+                span = tile(column, width, LANES)
+                add_to(d_x, row, span, to_own * load(x, row, span))
+
+
+@Kernel
+def _backward_members(
+    start: int, stop: int, indptr: Any, indices: Any, x: Any, pulls: Any, d_x: Any
+) -> None:
+    width = x.shape[1]
+    for node in range(start, stop):
+        for column in range(0, width, LANES):
+            span = tile(column, width, LANES)
+            constant = slope = zeros(x, span)
+            for entry in range(at(indptr, node), at(indptr, node + 1)):
+                row, ahead = np.int64(at(indices, entry)), np.int64(upcoming(indices, entry))
+                prefetch(pulls, 2 * ahead, span)
+                prefetch(pulls, 2 * ahead + 1, span)
+                constant += load(pulls, 2 * row, span)
+                slope += load(pulls, 2 * row + 1, span)
+            add_to(d_x, node, span, constant + slope * load(x, node, span))
+
+
+def _compiled(kernel: Kernel, x: Array) -> Any:
+    return kernel.compiled(x.dtype, LANES=lanes_for(x.shape[1], _MOST_LANES))
+
+
+def _standardized(
+    pattern: Pattern, operands: tuple[Tensor, ...], settings: Settings, save: bool
+) -> tuple[Tensor, Tensor]:
+    x, gate, gain = map(array, operands)
+    rows, width = pattern.shape[0], x.shape[1]
+    out, saved = empty(x, rows, width), empty(x, 2 * rows * save, width)
+    arguments = pattern.indptr, pattern.indices, x, gate, gain, out, saved, *settings
+    run_parts(_compiled(_forward, x), pattern.bounds(width), *arguments)
+    return torch.from_numpy(out), torch.from_numpy(saved)
+
+
+class _Standardize(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, pattern: Pattern, settings: Settings, *operands: Tensor) -> Tensor:
+        out, saved = _standardized(pattern, operands, settings, save=True)
+        ctx.pattern, ctx.settings = pattern, settings
+        ctx.save_for_backward(*operands, saved)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        gradient = incoming(gradients[0])
+        x, gate, gain, saved = map(array, ctx.saved_tensors)
+        pattern, (rows, width) = ctx.pattern, gradient.shape
+        d_x, d_gate, pulls = empty(x, *x.shape), empty(x, rows), empty(x, 2 * rows, width)
+        d_x[rows:] = 0
+        arguments = pattern.indptr, x, gate, gain, saved, gradient, d_x, d_gate, pulls
+        loop, bounds = _compiled(_backward_own, x), even_bounds(rows, 8 * width)
+        d_gain = sum_parts(loop, bounds, gain, *arguments, *ctx.settings)
+        members = pattern.by_column
+        arguments = members.indptr, members.indices, x, pulls, d_x
+        run_parts(_compiled(_backward_members, x), members.bounds(2 * width), *arguments)
+        return None, None, *map(torch.from_numpy, (d_x, d_gate, d_gain))
+
+
+def standardize(
+    members: CSR, x: Tensor, gate: Tensor, gain: Tensor, eps: float, floor: float, match_rms: bool
+) -> Tensor:
+    operands, settings = (x, gate, gain), (eps, floor, match_rms)
+    if not needs_gradient(*operands):
+        return _standardized(members.pattern, operands, settings, save=False)[0]
+    out: Tensor = _Standardize.apply(members.pattern, settings, *operands)
+    return out
+
+
+def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
+    operands = x, x.new_ones(members.shape[0]), x.new_ones(x.shape[1])
+    _, saved = _standardized(members.pattern, operands, (1.0, 0.0, False), save=True)
+    return saved[0::2], saved[1::2]

@@ -1,0 +1,36 @@
+"""Products with a sparse matrix."""
+
+from torch import Tensor
+
+from gcnlab.graph import CSR
+from gcnlab.jit.eager import eager
+from gcnlab.ops import reference
+from gcnlab.ops.cpu import products as cpu
+from gcnlab.ops.dispatch import matched, on_kernels, require_shape, widened
+
+
+@eager
+def propagate(csr: CSR, x: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`csr @ x + bias`: for each row, the weighted sum of its entries' rows of x.
+
+    x is [columns, channels] and the result [rows, channels]. Gradients reach x, `bias` and the
+    matrix's values.
+    """
+    require_shape("x", x, csr.shape[1], None)
+    require_shape("bias", bias, x.shape[1])
+    wide = widened(x)
+    backend = cpu if on_kernels(x) else reference
+    return matched(backend.propagate(csr, wide, matched(csr.values, wide), matched(bias, wide)), x)
+
+
+@eager
+def edge_dot(csr: CSR, at_rows: Tensor, at_columns: Tensor) -> Tensor:
+    """For each entry (v, u), in the matrix's order, `<at_rows[v], at_columns[u]>`.
+
+    The matrix's values play no part.
+    """
+    require_shape("at_rows", at_rows, csr.shape[0], None)
+    require_shape("at_columns", at_columns, csr.shape[1], at_rows.shape[1])
+    wide = widened(at_rows)
+    backend = cpu if on_kernels(wide) else reference
+    return matched(backend.edge_dot(csr, wide, matched(at_columns, wide)), at_rows)

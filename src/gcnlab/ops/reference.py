@@ -1,0 +1,101 @@
+"""Each op in plain torch: the oracle for the kernels, and the path for other devices."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn.functional import leaky_relu
+
+from gcnlab.graph import CSR
+from gcnlab.jit.tiles import HASH_ROUNDS
+from gcnlab.ops.noise import Noise
+from gcnlab.ops.scores import LARGEST_EXPONENT, SHORTEST_ROW, Additive, Cosine, Dot, Score
+
+
+def _sum_rows(csr: CSR, per_entry: Tensor) -> Tensor:
+    rows, _ = csr.coordinates(per_entry.device)
+    return per_entry.new_zeros(csr.shape[0], *per_entry.shape[1:]).index_add(0, rows, per_entry)
+
+
+def _root(square: Tensor) -> Tensor:
+    """A square root whose gradient at 0 is 0."""
+    return square.masked_fill(square == 0, 1).sqrt() * (square != 0)
+
+
+def propagate(csr: CSR, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
+    messages = x[csr.coordinates(x.device)[1]]
+    out = _sum_rows(csr, messages if weight is None else weight[:, None] * messages)
+    return out if bias is None else out + bias
+
+
+def edge_dot(csr: CSR, at_rows: Tensor, at_columns: Tensor) -> Tensor:
+    rows, columns = csr.coordinates(at_rows.device)
+    return (at_rows[rows] * at_columns[columns]).sum(-1)
+
+
+def kept(positions: Tensor, noise: Noise) -> Tensor:
+    """Whether each position survives the dropout mask."""
+    bits = (positions + noise.seed) % 2**32
+    for shift, multiplier in HASH_ROUNDS:
+        bits = ((bits ^ (bits >> shift)) * multiplier % 2**32) ^ (noise.seed >> 32)
+    return (bits ^ (bits >> 16)) >= noise.threshold
+
+
+def dropout(x: Tensor, noise: Noise) -> Tensor:
+    positions = torch.arange(x.numel(), device=x.device).view(x.shape)
+    return x * kept(positions, noise) * noise.scale
+
+
+def _unit(x: Tensor) -> Tensor:
+    length = _root(x.square().sum(-1, keepdim=True))
+    return x / length.masked_fill(length < SHORTEST_ROW, math.inf)
+
+
+def _scores(csr: CSR, score: Score) -> Tensor:
+    rows, columns = csr.coordinates(score.key.device)
+    query, key = score.query[rows], score.key[columns]
+    if isinstance(score, Dot):
+        return score.scale * (query * key).sum(-1)
+    if isinstance(score, Cosine):
+        return score.scale * (_unit(query) * _unit(key)).sum(-1)
+    if isinstance(score, Additive):
+        both = (query * score.query_vector).sum(-1) + (key * score.key_vector).sum(-1)
+        return leaky_relu(both, score.slope)
+    return (score.vector * leaky_relu(query + key, score.slope)).sum(-1)
+
+
+def attend(
+    csr: CSR, value: Tensor, score: Score, weight: Tensor | None, bias: Tensor | None, noise: Noise
+) -> tuple[Tensor, Tensor]:
+    rows, columns = csr.coordinates(value.device)
+    scores = _scores(csr, score)
+    weight = scores.new_ones(len(rows), 1) if weight is None else weight[:, None]
+    counted = scores.detach().masked_fill(weight == 0, -math.inf)
+    highest = scores.new_full((csr.shape[0], scores.shape[1]), -math.inf)
+    highest = highest.scatter_reduce(0, rows[:, None].expand_as(scores), counted, "amax")
+    raised = weight * (scores - highest[rows]).clamp(max=LARGEST_EXPONENT).exp()
+    sums = _sum_rows(csr, raised)
+    attention = dropout(raised / sums.masked_fill(sums == 0, math.inf)[rows], noise)
+    out = _sum_rows(csr, attention[:, :, None] * value[columns])
+    return (out if bias is None else out + bias), attention
+
+
+def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
+    """How far each row's mean lies from its own features, and its variance."""
+    rows, columns = members.coordinates(x.device)
+    deviations = x[columns] - x[rows]
+    count = 1 + _sum_rows(members, x.new_ones(len(rows), 1))
+    shift = _sum_rows(members, deviations) / count
+    return shift, (_sum_rows(members, deviations.square()) / count - shift.square()).clamp(min=0)
+
+
+def standardize(
+    members: CSR, x: Tensor, gate: Tensor, gain: Tensor, eps: float, floor: float, match_rms: bool
+) -> Tensor:
+    shift, variance = moments(members, x)
+    own = x[: members.shape[0]]
+    z = -shift / (_root(variance.clamp(min=floor)) + eps)
+    if match_rms:
+        z = z * _root(own.square().mean(-1, keepdim=True))
+    mix = gate[:, None] * gain
+    return mix * z + (1 - mix) * own

@@ -1,0 +1,52 @@
+"""Inputs and comparisons shared by the tests."""
+
+import numpy as np
+import torch
+
+from gcnlab.graph import CSR
+
+PATH_EDGES = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
+PATH_X = torch.tensor([[1.0], [2.0], [6.0]])
+
+
+def random_csr(seed, rows, columns, entries):
+    """Has empty rows, repeated entries and one long row."""
+    random = np.random.default_rng(seed)
+    entries = entries if rows and columns else 0
+    owners = (random.random(entries) ** 3 * rows).astype(int)
+    indptr = np.concatenate([[0], np.bincount(owners, minlength=rows).cumsum()])
+    return CSR.from_arrays(indptr, random.integers(max(columns, 1), size=entries), columns)
+
+
+def awkward_graphs():
+    """Edge lists on 12 nodes, by name."""
+    random = torch.Generator().manual_seed(0)
+    directed = torch.randint(12, (2, 40), generator=random).unique(dim=1)
+    directed = directed[:, directed[0] != directed[1]]
+    loops = torch.tensor([[0, 3, 3, 7], [0, 3, 3, 7]])
+    return {
+        "directed": directed,
+        "undirected": torch.cat([directed, directed.flip(0)], 1).unique(dim=1),
+        "repeated": torch.cat([directed, directed[:, :9]], 1),
+        "loops": torch.cat([loops[:, :2], directed, loops[:, 2:]], 1),
+        "isolated": directed[:, (directed < 7).all(0)],
+        "empty": torch.empty(2, 0, dtype=torch.long),
+    }
+
+
+def leaf(*shape, dtype=torch.float64):
+    return torch.randn(shape, dtype=dtype).requires_grad_()
+
+
+def with_gradients(outputs, inputs):
+    """The outputs, then the gradient of a fixed random projection of them to each input."""
+    outputs = outputs if isinstance(outputs, tuple) else (outputs,)
+    random = torch.Generator().manual_seed(1)
+    loss = sum((out * torch.randn(out.shape, generator=random)).sum() for out in outputs)
+    return [*outputs, *torch.autograd.grad(loss, inputs, materialize_grads=True)]
+
+
+def assert_all_close(ours, theirs, tolerance=1e-9):
+    assert len(ours) == len(theirs)
+    for mine, other in zip(ours, theirs, strict=True):
+        torch.testing.assert_close(mine, other, rtol=tolerance, atol=tolerance)

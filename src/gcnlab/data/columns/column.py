@@ -1,0 +1,68 @@
+"""A column as its distinct values, so that each is parsed once and row order cannot matter."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.data.tables.cells import DECIMAL_MARK, is_missing
+from gcnlab.data.tables.ids import distinct, spell_ids
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    origin: str
+    rows: Array  # each row's number in its file
+    codes: Array  # each row's position in `values`; -1 if the cell is empty
+    values: Array
+    decimal_mark: str | None  # what the rest of the file suggests
+
+    @classmethod
+    def of(cls, series: pd.Series, origin: str) -> Column:
+        try:
+            codes, values = distinct(series)
+        except TypeError:
+            raise InputError(
+                f"{origin}: column {series.name!r} holds lists; "
+                "spread them over several columns, or leave it out"
+            ) from None
+        mark = series.attrs.get(DECIMAL_MARK)
+        return cls(str(series.name), origin, series.index.to_numpy(), codes, values, mark)
+
+    @cached_property
+    def counts(self) -> Array:
+        """How many rows have each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    @cached_property
+    def texts(self) -> Array:
+        """The values spelled as ids are, so that 12, 12.0 and "12" are one category."""
+        return spell_ids(self.values)
+
+    @cached_property
+    def missing(self) -> Array:
+        """Which values are words such as `n/a`."""
+        return np.array([is_missing(text) for text in self.texts], dtype=bool)
+
+    def by_row(self, by_value: Array, empty: float = np.nan) -> Array:
+        return np.append(by_value, empty)[self.codes]
+
+    def refuse(self, bad: Array, cause: str) -> None:
+        """Raises for the earliest row whose value is marked in `bad`, if there is one."""
+        if bad.any():
+            marked = np.flatnonzero(self.by_row(bad, False))
+            at = marked[self.rows[marked].argmin()]
+            text = str(self.values[self.codes[at]])
+            shown = text if len(text) <= 60 else text[:57] + "..."
+            raise InputError(
+                f"{self.origin}, row {self.rows[at]}, column {self.name!r}: {shown!r} {cause}"
+            )

@@ -1,0 +1,192 @@
+"""One encoder for each kind of column. An empty cell always encodes as zeros."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from gcnlab.data.columns.column import Column
+from gcnlab.data.columns.numbers import numbers_of
+from gcnlab.data.columns.times import dates_of
+from gcnlab.data.raw import Array
+
+MAX_CATEGORIES = 1000
+MAX_TERMS = 5000
+_ALL_LEVELS_UP_TO = 50  # beyond this, a category seen once says nothing about other nodes
+_MOSTLY_ZERO = 0.8
+_HEAVY_KURTOSIS = 10  # a normal has 3 and an exponential 9
+_FURTHEST = 100.0  # scaled values stop here, so that a wild one stays finite
+_ADVICE = ", or set the column's role to category or ignore"
+
+
+class Entries(NamedTuple):
+    """The non-zero features of a column's distinct values, sorted by value."""
+
+    value: Array
+    feature: Array
+    weight: Array
+    unknown: Array  # marks the values that were imputed or not seen in fitting
+
+
+@dataclass(frozen=True)
+class Number:
+    """(x - center) / scale, after asinh((x - median) / spread) if the tail is heavy."""
+
+    role: ClassVar[str] = "number"
+    center: float = 0.0
+    scale: float = 1.0
+    median: float = 0.0
+    spread: float | None = None
+
+    @staticmethod
+    def read(column: Column) -> Array:
+        numbers = numbers_of(column, _ADVICE)
+        column.refuse(np.abs(numbers) > 1e150, "is infinite or too large; leave the cell empty")
+        return numbers
+
+    @classmethod
+    def fit(cls, column: Column) -> Self | None:
+        numbers = cls.read(column)
+        present = ~np.isnan(numbers)
+        # Sorted, so that sums do not depend on the order of rows.
+        x = np.sort(np.repeat(numbers[present], column.counts[present])) + 0.0
+        if len(x) == 0 or x[0] == x[-1] != 0:
+            return None
+        if ((x == 0) | (x == 1)).all():
+            return cls()
+        # Centring would make counts of words dense, and their rare entries huge.
+        sparse = np.mean(x == 0) >= _MOSTLY_ZERO
+        judged = x[x != 0] if sparse else x
+        median, spread = float(np.median(x)), None
+        if (
+            judged.std() > 0
+            and np.mean(((judged - judged.mean()) / judged.std()) ** 4) > _HEAVY_KURTOSIS
+        ):
+            spread = float(np.median(np.abs(x[x != median] - median)))
+            judged = np.arcsinh((judged - median) / spread)
+        center = 0.0 if sparse else float(judged.mean())
+        scale = float(np.sqrt(np.mean((judged - center) ** 2)))
+        return cls(center, scale, median if spread else 0.0, spread) if scale > 0 else None
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def describe(self) -> str:
+        if (self.center, self.scale, self.spread) == (0, 1, None):
+            return "kept as it is"
+        scaling = "standardised" if self.center else "scaled, with zeros kept"
+        return f"heavy tail compressed, {scaling}" if self.spread else scaling
+
+    def encode(self, column: Column) -> Entries:
+        x = self.read(column)
+        if self.spread:
+            x = np.arcsinh((x - self.median) / self.spread)
+        scaled = np.clip((x - self.center) / self.scale, -_FURTHEST, _FURTHEST)
+        value = np.flatnonzero(np.abs(scaled) > 0)
+        return Entries(value, np.zeros_like(value), scaled[value], np.isnan(x))
+
+
+@dataclass(frozen=True)
+class Date(Number):
+    role: ClassVar[str] = "date"
+
+    @staticmethod
+    def read(column: Column) -> Array:
+        return dates_of(column, _ADVICE)
+
+    def describe(self) -> str:
+        return f"as seconds, {super().describe()}"
+
+
+@dataclass(frozen=True)
+class Category:
+    """One-hot. A value without a feature of its own encodes as zeros."""
+
+    role: ClassVar[str] = "category"
+    levels: tuple[str, ...]
+    rare: int = 0  # how many more were seen
+
+    @staticmethod
+    def read(column: Column) -> list[str]:
+        # Python writes True, R and Excel TRUE, and databases true.
+        return [t.lower() if t.lower() in ("true", "false") else t for t in column.texts]
+
+    @classmethod
+    def fit(cls, column: Column) -> Self | None:
+        counts: Counter[str] = Counter()
+        for text, count in zip(cls.read(column), column.counts.tolist(), strict=True):
+            counts[text] += count
+        del counts[""]
+        levels = _most_frequent(counts, MAX_CATEGORIES, 1 + (len(counts) > _ALL_LEVELS_UP_TO))
+        return cls(levels, len(counts) - len(levels)) if levels and len(counts) > 1 else None
+
+    @property
+    def width(self) -> int:
+        return len(self.levels)
+
+    def describe(self) -> str:
+        return f"{self.width:,} values, one-hot" + (f"; {self.rare:,} rare" if self.rare else "")
+
+    def encode(self, column: Column) -> Entries:
+        position = {level: feature for feature, level in enumerate(self.levels)}
+        features = np.array([position.get(text, -1) for text in self.read(column)], dtype=np.int64)
+        value = np.flatnonzero(features >= 0)
+        unknown = (features < 0) & (column.texts != "")
+        return Entries(value, features[value], np.ones(len(value)), unknown)
+
+
+@dataclass(frozen=True)
+class Text:
+    """TF-IDF with scikit-learn's words and smoothing, each row of length 1."""
+
+    role: ClassVar[str] = "text"
+    terms: tuple[str, ...]
+    idf: tuple[float, ...]
+
+    @classmethod
+    def fit(cls, column: Column) -> Self | None:
+        words = _vectorizer().build_analyzer()
+        documents: Counter[str] = Counter()
+        for text, count in zip(column.texts, column.counts.tolist(), strict=True):
+            documents.update(dict.fromkeys(words(text), count))
+        total = int(column.counts[column.texts != ""].sum())
+        terms = _most_frequent(documents, MAX_TERMS, least=2)
+        idf = tuple(1 + math.log((1 + total) / (1 + documents[term])) for term in terms)
+        return cls(terms, idf) if terms else None
+
+    @property
+    def width(self) -> int:
+        return len(self.terms)
+
+    def describe(self) -> str:
+        return f"TF-IDF of {self.width:,} words"
+
+    def encode(self, column: Column) -> Entries:
+        from sklearn.preprocessing import normalize
+
+        # The extra text is for scikit-learn, which refuses a matrix with no rows.
+        counts = _vectorizer(self.terms).transform([*column.texts, ""])
+        counts.data *= np.array(self.idf)[counts.indices]
+        found = normalize(counts).tocoo()
+        return Entries(found.row, found.col, found.data, np.zeros(len(column.values), bool))
+
+
+def _vectorizer(terms: tuple[str, ...] | None = None) -> Any:
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    return CountVectorizer(vocabulary=terms, strip_accents="unicode", dtype=np.float64)
+
+
+def _most_frequent(counts: Counter[str], most: int, least: int) -> tuple[str, ...]:
+    """In alphabetical order, which also breaks ties, so that the order of rows cannot."""
+    ranked = sorted((-count, key) for key, count in counts.items() if count >= least)
+    return tuple(sorted(key for _, key in ranked[:most]))
+
+
+Encoder = Number | Category | Text
+KINDS: dict[str, type[Encoder]] = {kind.role: kind for kind in (Number, Category, Date, Text)}

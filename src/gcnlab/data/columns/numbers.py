@@ -1,0 +1,84 @@
+"""Reading numbers as people write them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gcnlab.data.columns.column import Column
+from gcnlab.data.raw import Array
+from gcnlab.data.tables.cells import CURRENCY, decimal_marks, parse_number
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def read_numbers(column: pd.Series, *, origin: str) -> Array:
+    """The column as float64, with NaN where a cell is empty or says `n/a`."""
+    if column.dtype.kind in "iufb":
+        return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))
+    values = Column.of(column, origin)
+    return values.by_row(numbers_of(values))
+
+
+def numbers_of(column: Column, advice: str = "") -> Array:
+    """The number that each distinct value spells."""
+    if (plain := plain_numbers(column)) is not None:
+        return plain
+    with_point, with_comma = readings(column)
+    column.refuse(
+        np.isnan(with_point) & np.isnan(with_comma) & ~column.missing,
+        f"is not a number; correct it or leave the cell empty{advice}",
+    )
+    texts = [value if isinstance(value, str) else "" for value in column.values]
+    currencies = [CURRENCY.search(text) for text in texts]
+    units = np.array([found[0] if found else "" for found in currencies], dtype=object)
+    unit = next(filter(None, units), "")
+    column.refuse(
+        (units != "") & (units != unit), f"is not in {unit} as other rows are; convert it"
+    )
+
+    proofs = decimal_marks(texts)
+    if len(proofs) == 2:
+        column.refuse(
+            np.isnan(with_point) & ~column.missing,
+            f"has a decimal comma, but {proofs['.']!r} has a decimal point; use one throughout",
+        )
+    mark = next(iter(proofs), column.decimal_mark)
+    if mark not in (".", ","):
+        doubtful = (with_point != with_comma) & ~column.missing
+        if mark is None:  # outside files with semicolons, 1.234 is a decimal
+            doubtful &= np.array(["," in text for text in texts], dtype=bool)
+        column.refuse(
+            doubtful,
+            "could have a thousands separator or a decimal mark; save the numbers without "
+            "thousands separators, and with more or fewer than three decimals",
+        )
+    return with_comma if mark == "," else with_point
+
+
+def plain_numbers(column: Column) -> Array | None:
+    """The values at once, if they are typed or spelled as programs write them."""
+    if column.values.dtype.kind in "iufb":
+        return column.values.astype(np.float64)
+    with suppress(TypeError, ValueError):
+        numbers = column.values.astype(np.float64)
+        spelled = "".join(value for value in column.values if isinstance(value, str))
+        # Python reads 1_2 as twelve.
+        if "_" not in spelled and ("." not in spelled or column.decimal_mark in (None, ".")):
+            return numbers
+    return None
+
+
+def readings(column: Column) -> tuple[Array, Array]:
+    """Each value with a decimal point, and with a decimal comma; NaN where it is no number."""
+
+    def read(value: object, mark: str) -> float | None:
+        if isinstance(value, str):
+            return parse_number(value, mark)
+        return parse_number(str(value), ".")  # a typed cell among text, as workbooks have
+
+    point, comma = ([read(value, mark) for value in column.values] for mark in ".,")
+    return np.array(point, dtype=np.float64), np.array(comma, dtype=np.float64)

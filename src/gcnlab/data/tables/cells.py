@@ -1,0 +1,93 @@
+"""How one cell may be spelled: numbers, dates, missing values and formulas."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+# Missing only among numbers and dates: as an id, label or category, `NA` is a value.
+MISSING_WORDS = frozenset(
+    {"", "n/a", "na", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "none", "nil", "missing"}
+    | {"-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", ".", "\\n"}
+)
+# The key in `DataFrame.attrs` for a file's decimal mark: ".", ",", or UNSURE.
+DECIMAL_MARK = "decimal_mark"
+UNSURE = "?"
+
+CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
+_GROUP = r"[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019]"
+_NUMBER = {
+    mark: re.compile(
+        rf"(?P<whole>[1-9]\d{{0,2}}(?:(?:[{other}]|{_GROUP})\d{{3}})+"
+        rf"|[1-9]\d?(?:,\d\d)+,\d{{3}}|\d*)"  # the Indian grouping, as in 12,34,567
+        rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<power>[+-]?\d{{1,4}}))?"
+    )
+    for mark, other in (".,", ",.")
+}
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+DATE = re.compile(
+    rf"""(?: (?P<year>\d{{4}})(?P<dash>[-/.])(?P<month>\d\d?)(?:(?P=dash)(?P<day>\d\d?)|(?<=-\d\d))
+           | (?!\d\.\d\d?\.\d\d\b|\d\d\.\d\.\d\d\b)  # version numbers such as 1.2.10
+             (?P<first>\d\d?)(?P<mark>[-/.])(?P<second>\d\d?)(?P=mark)(?P<last>\d{{4}}|\d\d)
+           | (?:[a-z]{{3,9}},?\ )?
+             (?:{_DAY}[-\ ]?{_MONTH}|{_MONTH}\ {_DAY}),?[-\ ]?(?:\d{{4}}|\d\d)
+           | {_MONTH}[-\ ]\d{{4}} )
+        (?P<clock>(?:T|,?\ +)\d\d?:\d\d[\d:.]*(?:\s?[ap]m)?(?:\ ?(?:Z|UTC|GMT|[+-][\d:]{{2,5}}))?)?
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+
+# A spreadsheet runs a CSV cell that starts like this, unless an apostrophe comes first. Text
+# that already has apostrophes there gets one more, so that reading can always drop one.
+FORMULA = r"'*\s*[=+@-]"
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().casefold() in MISSING_WORDS
+
+
+def parse_number(text: str, mark: str) -> float | None:
+    """The number that `text` spells where `mark` is the decimal mark, or None."""
+    text = CURRENCY.sub("", text, count=1).strip().replace("\N{MINUS SIGN}", "-")
+    sign = ""
+    if text.startswith("(") and text.endswith(")"):  # an accountant's negative
+        sign, text = "-", text[1:-1]
+    elif text.startswith(("-", "+")):
+        sign, text = text[0], text[1:]
+    percent = text.endswith("%")
+    text = text.removesuffix("%").strip()
+    if text.casefold() in ("inf", "infinity"):
+        return float(sign + text)
+    parts = _NUMBER[mark].fullmatch(text)
+    if not parts or not (parts["whole"] or parts["fraction"]):
+        return None
+    whole = re.sub(r"\D", "", parts["whole"])
+    power = int(parts["power"] or 0) - 2 * percent  # exact, where dividing by 100 would round
+    return float(f"{sign}{whole or 0}.{parts['fraction'] or 0}e{power}")
+
+
+def is_quantity(text: str) -> bool:
+    """True for a number or a date."""
+    return bool(DATE.fullmatch(text)) or any(parse_number(text, m) is not None for m in ".,")
+
+
+def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
+    """Each decimal mark that some cell proves, with that cell: `1,5` does and `1,500` does not."""
+    proofs: dict[str, str] = {}
+    for text in texts:
+        if "." in text or "," in text:
+            marks = [mark for mark in ".," if parse_number(text, mark) is not None]
+            if len(marks) == 1:
+                proofs.setdefault(marks[0], text)
+    return proofs
+
+
+def escape_formula(text: str) -> str:
+    is_number = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text)
+    return "'" + text if re.match(FORMULA, text) and not is_number else text
+
+
+def unescape_formula(text: str) -> str:
+    return text[1:] if re.match("'" + FORMULA, text) else text

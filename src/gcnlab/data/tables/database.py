@@ -1,0 +1,47 @@
+"""A private duckdb that fetches nothing and leaves nothing behind."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
+
+
+@dataclass(frozen=True)
+class Database:
+    sql: DuckDBPyConnection
+    scratch: Path
+
+
+@contextmanager
+def database() -> Iterator[Database]:
+    import duckdb
+
+    with TemporaryDirectory(prefix="gcnlab-") as scratch:
+        config: dict[str, str | bool | int | float | list[str]] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": str(Path(scratch) / "spill"),  # the default is the working folder
+        }
+        with duckdb.connect(config=config) as connection:
+            connection.execute("SET enable_progress_bar = false")  # it prints to stdout
+            yield Database(connection, Path(scratch))
+
+
+def literal_path(path: Path) -> str:
+    """`path` spelled so that duckdb takes it for neither a pattern nor an address."""
+    from glob import escape
+
+    return escape(str(path.resolve()))
+
+
+def reason(error: Exception) -> str:
+    """A library's message, cut to its first line."""
+    return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -1,0 +1,50 @@
+"""Telling from its first lines how a text file separates cells."""
+
+from __future__ import annotations
+
+import csv
+import re
+
+from gcnlab.data.tables.cells import UNSURE, decimal_marks
+from gcnlab.data.tables.layout import Row, most_common
+
+SPACES = " "  # any run of spaces and tabs
+# The mark must stand alone, because `#tag` is an id.
+COMMENT = r"[#%]+(?: |$)"
+
+
+def split_rows(lines: list[str], delimiter: str) -> list[Row]:
+    if delimiter == SPACES:
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    # csv limits the size of a cell, and the start of a long one tells enough.
+    lines = [re.sub(r'([^\t,;|"]{1000})[^\t,;|"]{1000,}', r"\1", line) for line in lines]
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in reader]
+
+
+def find_delimiter(lines: list[str], *, named_csv: bool) -> str:
+    """The delimiter that gives most rows one width. Ties go against the comma, a decimal mark."""
+    lines = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
+    agreeing: dict[str, int] = {}
+    for delimiter in ("\t", ";", ",", "|", SPACES):
+        if delimiter != SPACES and not any(delimiter in line for line in lines):
+            continue
+        try:
+            widths = [len(row) for row in split_rows(lines, delimiter)]
+        except csv.Error:
+            continue
+        if not widths or (width := most_common(widths[len(widths) // 2 :])) < 2:
+            continue
+        # Titles, names and times hold spaces too, so spaces need a clean sheet or no rival.
+        if delimiter == SPACES and (agreeing or named_csv) and set(widths) != {width}:
+            continue
+        agreeing[delimiter] = widths.count(width)
+    return max(agreeing, key=agreeing.__getitem__, default=",")
+
+
+def find_decimal_mark(rows: list[Row], delimiter: str) -> str | None:
+    """The mark that the file's numbers prove, for columns whose own cells leave it open."""
+    marks = decimal_marks({cell for row in rows for cell in row})
+    if len(marks) == 1 and not (delimiter == "," and "," in marks):
+        return next(iter(marks))
+    return UNSURE if delimiter == ";" or "," in marks else None

@@ -1,0 +1,241 @@
+"""Joining a node table and an edge table into a raw graph."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.tables.database import database
+from gcnlab.data.tables.ids import distinct, id_order, id_text
+from gcnlab.data.tables.keys import SAMPLE_ROWS, find_ends, find_id, id_candidates, id_set
+from gcnlab.data.tables.mismatch import likely_cause
+from gcnlab.data.tables.names import find_column, listed
+from gcnlab.data.tables.sources import open_table, require_sure_header
+from gcnlab.data.tables.table import Table
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Column = str | int | None
+_NO_IDS: Array = np.empty(0, object)
+
+
+def read_graph_tables(
+    nodes: Any,
+    edges: Any,
+    *,
+    id: Column = None,
+    source: Column = None,
+    target: Column = None,
+    encoding: str | None = None,
+    header: bool | None = None,
+) -> RawGraph:
+    """The graph in two tables, or in an edge list alone, with its nodes ordered by id.
+
+    Self loops and repeated edges stay. In `edge_columns`, a text column of plain numbers arrives
+    as numbers, which spares a long table one Python string for each cell.
+    """
+    if nodes is None and id is not None:
+        raise InputError("--id names a column of the node table, but there is no --nodes")
+    with database() as db:
+
+        def opened(table: Any, what: str, header: bool | None) -> Table:
+            return open_table(db, table, what=what, encoding=encoding, header=header)
+
+        node_table = None if nodes is None else opened(nodes, "nodes", header)
+        edge_table = opened(edges, "edges", header)
+        # Where a file alone cannot tell, a "header" that holds the other table's ids is data.
+        if node_table is None:
+            require_sure_header(edge_table)
+        else:
+            if edge_table.unsure_header and _holds_any(node_table, edge_table.names):
+                edge_table = opened(edges, "edges", False)
+            if node_table.unsure_header and _holds_any(edge_table, node_table.names):
+                node_table = opened(nodes, "nodes", False)
+        raw = _join(node_table, edge_table, id, source, target)
+    named = edges if nodes is None else nodes
+    if isinstance(named, str | os.PathLike):
+        raw.name = Path(named).name.split(".")[0] or raw.name
+    return raw
+
+
+def _holds_any(table: Table, cells: list[str]) -> bool:
+    return any(not set(cells).isdisjoint(table.id_codes(n, _NO_IDS)[1]) for n in table.names)
+
+
+def _join(
+    nodes: Table | None, edges: Table, id: Column, source: Column, target: Column
+) -> RawGraph:
+    frame = None if nodes is None else nodes.frame()
+    origin = edges.origin if nodes is None else nodes.origin
+    if frame is not None and frame.empty:
+        raise InputError(f"{origin} has no rows; leave out --nodes to read the edges alone")
+    id_column = None if frame is None or id is None else find_column(frame, id, origin=origin)
+
+    def node_ids() -> set[str]:
+        if frame is None:
+            return set()
+        names = [id_column] if id_column else id_candidates(frame)
+        return set().union(*(id_set(frame[name]) for name in names))
+
+    ends = find_ends(edges, source, target, node_ids)
+    sample = edges.frame(ends, limit=SAMPLE_ROWS)
+    notes: list[Note] = []
+    known = _NO_IDS
+    for end in ends:
+        _require_exact(sample[end], edges.origin)
+    if frame is not None:
+        id_column = id_column or find_id(
+            frame,
+            id_set(sample[ends[0]]) | id_set(sample[ends[1]]),
+            lambda: {text for end in ends for text in edges.id_codes(end, _NO_IDS)[1]} - {""},
+            origin=origin,
+        )
+        frame, known = _ordered_nodes(frame, id_column, origin, notes)
+
+    codes, added = _edge_codes(edges, ends, known)
+    ids = np.concatenate([known, added])
+    if not len(ids):
+        raise InputError(f"{edges.origin} has no rows, and there is no node table")
+    if frame is not None and id_column is not None:
+        _refuse_total_row(frame, known, codes, origin)
+        if len(added):
+            notes.append(_added_note(added, codes, frame, id_column, origin, edges))
+    if len(added):
+        order = id_order(ids)
+        position = np.empty(len(ids), np.int32)
+        position[order] = np.arange(len(ids))
+        ids, codes = ids[order], [position[end] for end in codes]
+        if frame is not None:
+            frame = _with_empty_rows(frame, np.where(order < len(known), order, -1))
+
+    edge_columns = edges.compact_frame([name for name in edges.names if name not in ends])
+    edge_columns.attrs["all_columns"] = list(edges.names)
+    inferred = {"id": (id, id_column), "source": (source, ends[0]), "target": (target, ends[1])}
+    return RawGraph(
+        name="graph",
+        num_nodes=len(ids),
+        source=codes[0].astype(np.int64),
+        target=codes[1].astype(np.int64),
+        ids=ids,
+        id_column=id_column or "id",
+        node_columns=frame,
+        edge_columns=edge_columns,
+        node_origin=origin,
+        edge_origin=edges.origin,
+        notes=notes,
+        decisions={key: name for key, (given, name) in inferred.items() if given is None and name},
+    )
+
+
+def _require_exact(column: pd.Series, origin: str) -> None:
+    if column.dtype.kind == "f":
+        exact = 2.0 ** (np.finfo(f"f{column.dtype.itemsize}").nmant + 1)
+        if len(rounded := column[column.abs() > exact]):
+            raise InputError(
+                f"{origin}, row {rounded.index[0]}, column {column.name!r}: the id "
+                f"{rounded.iloc[0]:g} is too long for a float and has lost digits; store ids as text"
+            )
+
+
+def _ordered_nodes(
+    frame: pd.DataFrame, id_column: str, origin: str, notes: list[Note]
+) -> tuple[pd.DataFrame, Array]:
+    """One row for each id, in node order, and those ids."""
+    _require_exact(frame[id_column], origin)
+    ids = id_text(frame[id_column])
+    if len(empty := np.flatnonzero(ids == "")):
+        raise InputError(
+            f"{origin}, row {frame.index[empty[0]]}: column {id_column!r} is empty; "
+            "give the node an id, or delete the row"
+        )
+    order = id_order(ids)
+    ids = ids[order]
+    repeats = np.flatnonzero(ids[1:] == ids[:-1]) + 1
+    if len(repeats):
+        earlier, later = frame.iloc[order[repeats - 1]], frame.iloc[order[repeats]]
+        for name in frame.columns:
+            differing = id_text(earlier[name].map(str)) != id_text(later[name].map(str))
+            if differing.any():
+                at = int(differing.argmax())
+                raise InputError(
+                    f"{origin}: rows {earlier.index[at]} and {later.index[at]} both have the id "
+                    f"{ids[repeats[at]]!r} (column {id_column!r}) but differ in column {name!r}; "
+                    "keep one row for each node"
+                )
+        examples = tuple(f"row {row}" for row in later.index[:3])
+        message = f"{origin}: rows that repeat another exactly were dropped"
+        notes.append(Note("duplicate_nodes", message, len(repeats), examples))
+        order, ids = np.delete(order, repeats), np.delete(ids, repeats)
+    return frame.iloc[order], ids
+
+
+def _edge_codes(edges: Table, ends: tuple[str, str], known: Array) -> tuple[list[Array], Array]:
+    """Both ends as positions in `known` followed by the ids that it lacks, and those ids."""
+    codes, others = [], []
+    for end in ends:
+        found, texts = edges.id_codes(end, known)
+        empty = np.append(np.zeros(len(known), bool), [*(texts == ""), True])[found]
+        if empty.any():
+            raise InputError(
+                f"{edges.origin}, row {edges.rows[empty.argmax()]}: column {end!r} is empty; "
+                "an edge needs both ends, so fill it in or delete the row"
+            )
+        used = np.zeros(len(known) + len(texts), bool)
+        used[found] = True
+        codes.append(found)
+        others.append(np.where(used[len(known) :], texts, None))  # dropped rows add no node
+    if not any(map(len, others)):
+        return codes, _NO_IDS
+    merged, ids = distinct(np.concatenate([known, *others]))
+    same, *new = np.split(merged.astype(np.int32), [len(known), len(known) + len(others[0])])
+    return [np.append(same, n)[c] for n, c in zip(new, codes, strict=True)], ids[len(known) :]
+
+
+def _refuse_total_row(frame: pd.DataFrame, ids: Array, codes: list[Array], origin: str) -> None:
+    last = int(frame.index.argmax())
+    is_total = re.fullmatch(r"(?i)(grand )?(totals?|sum)(:.*)?", ids[last])
+    if is_total and not any((end == last).any() for end in codes):
+        raise InputError(
+            f"{origin}, row {frame.index[last]}: {ids[last]!r} looks like a row of totals, "
+            "not a node; delete it"
+        )
+
+
+def _added_note(
+    added: Array, codes: list[Array], frame: pd.DataFrame, id_column: str, origin: str, edges: Table
+) -> Note:
+    """The note for ids that only the edges have; an error if they are most of the edges' ids."""
+    used = np.zeros(len(frame) + len(added), bool)
+    for end in codes:
+        used[end] = True
+    unknown = sorted(added)
+    if 2 * len(added) > used.sum():
+        raise InputError(
+            f"{len(added):,} of the {used.sum():,} ids in {edges.origin}, such as "
+            f"{listed(unknown[:3])}, are not in column {id_column!r} of {origin}: "
+            f"{likely_cause(unknown[:SAMPLE_ROWS], frame, id_column)}"
+        )
+    message = f"ids in {edges.origin} with no row in {origin} were added as featureless nodes"
+    return Note("unknown_ids", message, len(added), tuple(unknown[:3]))
+
+
+def _with_empty_rows(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
+    """The rows at `positions`, where -1 gives an all-missing row numbered -1."""
+    import pandas as pd
+
+    # NumPy's integers and booleans cannot be missing, and floats would round long ids.
+    nullable = {
+        name: pd.array(np.empty(0, dtype)).dtype
+        for name, dtype in frame.dtypes.items()
+        if isinstance(dtype, np.dtype) and dtype.kind in "iub"
+    }
+    rows = np.append(frame.index.to_numpy(), -1)[positions]
+    frame = frame.astype(nullable) if nullable else frame
+    return frame.reset_index(drop=True).reindex(positions).set_axis(rows)

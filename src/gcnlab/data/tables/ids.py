@@ -1,0 +1,83 @@
+"""The one spelling of an id or label, and the one order of nodes."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, time
+from typing import Any
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.data.tables.database import database
+
+# Three zeros are left out because 1.000 may be a thousand.
+_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]00?|\.0{4,})")
+_SAVETXT = re.compile(r"-?\d\.\d{18}e\+[01]\d")  # how numpy.savetxt writes a whole number
+
+
+def distinct(values: Any) -> tuple[Array, Array]:
+    """Each value's position among the distinct values (-1 if missing), and those values."""
+    import pandas as pd
+
+    if not isinstance(values, np.ndarray | pd.Series | pd.Index):
+        values = pd.Series(list(values), dtype=object)
+    if values.dtype == object or isinstance(values.dtype, pd.StringDtype):
+        values = np.asarray(values, dtype=object)
+    codes, uniques = pd.factorize(values)
+    if uniques.dtype.kind == "M":
+        uniques = pd.DatetimeIndex(uniques).astype(object)
+    return codes, np.asarray(uniques)
+
+
+def id_text(values: Any) -> Array:
+    """Ids or labels of any type as an object array of `str`; a missing one is `""`.
+
+    Text stays as typed (`0001` is not `1`, `NA` is an id), less the spaces around it. A whole
+    number loses the `.0` that it gains by passing through a float column.
+    """
+    codes, uniques = distinct(values)
+    return np.append(spell_ids(uniques), "")[codes]
+
+
+def spell_ids(present: Array) -> Array:
+    """`id_text` for values of which none is missing."""
+    items = present if present.dtype.kind == "f" else present.tolist()  # float32 keeps its digits
+    texts = [(item if type(item) is str else _spell(item)).strip() for item in items]
+    return np.array(
+        [_without_fraction(text) if "." in text or "," in text else text for text in texts],
+        dtype=object,
+    )
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, datetime) and value.time() == time() and value.tzinfo is None:
+        return str(value.date())
+    return str(value)
+
+
+def _without_fraction(text: str) -> str:
+    if whole := _WHOLE.fullmatch(text):
+        return whole[1]
+    return _spell(float(text)) if _SAVETXT.fullmatch(text) else text
+
+
+def id_order(ids: Any) -> Array:
+    """The argsort of text ids: plain integers first, by value, then the rest by code point."""
+    import pandas as pd
+
+    if len(ids) == 0:
+        return np.empty(0, np.int64)
+    frame = pd.DataFrame({"id": pd.Series(np.asarray(ids), dtype=object), "i": np.arange(len(ids))})
+    with database() as db:
+        db.sql.register("ids", frame)
+        order = db.sql.execute(
+            """SELECT i FROM (SELECT id::VARCHAR AS id, i FROM ids) ORDER BY
+               CASE WHEN regexp_full_match(id, '0|-?[1-9][0-9]{0,36}') THEN id::HUGEINT END
+               NULLS LAST, id, i"""
+        ).fetchnumpy()["i"]
+    return np.asarray(order, dtype=np.int64)

@@ -1,0 +1,129 @@
+"""Finding the table in the first rows of a file: where it starts, and whether it has a header."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gcnlab.data.tables.cells import is_missing, is_quantity
+from gcnlab.data.tables.names import (
+    ATTRIBUTE_WORDS,
+    ID_WORDS,
+    SOURCE_WORDS,
+    TARGET_WORDS,
+    name_words,
+)
+from gcnlab.errors import InputError
+
+Row = list[str]
+
+SAMPLE_ROWS = 200
+_TITLE_ROWS = 30
+_JUDGED_COLUMNS = 40  # from each side of a wide table
+_HEADER_WORDS = (
+    (SOURCE_WORDS | TARGET_WORDS | ID_WORDS | ATTRIBUTE_WORDS)
+    | {"node", "vertex", "name", "user", "item", "class", "category", "group", "prediction"}
+    | {"follower", "followee", "followed", "friend", "parent", "child", "subject", "object"}
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    start: int  # the first row of the table, which is its header if it has one
+    header: bool
+    unsure: bool  # nothing in the file tells; `header` is then True
+
+
+def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
+    """Skips titles and empty rows. Cells are stripped text, empty where missing."""
+    filled = [number for number, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError(f"{origin} is empty")
+
+    def below(number: int) -> list[Row]:
+        return [rows[later] for later in filled if later > number]
+
+    width = most_common(sum(map(bool, rows[n])) for n in filled[len(filled) // 2 :])
+    wide = [n for n in filled[:_TITLE_ROWS] if not _is_title(rows[n], width)] or filled
+    start = wide[0]
+    # A title with a comma in it is as wide as an edge list, but a plainer header follows it.
+    for number, following in zip(wide, wide[1:4], strict=False):
+        if _is_header(rows[number], below(following)) is False:
+            break
+        if _naming(rows[following]) > max(_naming(rows[start]), 0.4) and _is_header(
+            rows[following], below(following)
+        ):
+            start = following
+
+    found = _is_header(rows[start], below(start)) if header is None else header
+    if found is False:  # what looked like a title may be a row with empty cells
+        shapes = {_shape(row[0]) for row in below(start - 1)}
+        start = next(n for n in filled if n == start or _shape(rows[n][0]) in shapes)
+    return Layout(start, header=found is not False, unsure=found is None)
+
+
+def most_common(counts: Iterable[int]) -> int:
+    """The most frequent count; the larger one in a tie."""
+    return max((times, count) for count, times in Counter(counts).items())[1]
+
+
+def _is_title(row: Row, width: int) -> bool:
+    if len(row) > 1 and all(row[1:]) and len(row) >= width:  # a header with an unnamed index
+        return False
+    return sum(map(bool, row)) < max(min(2, width), 0.6 * width)
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
+
+
+def _naming(row: Row) -> float:
+    """The share of cells that read like column names."""
+    worded = [name_words(cell) for cell in row if cell]
+    return sum(len(w) <= 3 and not _HEADER_WORDS.isdisjoint(w) for w in worded) / len(worded)
+
+
+def _is_header(first: Row, body: list[Row]) -> bool | None:
+    """Whether `first` names the columns of `body`; None if nothing tells."""
+    judged = {*range(len(first))[:_JUDGED_COLUMNS], *range(len(first))[-_JUDGED_COLUMNS:]}
+    everywhere = {cell for row in body for cell in row}
+    like_data = unlike_data = 0
+    for position in judged:
+        cell = first[position]
+        if is_missing(cell):
+            continue
+        column = [r[position] for r in body if position < len(r) and not is_missing(r[position])]
+        values = set(column)
+        if is_quantity(cell) or cell in everywhere:
+            like_data += 1
+        elif sum(map(is_quantity, values)) > 0.6 * len(values):
+            return True  # a word above numbers
+        elif values:
+            shapes = set(map(_shape, values))
+            if all("9" in shape for shape in shapes):  # codes such as u17
+                stems = {re.sub(r"\d+", "", value) for value in values}
+                if "9" not in _shape(cell):
+                    unlike_data += 1
+                elif re.sub(r"\d+", "", cell) in stems or len(cell) in set(map(len, values)):
+                    like_data += 1
+            elif len(values) <= min(10, len(column) / 10):  # a category that never comes again
+                unlike_data += 1
+    if not first[0] and first[1:] == [str(n) for n in range(len(first) - 1)]:
+        return True  # pandas' default names, after its index
+    # Years or numbers may name columns too, but then the first names the ids.
+    if first[0] not in everywhere and name_words(first[0])[-1:] == ["id"]:
+        return True
+    if like_data:
+        return like_data < unlike_data
+    return True if unlike_data or _naming(first) or not body else None
+
+
+def column_names(header: Row, *, origin: str) -> list[str]:
+    """The header's names, with a column's position where it has none."""
+    names = [" ".join(cell.split()) or str(position) for position, cell in enumerate(header, 1)]
+    for name, times in Counter(names).items():
+        if times > 1:
+            raise InputError(f"{origin}: {times} columns are named {name!r}; rename all but one")
+    return names

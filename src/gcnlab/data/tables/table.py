@@ -1,0 +1,174 @@
+"""An opened table, held by pandas or by duckdb."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.data.tables.cells import DECIMAL_MARK, FORMULA
+from gcnlab.data.tables.ids import distinct, spell_ids
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from duckdb import DuckDBPyConnection
+
+BLANK_LINE = "\x1e"  # stands in for an empty line, which duckdb would skip and so miscount
+
+
+@dataclass(kw_only=True)
+class Table:
+    origin: str
+    names: list[str]
+    rows: Array  # each row's number in its file
+    unsure_header: bool = False
+    decimal_mark: str | None = None
+
+    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
+        """These columns (default: all) of the first `limit` rows, indexed by row number."""
+        raise NotImplementedError
+
+    def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
+        """Like `frame`, without a Python string for each cell of a long table."""
+        return self.frame(names)
+
+    def id_codes(self, name: str, known: Array) -> tuple[Array, Array]:
+        """A column of ids as positions in `known` + `others` (-1 if empty), and `others`.
+
+        `known` is only a shortcut: `others` may repeat it, and itself.
+        """
+        codes, uniques = distinct(self.frame([name])[name])
+        return np.where(codes < 0, -1, codes + len(known)), spell_ids(uniques)
+
+
+@dataclass(kw_only=True)
+class FrameTable(Table):
+    cells: pd.DataFrame
+
+    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
+        return (self.cells if names is None else self.cells[list(names)]).iloc[:limit]
+
+
+@dataclass(kw_only=True)
+class SqlTable(Table):
+    """Columns are c0, c1, ... in duckdb, so no text of the user's is ever part of a query."""
+
+    sql: DuckDBPyConnection
+    table: str
+    columns: dict[str, str]  # the user's name -> ours
+    text: set[str]  # the user's names of the VARCHAR columns
+    kept: Array | None = None  # which stored rows count, where not all do
+    untidy: bool = False  # whether cells may need `tidy`
+    _known: Array | None = field(default=None, repr=False)
+
+    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
+        import pandas as pd
+
+        names = self.names if names is None else list(names)
+        if names:
+            frame = self._select([self._cell(name) for name in names], limit)
+            frame.columns, frame.index = names, self.rows[:limit]
+        else:
+            frame = pd.DataFrame(index=self.rows[:limit])
+        if self.decimal_mark:
+            frame.attrs[DECIMAL_MARK] = self.decimal_mark
+        return frame
+
+    def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
+        frame = self.frame([])
+        for name in names:
+            if name not in self.text:
+                frame[name] = self.frame([name])[name]
+            elif kind := self._number_type(name):
+                frame[name] = self._select([f"{self._cell(name)}::{kind}"]).iloc[:, 0].array
+            else:
+                codes, texts = self._codes(name, np.empty(0, object))
+                frame[name] = np.append(texts, [None])[codes]
+        return frame
+
+    def id_codes(self, name: str, known: Array) -> tuple[Array, Array]:
+        if name not in self.text:
+            return super().id_codes(name, known)
+        codes, others = self._codes(name, known)
+        codes[np.isin(codes, len(known) + np.flatnonzero(np.equal(others, np.array(None))))] = -1
+        return codes, spell_ids(np.where(np.equal(others, np.array(None)), "", others))
+
+    def _cell(self, name: str) -> str:
+        return tidy(self.columns[name]) if self.untidy else self.columns[name]
+
+    def _select(self, cells: list[str], limit: int | None = None) -> pd.DataFrame:
+        stored = limit
+        if limit is not None and self.kept is not None:
+            stored = limit + int((~self.kept).sum())
+        listing = ", ".join(f"{cell} AS x{position}" for position, cell in enumerate(cells))
+        ending = "" if stored is None else f"LIMIT {stored}"
+        frame = self.sql.execute(f"SELECT {listing} FROM {self.table} {ending}").df()
+        return frame if self.kept is None else frame[self.kept[: len(frame)]].iloc[:limit]
+
+    def _number_type(self, name: str) -> str | None:
+        """The type that holds this text column with no doubt about its meaning, if any."""
+        cell = self._cell(name)
+        patterns = {"BIGINT": r"0|-?[1-9]\d{0,17}"}
+        if self.decimal_mark in (None, "."):
+            patterns["DOUBLE"] = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][+-]?\d\d?)?"
+        for kind, pattern in patterns.items():
+            query = f"SELECT 1 FROM {self.table} WHERE NOT regexp_full_match({cell}, ?) LIMIT 1"
+            if not self.sql.execute(query, [pattern]).fetchall():
+                return kind
+        return None
+
+    def _codes(self, name: str, known: Array) -> tuple[Array, Array]:
+        """Joins the raw cells to `known`, and then the rest to their own distinct values."""
+        column = self.columns[name]
+        codes = np.full(len(self.rows if self.kept is None else self.kept), -1, np.int32)
+        cells = f"(SELECT rowid AS position, {column} FROM {self.table})"
+        if len(known):
+            self._share(known)
+            self._join(codes, cells, column, "known")
+        others = np.empty(0, object)
+        missed = codes < 0 if self.kept is None else (codes < 0) & self.kept
+        if missed.any():
+            if len(known):
+                cells = f"(FROM {cells} ANTI JOIN known ON {column} = known.id)"
+            self.sql.execute(
+                f"""CREATE OR REPLACE TABLE others AS
+                    SELECT id, (row_number() OVER () - 1 + {len(known)})::INTEGER AS code
+                    FROM (SELECT DISTINCT {column} AS id FROM {cells} WHERE {column} NOTNULL)"""
+            )
+            self._join(codes, f"(SELECT rowid AS position, * FROM {self.table})", column, "others")
+            cell = tidy("id") if self.untidy else "id"
+            found = self.sql.execute(f"SELECT {cell} FROM others ORDER BY code").df().iloc[:, 0]
+            others = found.to_numpy(dtype=object, na_value=None)
+        return (codes if self.kept is None else codes[self.kept]), others
+
+    def _share(self, known: Array) -> None:
+        import pandas as pd
+
+        if self._known is known:
+            return
+        codes = np.arange(len(known), dtype=np.int32)
+        self.sql.register(
+            "ids", pd.DataFrame({"id": pd.Series(known, dtype=object), "code": codes})
+        )
+        # A raw cell that starts with an apostrophe may be an escaped form of another id.
+        self.sql.execute(
+            "CREATE OR REPLACE TABLE known AS FROM ids WHERE NOT starts_with(id, '''')"
+        )
+        self._known = known
+
+    def _join(self, codes: Array, cells: str, column: str, ids: str) -> None:
+        # A join returns its rows in any order, so they carry their position.
+        matched: dict[str, Any] = self.sql.execute(
+            f"SELECT position::INTEGER AS position, code FROM {cells} JOIN {ids} ON {column} = id"
+        ).fetchnumpy()
+        codes[matched["position"]] = matched["code"]
+
+
+def tidy(column: str) -> str:
+    """SQL for a text file's cell without its padding and formula escape; NULL if that is all."""
+    bare = f"trim(replace({column}, chr({ord(BLANK_LINE)}), ''))"
+    escaped = f"^'({FORMULA})".replace("'", "''")
+    return f"nullif(regexp_replace({bare}, '{escaped}', '\\1'), '')"

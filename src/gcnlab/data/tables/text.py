@@ -1,0 +1,246 @@
+"""Reading delimited text into duckdb."""
+
+from __future__ import annotations
+
+import gzip
+import re
+import uuid
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from gcnlab.data.tables import limits
+from gcnlab.data.tables.cells import unescape_formula
+from gcnlab.data.tables.database import Database, literal_path, reason
+from gcnlab.data.tables.dialect import (
+    COMMENT,
+    SPACES,
+    find_decimal_mark,
+    find_delimiter,
+    split_rows,
+)
+from gcnlab.data.tables.layout import (
+    SAMPLE_ROWS,
+    Layout,
+    Row,
+    column_names,
+    find_layout,
+    most_common,
+)
+from gcnlab.data.tables.table import BLANK_LINE, SqlTable, tidy
+from gcnlab.errors import InputError
+
+_CHUNK = 2**20
+_SAMPLE_CHARACTERS = 2**19
+
+
+@dataclass
+class _Copy:
+    """A plain UTF-8 copy of the file, and what was seen while making it."""
+
+    path: Path
+    quoted: bool = False
+    untidy: bool = False
+
+
+def open_text(
+    db: Database,
+    path: Path,
+    *,
+    origin: str,
+    packed: bool,
+    encoding: str | None,
+    header: bool | None,
+) -> SqlTable:
+    limits.check_limit(path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", origin=origin)
+    copy = _Copy(db.scratch / f"t{uuid.uuid4().hex}")
+    try:
+        if packed:
+            limits.check_gzip(path, origin=origin)
+        with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as stream:
+            comments, lines = _first_lines(stream, origin)
+            delimiter = find_delimiter(lines, named_csv=bool({".csv", ".tsv"} & set(path.suffixes)))
+            _write_copy(copy, "".join(lines), stream, delimiter, origin)
+    except UnicodeError:
+        raise _not_text(origin, encoding) from None
+    except LookupError:
+        raise InputError(f"unknown --encoding {encoding!r}; try cp1252 or utf-16") from None
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InputError(f"{origin} is a damaged gzip file: {reason(error)}") from None
+
+    rows = split_rows(lines, delimiter)
+    layout = find_layout(rows, header, origin=origin)
+    names, body = rows[layout.start], rows[layout.start + layout.header :]
+    if not layout.header:
+        others = {len(row) for row in body[1:] if any(row)}
+        if header is None and len(body) > 10 and len(others) == 1 and max(others) != len(names):
+            raise InputError(
+                f"{origin}, row {len(comments) + layout.start + 1}: {len(names)} cells where the "
+                f"next rows have {max(others)}; delete it if it is a title, or pass --no-header"
+            )
+        names = [""] * max(len(names), most_common(len(row) for row in body if any(row)))
+    if (header is None and (layout.unsure or not layout.header)) and delimiter in ",;" and comments:
+        # As numpy.savetxt writes a header, and as a first column named `# of posts` looks.
+        commented = split_rows(comments[-1:], delimiter)[0]
+        if len(commented) == len(names) > 1 and all(commented) and ", " not in comments[-1]:
+            names, layout = commented, Layout(layout.start, header=False, unsure=False)
+    limits.check_limit(len(names), limits.MAX_COLUMNS, "columns", origin=origin)
+
+    skipped = layout.start + layout.header
+    _load(db, copy, delimiter, len(names), skipped, origin=origin, above=len(comments))
+    table = _describe(db, copy, names, body, origin=origin, above=len(comments) + skipped)
+    table.unsure_header = layout.unsure
+    table.decimal_mark = find_decimal_mark(body, delimiter)
+    return table
+
+
+def _not_text(origin: str, encoding: str | None) -> InputError:
+    return InputError(
+        f"{origin} is not {encoding or 'UTF-8'} text; name its encoding with --encoding "
+        "(cp1252 and utf-16 are usual on Windows), or save it as UTF-8"
+    )
+
+
+def _read_line(stream: TextIO, origin: str) -> str:
+    line = stream.readline(limits.MAX_ROW_BYTES + 1)
+    if "\0" in line:  # UTF-16 without its mark is valid UTF-8
+        raise UnicodeError
+    limits.check_limit(len(line), limits.MAX_ROW_BYTES, "characters in a row", origin=origin)
+    return line
+
+
+def _first_lines(stream: TextIO, origin: str) -> tuple[list[str], list[str]]:
+    """The comment lines at the top, and a sample of the lines after them."""
+    comments: list[str] = []
+    lines: list[str] = []
+    size = 0
+    while line := _read_line(stream, origin):
+        if not comments and not lines:
+            line = line.removeprefix("\N{BYTE ORDER MARK}")
+        if not lines and len(comments) < 10_000 and (line.isspace() or re.match(COMMENT, line)):
+            comments.append(line)
+            continue
+        lines.append(line)
+        size += len(line)
+        if len(lines) >= SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(lines) >= 10):
+            break
+    return comments, lines
+
+
+def _write_copy(copy: _Copy, chunk: str, stream: TextIO, delimiter: str, origin: str) -> None:
+    """duckdb reads few encodings and one kind of line end, so it gets a copy, line for line."""
+    with copy.path.open("wb") as out:
+        while chunk:
+            chunk = "\n" + chunk  # so that the first line looks like any other
+            if delimiter == SPACES:
+                chunk = _single_spaced(chunk)
+            if "\n\n" in chunk:
+                for _ in range(2):  # matches do not overlap
+                    chunk = chunk.replace("\n\n", f"\n{BLANK_LINE}\n")
+            copy.quoted |= '"' in chunk
+            copy.untidy |= any(
+                mark in chunk for mark in (" ", "'", BLANK_LINE, "\xa0") if mark != delimiter
+            )
+            out.write(memoryview(chunk.encode())[1:])
+            chunk = stream.read(_CHUNK) + _read_line(stream, origin)
+
+
+def _single_spaced(chunk: str) -> str:
+    if "#" in chunk or "%" in chunk:
+        chunk = re.sub(f"(?m)^{COMMENT}.*", "", chunk)
+    chunk = chunk.replace("\t", " ")
+    if "  " in chunk:
+        chunk = re.sub(r'("[^"\n]*")|( ) +', r"\1\2", chunk)
+    return chunk.replace(" \n", "\n").replace("\n ", "\n")
+
+
+def _load(
+    db: Database, copy: _Copy, delimiter: str, width: int, skip: int, *, origin: str, above: int
+) -> None:
+    import duckdb
+
+    columns = ", ".join(f"c{position}: 'VARCHAR'" for position in range(width))
+    # Short rows are padded, which duckdb cannot do in parallel if a quoted cell spans lines.
+    query = f"""CREATE TABLE {copy.path.name} AS FROM read_csv($path, columns = {{{columns}}},
+        auto_detect = false, header = false, hive_partitioning = false, skip = {skip},
+        delim = $delimiter, quote = $quote, escape = $quote, new_line = '\\n', null_padding = true,
+        parallel = {not copy.quoted}, max_line_size = {limits.MAX_ROW_BYTES},
+        buffer_size = {2 * limits.MAX_ROW_BYTES})"""
+    settings = {"path": literal_path(copy.path), "delimiter": delimiter, "quote": '"'}
+    try:
+        db.sql.execute(query, settings)
+    except duckdb.Error as error:
+        message = str(error)
+        line = re.search(r"Line: (\d+)", message)
+        where = f"{origin}, row {int(line[1]) + above}" if line else origin
+        if "Expected Number of Columns" in message:
+            cause = (
+                f"more cells than the table's {width} columns; "
+                f"put quotes around cells that contain {delimiter!r}"
+            )
+        elif "unterminated quote" in message:
+            cause = 'a quoted cell does not end at its closing quote; write "" for a quote inside'
+        else:
+            cause = reason(error)
+        raise InputError(f"{where}: {cause}") from None
+    finally:
+        copy.path.unlink()
+
+
+def _describe(
+    db: Database, copy: _Copy, header: Row, sample: list[Row], *, origin: str, above: int
+) -> SqlTable:
+    """The loaded table, less its empty rows and its empty columns without a name."""
+    table = copy.path.name
+
+    def cell(position: int) -> str:
+        return tidy(f"c{position}") if copy.untidy else f"c{position}"
+
+    def is_used(position: int) -> bool:
+        if header[position] or any(any(row[position : position + 1]) for row in sample):
+            return True
+        return bool(
+            db.sql.execute(f"FROM {table} WHERE {cell(position)} NOTNULL LIMIT 1").fetchone()
+        )
+
+    used = [position for position in range(len(header)) if is_used(position)]
+    names = column_names([unescape_formula(header[position]) for position in used], origin=origin)
+
+    # The first column picks out the few rows that might be empty, a comment or the header again.
+    first, repeated = f"c{used[0]}", [header[position] for position in used]
+    suspects = db.sql.execute(
+        f"""SELECT rowid FROM {table} WHERE {first} IS NULL OR {first} = $name
+            OR {first} < '&' OR starts_with({first}, chr(160))""",
+        {"name": repeated[0]},
+    ).fetchnumpy()["rowid"]
+    ((count,),) = db.sql.execute(f"SELECT count(*) FROM {table}").fetchall()
+    limits.check_limit(count, limits.MAX_ROWS, "rows", origin=origin)
+    rows, kept = np.arange(above + 1, above + 1 + count, dtype=np.int32), None
+    if len(suspects):
+        db.sql.register("suspects", {"position": np.asarray(suspects)})
+        dropped = db.sql.execute(
+            f"""SELECT rowid FROM (
+                    SELECT rowid, [{", ".join(map(cell, used))}] AS cells FROM {table}
+                    WHERE rowid IN (FROM suspects))
+                WHERE list_count(cells) = 0 OR cells = $header OR (len(cells) > 1
+                    AND list_count(cells) = 1 AND regexp_matches(cells[1], $comment))""",
+            {"header": repeated, "comment": f"^{COMMENT}"},
+        ).fetchnumpy()["rowid"]
+        if len(dropped):
+            kept = np.ones(count, bool)
+            kept[dropped] = False
+            rows = rows[kept]
+    return SqlTable(
+        origin=origin,
+        names=names,
+        rows=rows,
+        sql=db.sql,
+        table=table,
+        columns={name: f"c{position}" for name, position in zip(names, used, strict=True)},
+        text=set(names),
+        kept=kept,
+        untidy=copy.untidy,
+    )

@@ -1,0 +1,93 @@
+"""Writing a table so that no program takes its text for a formula."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gcnlab.data.tables.cells import escape_formula
+from gcnlab.data.tables.database import database, reason
+from gcnlab.errors import InputError
+from gcnlab.files import atomic_path
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
+_EXCEL_DIGITS = 15
+
+
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, all at once or not at all."""
+    path = Path(path)
+    writers = {".csv": _write_text, ".tsv": _write_text, ".parquet": _write_parquet}
+    writers[".xlsx"] = _write_workbook
+    if path.suffix.lower() not in writers:
+        raise InputError(f"cannot write {str(path)!r}: end its name in {', '.join(writers)}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as partial:
+            writers[path.suffix.lower()](frame.rename(columns=str), partial)
+    except OSError as error:
+        raise InputError(f"cannot write {str(path)!r}: {error.strerror or reason(error)}") from None
+
+
+def _write_text(frame: pd.DataFrame, path: Path) -> None:
+    def escape(cell: object) -> object:
+        return escape_formula(cell) if isinstance(cell, str) else cell
+
+    frame = frame.rename(columns=escape_formula)
+    for position, dtype in enumerate(frame.dtypes):
+        if dtype.kind == "O":
+            cells = [escape(cell) for cell in frame.iloc[:, position]]
+            frame.isetitem(position, np.array(cells, dtype=object))
+    # With this line end the csv module quotes a cell that holds either CR or LF.
+    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+    frame.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n")
+
+
+def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    import duckdb
+
+    with database() as db:
+        try:
+            db.sql.from_df(frame).write_parquet(str(path.resolve()))
+        except duckdb.IOException as error:
+            raise OSError(reason(error)) from None
+
+
+def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+    import pandas as pd
+    from xlsxwriter import Workbook
+
+    if len(frame) >= _SHEET_ROWS or len(frame.columns) > _SHEET_COLUMNS:
+        raise InputError(
+            f"a sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, and this table "
+            f"has {len(frame):,} and {len(frame.columns):,}; write it as .csv or .parquet"
+        )
+    options = {
+        "constant_memory": True,
+        "nan_inf_to_errors": True,
+        "remove_timezone": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    }
+    with path.open("wb") as stream, Workbook(stream, options) as book:
+        sheet = book.add_worksheet()
+        for row, cells in enumerate([frame.columns, *frame.itertuples(index=False, name=None)]):
+            for column, cell in enumerate(cells):
+                cell = cell.item() if isinstance(cell, np.generic) else cell
+                if isinstance(cell, int) and abs(cell) >= 10**_EXCEL_DIGITS:
+                    cell = str(cell)
+                if not isinstance(cell, str):
+                    if not pd.isna(cell):
+                        sheet.write(row, column, cell)
+                elif len(cell) <= _CELL_CHARACTERS:
+                    sheet.write_string(row, column, cell)  # `write` would make formulas and links
+                else:
+                    raise InputError(
+                        f"row {row + 1} has a text longer than the {_CELL_CHARACTERS:,} characters "
+                        "that a sheet's cell holds; write the table as .csv or .parquet"
+                    )

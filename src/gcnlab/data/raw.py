@@ -54,3 +54,7 @@ class RawGraph:
     edge_origin: str = "edges"
     notes: list[Note] = field(default_factory=list)
     decisions: dict[str, Any] = field(default_factory=dict)  # `load` options that were inferred
+    positional: bool = False  # row i of an array file means node i, whatever the ids
+    edge_values: Array | None = None  # for formats that have a weight slot
+    directed: bool | None = None  # what the format says of itself, if anything
+    published: bool = False  # a built-in data set, whose features stay exactly as stored

@@ -1,0 +1,142 @@
+"""A graph that is ready to train on or to score."""
+
+from __future__ import annotations
+
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gcnlab.data.edges import induced, renumbering
+from gcnlab.data.matrices import side_by_side
+from gcnlab.data.raw import Array, Matrix, Note, Split
+from gcnlab.data.recipe import Recipe
+from gcnlab.data.splits import Splits
+from gcnlab.data.structural import degree_profile
+from gcnlab.data.targets import Target
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    from gcnlab.graph import Graph
+
+
+@dataclass(frozen=True)
+class Column:
+    """What became of one column of the node table."""
+
+    name: str
+    role: str
+    why: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    name: str
+    num_nodes: int
+    edge_index: Array  # int32 [2, E], sorted by target and then source; both ways if undirected
+    edge_weight: Array | None
+    features: Matrix
+    target: Target | None
+    recipe: Recipe
+    splits: Splits | None = None
+    inductive: bool = False
+    stored_ids: Array | None = None  # None where a node's id is its position
+    id_column: str = "id"
+    columns: tuple[Column, ...] = ()
+    notes: tuple[Note, ...] = ()
+    options: dict[str, Any] | None = None  # `load(**options)` gives this again
+
+    @property
+    def directed(self) -> bool:
+        return self.recipe.directed
+
+    @property
+    def num_features(self) -> int:
+        return int(self.features.shape[1])
+
+    @cached_property
+    def ids(self) -> Array:
+        """Each node's id, as an object array of `str`."""
+        known = np.arange(self.num_nodes) if self.stored_ids is None else self.stored_ids
+        return known if known.dtype == object else known.astype(str).astype(object)
+
+    @cached_property
+    def graph(self) -> Graph:
+        from gcnlab.graph import Graph
+
+        return Graph(self.edge_index, self.num_nodes, self.edge_weight)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that can change a run or its stored scores, and of no name or path."""
+        x, target = self.features, self.target
+        arrays = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
+        arrays += [self.edge_index] + ([] if self.edge_weight is None else [self.edge_weight])
+        arrays += [target.values, target.labelled] if target else []
+        arrays += self.splits.arrays() if self.splits else []
+        facts = (
+            x.shape,
+            self.directed,
+            self.inductive,
+            self.recipe.features.structural,
+            (target.kind, target.names) if target else None,
+            [(array.shape, array.dtype.str) for array in arrays],
+        )
+        digest = hashlib.sha256(repr(facts).encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).reshape(-1).data)
+        if self.stored_ids is not None:
+            digest.update("\0".join(self.ids).encode(errors="surrogatepass"))
+        return digest.hexdigest()[:32]
+
+    def split(self, run: int, seed: int) -> Split:
+        """The nodes of one run. Given splits cycle; drawn ones keep their test part."""
+        if self.splits is None:
+            raise InputError(f"{self.name} has no labels to learn from; name them with --label")
+        split = self.splits.draw(run, seed)
+        for part, nodes in vars(split).items():
+            if not len(nodes):
+                raise InputError(
+                    f"too few labels: the split ({self.describe_split()}) has no {part} nodes"
+                )
+        return split
+
+    def describe_split(self) -> str:
+        if self.splits is None:
+            return "no split"
+        return self.splits.description + (", inductive" if self.inductive else "")
+
+    def restricted(self, nodes: Array) -> Dataset:
+        """The subgraph on these sorted positions, in which the other nodes leave no trace."""
+        nodes = np.asarray(nodes)
+        if nodes.dtype.kind not in "iu" or (nodes[1:] <= nodes[:-1]).any():
+            raise ValueError("nodes must be positions in ascending order, each once")
+        edge_index, kept = induced(self.edge_index, nodes, self.num_nodes)
+        blocks = [self.features[nodes]]
+        if structural := self.recipe.features.structural:
+            profile = degree_profile(edge_index, len(nodes), self.directed)
+            blocks = [blocks[0][:, : -structural.width], structural.transform(profile)]
+        return replace(
+            self,
+            num_nodes=len(nodes),
+            edge_index=edge_index,
+            edge_weight=None if self.edge_weight is None else self.edge_weight[kept],
+            features=side_by_side(blocks, self.recipe.features.sparse),
+            target=self.target and self.target.restricted(nodes),
+            splits=self.splits and self.splits.renumbered(renumbering(nodes, self.num_nodes)),
+            stored_ids=nodes if self.stored_ids is None else self.stored_ids[nodes],
+            options=None,
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("graph", "ids")}
+
+    def __repr__(self) -> str:
+        edges = self.edge_index.shape[1] // (1 if self.directed else 2)
+        label = f"{self.target.kind} {self.target.column!r}" if self.target else "no label"
+        return (
+            f"Dataset({self.name!r}: {self.num_nodes:,} nodes, {edges:,} edges, "
+            f"{self.num_features:,} features, {label}, {self.describe_split()})"
+        )

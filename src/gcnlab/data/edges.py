@@ -1,0 +1,123 @@
+"""The edge rules: drop self loops, merge repeats, add the way back, and sort."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from gcnlab.data.raw import Array, Note
+
+_LOW = (1 << 31) - 1  # a position takes 31 bits, so two of them and a flag pack into one int64
+
+
+@dataclass(frozen=True)
+class Edges:
+    """Sorted by target, then by source."""
+
+    index: Array
+    weight: Array | None
+    notes: tuple[Note, ...] = ()
+
+
+def clean_edges(
+    source: Array,
+    target: Array,
+    weight: Array | None = None,
+    *,
+    directed: bool = False,
+    describe: Callable[[int], str] = str,
+) -> Edges:
+    """Repeats in one direction add their weights, and a pair stored both ways takes the mean.
+
+    `describe` names the edge at a position, for the examples in notes.
+    """
+    notes = []
+    keys = _pack(source, target, directed)
+    loops = np.flatnonzero(source == target)
+    distinct_loops = np.sort(loops[np.unique(source[loops], return_index=True)[1]])
+    if len(loops):
+        examples = tuple(describe(int(row)) for row in distinct_loops[:3])
+        notes.append(Note("self_loops", "self loops dropped", len(distinct_loops), examples))
+        keys[loops] = -1  # sorts them to the front, where they are cut off
+
+    if weight is None:
+        merged = np.sort(keys)[len(loops) :]
+    else:
+        order = np.argsort(keys)[len(loops) :]
+        merged, weight = keys[order], weight[order].astype(np.float64)
+    first = _starts_run(merged)
+    if not first.all():
+        repeated = np.flatnonzero(~first)
+        shown = np.unique(merged[repeated[:3]])
+        rows = sorted(int(np.flatnonzero(keys == key)[1]) for key in shown)
+        examples = tuple(map(describe, rows))
+        count = len(repeated) + len(loops) - len(distinct_loops)
+        notes.append(Note("repeated_edges", "repeated edges merged", count, examples))
+        weight = None if weight is None else _sum_runs(weight, first)
+        merged = merged[first]
+    del keys
+
+    merged >>= 1
+    if not directed:
+        merged, weight = _both_ways(merged, weight)
+    index = np.empty((2, len(merged)), np.int32)
+    np.bitwise_and(merged, _LOW, out=index[0], casting="unsafe")
+    np.right_shift(merged, 31, out=index[1], casting="unsafe")
+    return Edges(index, weight, tuple(notes))
+
+
+def induced(edge_index: Array, nodes: Array, num_nodes: int) -> tuple[Array, Array]:
+    """The edges among sorted `nodes`, renumbered, and the mask of the edges that stay."""
+    renumbered = renumbering(nodes, num_nodes)[edge_index]
+    kept = (renumbered >= 0).all(axis=0)
+    return np.ascontiguousarray(renumbered[:, kept]), kept
+
+
+def renumbering(nodes: Array, num_nodes: int) -> Array:
+    """Each node's position among `nodes`, or -1."""
+    position = np.full(num_nodes, -1, np.int32)
+    position[nodes] = np.arange(len(nodes))
+    return position
+
+
+def _pack(source: Array, target: Array, directed: bool) -> Array:
+    """One sortable key per edge. Undirected, the last bit says which way it was stored."""
+    keys: Array = (target if directed else np.maximum(source, target)).astype(np.int64)
+    keys <<= 31
+    keys |= source if directed else np.minimum(source, target)
+    keys <<= 1
+    if not directed:
+        keys |= source > target
+    return keys
+
+
+def _starts_run(keys: Array) -> Array:
+    first = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    return first
+
+
+def _sum_runs(weight: Array, first: Array) -> Array:
+    """Adds each run in ascending order, so that the order of rows cannot change the rounding."""
+    run = np.cumsum(first) - 1
+    long = np.flatnonzero(np.bincount(run)[run] > 2)
+    weight[long] = weight[long][np.lexsort((weight[long], run[long]))]
+    return np.bincount(run, weight)
+
+
+def _both_ways(pairs: Array, weight: Array | None) -> tuple[Array, Array | None]:
+    first = _starts_run(pairs)
+    if not first.all():
+        if weight is not None:
+            weight = _sum_runs(weight, first) / np.bincount(np.cumsum(first) - 1)
+        pairs = pairs[first]
+    both = np.concatenate([pairs, pairs])
+    back = both[len(pairs) :]
+    back &= _LOW
+    back <<= 31
+    back |= pairs >> 31
+    if weight is None:
+        both.sort()
+        return both, None
+    order = np.argsort(both)
+    return both[order], np.concatenate([weight, weight])[order]

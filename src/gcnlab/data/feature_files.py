@@ -1,0 +1,206 @@
+"""Features that come as a matrix or as lists of feature ids, and their frozen layout."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gcnlab.data import limits
+from gcnlab.data.matrices import as_matrix, mostly_zero, side_by_side, take_rows
+from gcnlab.data.raw import Array, Matrix, Note
+from gcnlab.data.readers.arrays import Npz, read_npy
+from gcnlab.data.reading import Reading
+from gcnlab.data.recipe import Layout
+from gcnlab.errors import InputError
+
+SUFFIXES = (".npy", ".npz", ".json")
+_UNWIELDY = 100  # a column with larger values would swamp the others, so it is rescaled
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One entry for each (node, feature id)."""
+
+    nodes: Array
+    ids: list[Any]
+    values: Array | None = None  # None where an id is simply present
+
+
+def read_features(reading: Reading, source: Any, layout: Layout | None) -> Matrix | Listed:
+    """In node order, from a `Path`, a dict by node id, or an array."""
+    origin, ids = source.name if isinstance(source, Path) else "features", None
+    if isinstance(source, Path):
+        source, ids = _read_file(source)
+    if isinstance(source, Mapping):
+        ids, source = np.array(list(source), object), list(source.values())
+    if isinstance(source, list) and _lists_ids(source, layout, origin):
+        count = len(source)
+    else:
+        source = as_matrix(source, origin)
+        count = source.shape[0]
+    if ids is not None and len(ids) != count:
+        raise InputError(f"{origin} has {len(ids):,} ids for {count:,} rows")
+    rows = (
+        reading.rows_by_position(count, origin) if ids is None else reading.rows_by_id(ids, origin)
+    )
+    reading.note("no_features", f"nodes that {origin} does not cover", np.flatnonzero(rows < 0))
+    if not isinstance(source, list):
+        return take_rows(source, rows)
+    entries = [source[row] if row >= 0 else () for row in rows]
+    nodes = np.repeat(np.arange(len(rows)), [len(entry) for entry in entries])
+    values = None
+    if any(isinstance(entry, dict) for entry in entries):
+        cells = (e.values() if isinstance(e, dict) else [1] * len(e) for e in entries)
+        values = as_matrix(list(chain.from_iterable(cells)), origin).reshape(-1)
+    return Listed(nodes, list(chain.from_iterable(entries)), values)
+
+
+def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) -> Layout:
+    """Learns from the `seen` nodes only, or from all."""
+    if isinstance(stored, Listed):
+        kept = np.ones(len(stored.ids), bool) if seen is None else np.isin(stored.nodes, seen)
+        ids = {stored.ids[entry] for entry in np.flatnonzero(kept)}
+        if not ids:
+            raise InputError("the feature file lists no feature for any node")
+        if all(type(i) is int and 0 <= i < 100 * len(ids) + 10_000 for i in ids):
+            return Layout("ids", max(ids) + 1)
+        vocabulary = tuple(sorted(set(map(str, ids))))
+        return Layout("ids", len(vocabulary), vocabulary)
+    width = stored.shape[1]
+    limits.refuse_above(width, limits.MAX_FEATURES, "features", reading.raw.name)
+    if stored is reading.raw.features and reading.raw.published:
+        return Layout("numbers", width)
+    _refuse_infinite(reading, stored)
+    known = stored if seen is None else stored[seen]
+    if mostly_zero([known]):
+        cells = side_by_side([known.copy()], as_sparse=True)
+        largest = np.zeros(width)
+        np.fmax.at(largest, cells.indices, np.abs(cells.data))
+        large = np.flatnonzero(largest > _UNWIELDY)
+        return Layout("numbers", width, rescaled=tuple((int(c), 0, largest[c]) for c in large))
+    dense = side_by_side([known], as_sparse=False)
+    filled = ~np.isnan(dense)
+    means = dense.sum(axis=0, dtype=np.float64, where=filled) / np.maximum(filled.sum(axis=0), 1)
+    largest = np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense))
+    rescaled = tuple(
+        (int(column), float(means[column]), float(np.nanstd(dense[:, column], dtype=float)) or 1.0)
+        for column in np.flatnonzero(largest > _UNWIELDY)
+    )
+    return Layout("numbers", width, means=tuple(means.tolist()), rescaled=rescaled)
+
+
+def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> Matrix:
+    if isinstance(stored, Listed) != (layout.kind == "ids"):
+        wanted = "lists of feature ids" if layout.kind == "ids" else "a matrix of numbers"
+        raise InputError(f"the model was trained on {wanted}, which these features are not")
+    matrix = _from_listed(reading, stored, layout) if isinstance(stored, Listed) else stored
+    if matrix.shape[1] != layout.width:
+        raise InputError(
+            f"the features have {matrix.shape[1]:,} columns, "
+            f"but the model was trained on {layout.width:,}"
+        )
+    if layout.means:
+        matrix = side_by_side([matrix], as_sparse=False)
+    cells = matrix if isinstance(matrix, np.ndarray) else matrix.data
+    if not np.isfinite(cells).all():
+        _refuse_infinite(reading, matrix)
+        nodes = _nodes_of(matrix, np.isnan(cells))
+        filler = "the column's mean" if layout.means else "0"
+        reading.note("missing_features", f"nodes with NaN features, read as {filler}", nodes)
+        np.copyto(cells, np.array(layout.means or 0, np.float32), where=np.isnan(cells))
+    if layout.rescaled:
+        columns, centres, scales = map(np.array, zip(*layout.rescaled, strict=True))
+        if isinstance(matrix, np.ndarray):
+            matrix[:, columns] = (matrix[:, columns] - centres) / scales
+        else:
+            divisor = np.ones(layout.width)
+            divisor[columns] = scales
+            matrix.data[:] = matrix.data / divisor[matrix.indices]
+        message = f"feature columns with values above {_UNWIELDY}, rescaled"
+        examples = tuple(f"column {column + 1}" for column in columns[:3])
+        reading.raw.notes.append(Note("rescaled", message, len(columns), examples))
+    return matrix
+
+
+def _read_file(path: Path) -> tuple[Any, Array | None]:
+    if path.suffix.lower() == ".npy":
+        return read_npy(path), None
+    if path.suffix.lower() == ".json":
+        with limits.reading(path, "JSON"):
+            limits.check_text_size(path)
+            return json.loads(path.read_bytes()), None
+    npz = Npz(path)
+    ids = npz.first("ids", "id", "node_ids")
+    matrix = npz.scipy_matrix()
+    if matrix is not None:
+        return matrix, ids
+    keys = [key for key in npz if key not in ("ids", "id", "node_ids")]
+    matrix = npz[keys[0]] if len(keys) == 1 else npz.first("features", "node_features", "x", "X")
+    if matrix is None:
+        raise InputError(f"{path.name} needs an array named features, but has {', '.join(npz)}")
+    return matrix, ids
+
+
+def _lists_ids(entries: list[Any], layout: Layout | None, origin: str) -> bool:
+    """Whether the entries list feature ids, as opposed to a vector for each node."""
+    if not entries or not all(isinstance(entry, list | tuple | dict) for entry in entries):
+        return False
+    kinds = {type(item) for entry in entries for item in entry}
+    if not kinds <= {int, str}:
+        return False
+    if layout is not None:
+        return layout.kind == "ids"
+    if str in kinds or len({len(entry) for entry in entries}) > 1 or not kinds:
+        return True
+    if min(map(min, entries)) < 0 or 2 * sum(len(set(e)) < len(e) for e in entries) > len(entries):
+        return False
+    if len(entries[0]) == 1 or max(map(max, entries)) < 2:
+        return False
+    raise InputError(
+        f"every node in {origin} has {len(entries[0])} whole numbers, which could be feature ids "
+        'or values; write ids in quotes ("7") or values with a point (7.0)'
+    )
+
+
+def _from_listed(reading: Reading, listed: Listed, layout: Layout) -> Matrix:
+    if layout.vocabulary is None:
+        found = (i if type(i) is int and 0 <= i < layout.width else -1 for i in listed.ids)
+    else:
+        place = {name: column for column, name in enumerate(layout.vocabulary)}
+        found = (place.get(str(i), -1) for i in listed.ids)
+    columns = np.fromiter(found, np.int64, len(listed.ids))
+    known = columns >= 0
+    if not known.all():
+        unseen = sorted({str(listed.ids[entry]) for entry in np.flatnonzero(~known)})
+        message = "feature ids not seen in training, left out"
+        reading.raw.notes.append(Note("unseen_features", message, len(unseen), tuple(unseen[:3])))
+    values = np.ones(len(columns), np.float32) if listed.values is None else listed.values
+    where = (listed.nodes[known], columns[known])
+    matrix = sparse.csr_array((values[known], where), (reading.raw.num_nodes, layout.width))
+    if listed.values is None:
+        message = "nodes that list a feature id twice, counted once"
+        reading.note("repeated_features", message, _nodes_of(matrix, matrix.data > 1))
+        matrix.data[:] = 1
+    return matrix
+
+
+def _nodes_of(matrix: Matrix, marked: Array) -> Array:
+    """The rows that hold a marked cell, or for a sparse matrix a marked entry."""
+    if isinstance(matrix, np.ndarray):
+        return np.flatnonzero(marked.any(axis=1))
+    rows: Array = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(marked), "right") - 1)
+    return rows
+
+
+def _refuse_infinite(reading: Reading, matrix: Matrix) -> None:
+    infinite = np.isinf(matrix if isinstance(matrix, np.ndarray) else matrix.data)
+    if infinite.any():
+        node = reading.id_at(_nodes_of(matrix, infinite)[0])
+        raise InputError(f"a feature of node {node} is infinite, or too large for float32")

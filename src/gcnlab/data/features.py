@@ -1,0 +1,163 @@
+"""Puts a node's features together: a matrix, encoded columns, or else its place in the graph."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gcnlab.data import feature_files
+from gcnlab.data.edges import induced
+from gcnlab.data.labels import column_list
+from gcnlab.data.matrices import mostly_zero, side_by_side
+from gcnlab.data.raw import Array, Matrix
+from gcnlab.data.reading import Reading
+from gcnlab.data.recipe import FeatureRecipe
+from gcnlab.data.sources import absolute
+from gcnlab.data.structural import Structural, degree_profile
+from gcnlab.errors import InputError
+
+STRUCTURAL = "structural"
+
+
+def fit_features(
+    reading: Reading, edge_index: Array, seen: Array | None
+) -> tuple[Matrix, FeatureRecipe]:
+    """Whatever is learned is learned from the `seen` nodes, or from all."""
+    raw = reading.raw
+    source, names, structural = _parse(reading)
+    stored = None if source is None else feature_files.read_features(reading, source, None)
+    if reading.options.features is None:
+        stored = raw.features
+        names = [name for name in reading.column_names if name not in reading.columns]
+    blocks, recipe = [], FeatureRecipe()
+
+    if stored is not None:
+        layout = feature_files.fit_layout(reading, stored, seen)
+        blocks.append(feature_files.apply_layout(reading, stored, layout))
+        recipe = replace(recipe, layout=layout)
+    roles = _given_roles(reading, names)
+    if names and (encoded := _fit_columns(reading, names, roles, seen)):
+        blocks.append(encoded[0])
+        recipe = replace(recipe, encoders=encoded[1])
+    for name in reading.column_names:
+        if name not in reading.columns:
+            reading.reserve(name, "unused", "not among --features")
+    if structural or not sum(block.shape[1] for block in blocks):
+        if not structural:
+            if reading.options.features is not None:
+                raise InputError("--features gives no feature: its columns are ids or constant")
+            reading.note("structural", "no features were found, so local degree statistics serve")
+        directed = reading.options.directed
+        known = profile = degree_profile(edge_index, raw.num_nodes, directed)
+        if seen is not None:
+            known = degree_profile(induced(edge_index, seen, raw.num_nodes)[0], len(seen), directed)
+        scaling = Structural.fit(known)
+        blocks.append(scaling.transform(profile))
+        recipe = replace(recipe, structural=scaling)
+    recipe = replace(recipe, sparse=mostly_zero([b if seen is None else b[seen] for b in blocks]))
+    return side_by_side(blocks, recipe.sparse), recipe
+
+
+def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -> Matrix:
+    raw, blocks = reading.raw, []
+    source, names, _ = _parse(reading)
+    if recipe.layout is None and source is not None:
+        raise InputError("--features cannot act: the model was trained without a feature file")
+    if names and recipe.encoders is None:
+        raise InputError("--features cannot act: the model was trained without feature columns")
+    if recipe.layout is not None:
+        stored = raw.features
+        if source is not None:
+            stored = feature_files.read_features(reading, source, recipe.layout)
+        if stored is None:
+            raise InputError(
+                f"the model was trained on {recipe.layout.width:,} features that are not columns "
+                "of a table; give their file with --features"
+            )
+        blocks.append(feature_files.apply_layout(reading, stored, recipe.layout))
+    if recipe.encoders is not None:
+        from gcnlab.data.columns import Encoders
+
+        if reading.frame is None:
+            raise InputError("the model was trained on node columns; give their table with --nodes")
+        encoders = Encoders.from_dict(recipe.encoders)
+        matrix, notes = encoders.transform(reading.frame, origin=raw.node_origin)
+        blocks.append(matrix)
+        raw.notes += notes
+    if recipe.structural is not None:
+        profile = degree_profile(edge_index, raw.num_nodes, reading.options.directed)
+        blocks.append(recipe.structural.transform(profile))
+    return side_by_side(blocks, recipe.sparse)
+
+
+def _parse(reading: Reading) -> tuple[Any, list[str], bool]:
+    """The `features` option as a file or array, column names, and whether to add structure."""
+    wanted = reading.options.features
+    if wanted is None:
+        return None, [], False
+    if isinstance(wanted, str) and _is_file(wanted) and absolute(wanted).exists():
+        wanted = [wanted]
+    is_list = isinstance(wanted, list | tuple) and all(isinstance(v, str | int) for v in wanted)
+    if not is_list and not isinstance(wanted, str | int):
+        return wanted, [], False
+    files: list[Path] = []
+    names, structural = [], False
+    for item in column_list(reading, wanted):
+        if item in reading.column_names:
+            names.append(item)
+        elif item == STRUCTURAL:
+            structural = True
+        elif _is_file(str(item)):
+            files.append(absolute(item))
+        elif absolute(str(item)).is_file():
+            raise InputError(
+                f"--features reads npy, npz and JSON files, not {Path(item).name}; "
+                "a table of features is given as --nodes"
+            )
+        else:
+            names.append(reading.find(item, "--features"))
+    if len(files) > 1:
+        raise InputError("--features takes one file; join them into one array")
+    names = list(dict.fromkeys(names))
+    for name in names:
+        if name in reading.columns:
+            raise InputError(f"column {name!r} is the {reading.columns[name].role}, not a feature")
+    reading.raw.decisions["features"] = [*map(str, files), *names, *[STRUCTURAL] * structural]
+    return files[0] if files else None, names, structural
+
+
+def _is_file(text: str) -> bool:
+    return text.lower().endswith(feature_files.SUFFIXES)
+
+
+def _given_roles(reading: Reading, names: list[str]) -> dict[str, str]:
+    roles, features = {}, set(names)
+    for wanted, role in (reading.options.roles or {}).items():
+        name = wanted if wanted in features else reading.find(wanted, "--roles")
+        if name not in features:
+            raise InputError(f"--roles cannot act on column {name!r}, which is not a feature")
+        roles[name] = role
+    return roles
+
+
+def _fit_columns(
+    reading: Reading, names: list[str], roles: dict[str, str], seen: Array | None
+) -> tuple[Matrix, dict[str, Any]] | None:
+    from gcnlab.data.columns import fit_encoders
+
+    raw, frame = reading.raw, reading.frame[names]
+    rows = np.flatnonzero(frame.index.to_numpy() >= 0)
+    rows = rows if seen is None else np.intersect1d(rows, seen)
+    encoders = fit_encoders(frame, rows=rows, roles=roles, origin=raw.node_origin)
+    raw.decisions["roles"] = dict(encoders.roles)
+    raw.notes += encoders.notes
+    for column in encoders.describe():
+        reading.reserve(column.name, column.role, column.why)
+    if not encoders.width:
+        return None
+    matrix, notes = encoders.transform(frame, origin=raw.node_origin)
+    raw.notes += [note for note in notes if note not in raw.notes]
+    return matrix, encoders.to_dict()

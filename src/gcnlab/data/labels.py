@@ -1,0 +1,218 @@
+"""From the `label` and `task` options to a `Target`."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gcnlab.data import limits, targets
+from gcnlab.data.matrices import as_array
+from gcnlab.data.raw import Array
+from gcnlab.data.readers.arrays import read_npy
+from gcnlab.data.reading import Reading
+from gcnlab.data.targets import NO, YES, Target
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--"}
+_NUMBER = re.compile(r"[-+\u2212(]?[$€£]? ?[.,]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)? ?[%$€£)]?")
+_SEPARATORS = "|;,"
+
+
+def read_target(reading: Reading) -> Target | None:
+    raw, options = reading.raw, reading.options
+    wanted = options.label
+    if raw.labels is not None and (wanted is None or _is_one_of(wanted, "y", "label", "labels")):
+        target = _from_array(reading, raw.labels, raw.class_names)
+    elif wanted is None:
+        options.refuse("task", because="no --label was given")
+        return None
+    elif isinstance(wanted, str) and wanted.lower().endswith(".npy"):
+        path = reading.file("label", wanted)
+        target = _from_rows(reading, read_npy(path), path.name)
+    elif _names_columns(reading, wanted):
+        target = _from_columns(reading, wanted)
+    else:
+        target = _from_rows(reading, as_array(wanted, "label"), "label")
+    raw.decisions["task"] = target.kind
+    if options.task is None and target.kind == "multiclass":
+        sizes = target.sizes()
+        if len(sizes) > targets.FEW_CLASSES and np.count_nonzero(sizes == 1) > 0.9 * sizes.sum():
+            raise InputError(
+                f"label {target.column!r} has {len(sizes):,} different values in {sizes.sum():,} "
+                "nodes, so it names nodes rather than classes; choose another --label"
+            )
+    return target
+
+
+def distinct_texts(series: pd.Series) -> tuple[Array, list[str]]:
+    """Each cell's place among the column's texts in canonical order, or -1 if it is empty."""
+    import pandas as pd
+
+    from gcnlab.data.tables import id_order, id_text
+
+    filled = series.notna().to_numpy()
+    cells = np.full(len(series), "", object)
+    cells[filled] = id_text(series[filled])
+    texts = pd.unique(cells[cells != ""])
+    texts = texts[id_order(texts)]
+    return pd.Index(texts, dtype=object).get_indexer(cells), list(texts)
+
+
+def column_list(reading: Reading, wanted: Any) -> list[Any]:
+    """`a,b` as two names, unless a column is called that."""
+    if isinstance(wanted, str) and wanted not in reading.column_names:
+        return [item.strip() for item in wanted.split(",")]
+    return [wanted] if isinstance(wanted, str | int) else list(wanted)
+
+
+def _is_one_of(wanted: Any, *words: str) -> bool:
+    return isinstance(wanted, str) and wanted in words
+
+
+def _names_columns(reading: Reading, wanted: Any) -> bool:
+    if isinstance(wanted, list | tuple):
+        return len(wanted) != reading.raw.num_nodes and len(wanted) <= len(reading.column_names)
+    return isinstance(wanted, str | int)
+
+
+def _from_rows(reading: Reading, labels: Array, origin: str) -> Target:
+    rows = reading.rows_by_position(len(np.atleast_1d(labels)), origin)
+    aligned = labels[rows]
+    if (rows < 0).any():
+        aligned = aligned.astype(np.float64 if labels.dtype.kind in "biuf" else object)
+        aligned[rows < 0] = np.nan
+    return _from_array(reading, aligned, None)
+
+
+def _from_array(reading: Reading, labels: Array, names: tuple[str, ...] | None) -> Target:
+    if labels.dtype.kind in "biuf":
+        return targets.target_from_array(labels, names, reading.options.task)
+    if labels.ndim != 1:
+        raise InputError(f"text labels must be one for each node, not of shape {labels.shape}")
+    import pandas as pd
+
+    return _from_column(reading, pd.Series(labels, name="label", dtype=object))
+
+
+def _from_columns(reading: Reading, wanted: Any) -> Target:
+    names = list(dict.fromkeys(reading.find(n, "--label") for n in column_list(reading, wanted)))
+    if not names:
+        raise InputError("--label names no column")
+    for name in names:
+        reading.reserve(name, "label", "given as --label")
+    reading.raw.decisions["label"] = names if names[1:] else names[0]
+    if len(names) == 1:
+        return _from_column(reading, reading.frame[names[0]])
+    names.sort()
+    flags = np.column_stack([_flags(reading, reading.frame[name]) for name in names])
+    ticked = ~(flags == 0).any(axis=0)  # a column of ticks leaves its noes empty
+    flags[np.isnan(flags) & ticked & ~np.isnan(flags).all(axis=1, keepdims=True)] = 0
+    empty = np.isnan(flags)
+    partly = np.flatnonzero(empty.any(axis=1) & ~empty.all(axis=1))
+    reading.note("partial_labels", "nodes with only some labels filled in, unlabelled", partly)
+    task = reading.options.task or "multilabel"
+    return targets.target_from_array(flags, names, task, ",".join(names))
+
+
+def _flags(reading: Reading, series: pd.Series) -> Array:
+    codes, texts = distinct_texts(series)
+    meaning = {**dict.fromkeys(YES, 1.0), **dict.fromkeys(NO, 0), **dict.fromkeys(_MISSING, np.nan)}
+    for code, text in enumerate(texts):
+        if text.lower() not in meaning:
+            raise InputError(
+                f"{reading.raw.node_origin}, row {series.index[codes == code].min()}, column "
+                f"{series.name!r}: {text!r} is not yes or no, as several label columns must be"
+            )
+    return np.array([*(meaning[text.lower()] for text in texts), np.nan])[codes]
+
+
+def _from_column(reading: Reading, series: pd.Series) -> Target:
+    task, name = reading.options.task, str(series.name)
+    if series.dtype == object and any(map(_is_list, series)):
+        series = series.map(
+            lambda cell: f"[{'|'.join(map(str, cell))}]" if _is_list(cell) else cell
+        )
+    codes, texts = distinct_texts(series)
+    if not texts:
+        raise InputError(f"label {name!r} is empty in every row of {reading.raw.node_origin}")
+    real = [text for text in texts if text.lower() not in _MISSING]
+    numerals = [text for text in real if _NUMBER.fullmatch(text)]
+    if task == "numeric" or (task is None and _are_amounts(reading, series, real, numerals)):
+        return targets.numeric_target(_numbers(reading, series), name)
+    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in texts)), "|")
+    if task == "multilabel" or (task is None and _are_lists(texts, separator)):
+        return _from_lists(codes, texts, separator, name)
+
+    if real and all(text in numerals or text.lower() in YES | NO for text in real):
+        place = {text: code for code, text in enumerate(real)}
+        recoded = np.array([*(place.get(text, -1) for text in texts), -1])[codes]
+        message = f"labels in {name!r} that say 'no value', read as unlabelled"
+        reading.note("missing_labels", message, np.flatnonzero((recoded < 0) & (codes >= 0)))
+        codes, texts = recoded, real
+    spellings = Counter(text.casefold() for text in texts)
+    doubtful = [text for text in texts if spellings[text.casefold()] > 1 or text not in real]
+    if doubtful:
+        shown = ", ".join(map(repr, doubtful[:6]))
+        reading.note("doubtful_labels", f"each of {shown} in {name!r} is a class of its own")
+    return targets.class_target(codes, texts, name, task)
+
+
+def _numbers(reading: Reading, series: pd.Series) -> Array:
+    from gcnlab.data.columns import read_numbers
+
+    return np.asarray(read_numbers(series, origin=reading.raw.node_origin), np.float64)
+
+
+def _are_amounts(reading: Reading, series: pd.Series, real: list[str], numerals: list[str]) -> bool:
+    if len(numerals) < 0.9 * len(real) or len(real) <= 2:
+        return False
+    if any(re.match(r"0\d", text) for text in numerals):  # codes, such as postcodes
+        return False
+    if len(real) <= targets.FEW_CLASSES and all(re.fullmatch(r"-?\d+", t) for t in numerals):
+        return False
+    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in real)), "|")
+    if any(text.count(",") > 1 for text in real) and _are_lists(real, separator):
+        return False
+    numbers = _numbers(reading, series)  # raises on a stray word, which must not retype the label
+    numbers = numbers[~np.isnan(numbers)]
+    return targets.looks_numeric(np.unique(numbers), len(numbers))
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, list | tuple | set | np.ndarray)
+
+
+def _items(text: str, separator: str) -> set[str]:
+    return {item.strip(" '\"") for item in text.strip("[]").split(separator)} - {""}
+
+
+def _are_lists(texts: list[str], separator: str) -> bool:
+    """`a|b` beside `a` or `b|a` is a list; `Paris, Texas` beside `Austin, Texas` is a name."""
+    if all(text.startswith("[") and text.endswith("]") for text in texts):
+        return True
+    lists = [_items(text, separator) for text in texts]
+    several = [items for items in lists if len(items) > 1]
+    alone = set().union(*(items for items in lists if len(items) == 1))
+    if separator != ",":
+        return bool(several)
+    return bool(several) and 2 * sum(items <= alone for items in several) >= len(several)
+
+
+def _from_lists(codes: Array, texts: list[str], separator: str, column: str) -> Target:
+    from gcnlab.data.tables import id_order
+
+    lists = [_items(text, separator) for text in texts]
+    names = np.array(sorted(set().union(*lists)), object)
+    place = {name: position for position, name in enumerate(names[id_order(names)])}
+    limits.refuse_above(len(codes) * len(place), limits.MAX_LABEL_CELLS, "label cells", column)
+    flags = np.zeros((len(texts) + 1, len(place)), np.float32)
+    flags[-1] = np.nan
+    for code, items in enumerate(lists):
+        flags[code, [place[item] for item in items]] = 1
+    return targets.multilabel_target(flags[codes], list(place), column)

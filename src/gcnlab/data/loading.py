@@ -1,0 +1,152 @@
+"""`load` and `load_with`: from what the user has to a `Dataset`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gcnlab.data.dataset import Dataset
+from gcnlab.data.edges import Edges
+from gcnlab.data.features import apply_features, fit_features
+from gcnlab.data.labels import read_target
+from gcnlab.data.options import LoadOptions, validated
+from gcnlab.data.raw import Matrix
+from gcnlab.data.reading import Reading
+from gcnlab.data.recipe import Recipe
+from gcnlab.data.sources import from_tables, read_source
+from gcnlab.data.splitting import choose_splits
+from gcnlab.data.weights import fit_scale, read_edges
+from gcnlab.errors import InputError
+
+_TRAINING_ONLY = ("label", "task", "roles", "split", "split_seed", "time", "inductive")
+
+
+def load(data: Any = None, **options: Any) -> Dataset:
+    """Reads a graph, cleans its edges, encodes its features and settles its split.
+
+    `data` is a built-in name, a graph file or folder, a PyG `Data`, a NetworkX graph, a SciPy
+    matrix or a `Dataset`. Tables come by `nodes` and `edges`. With none of these, the graph is the
+    built-in generated one. The options are the fields of `LoadOptions`: nodes, edges, label, id,
+    source, target, weight, features, directed, task, roles, split, split_seed, time, inductive,
+    encoding, header and row_order.
+    """
+    chosen = validated(LoadOptions, {"data": data, **options}, "data option")
+    if isinstance(data, Dataset):
+        chosen.refuse(*options, because="the data is loaded already; give it to the first load")
+        return data
+    reading = _start(chosen)
+    raw = reading.raw
+    if raw.directed is False:
+        chosen.refuse("directed", because=f"{raw.name} is an undirected graph")
+    target = read_target(reading)
+    splits, seen = choose_splits(reading, target)
+    edges = read_edges(reading)
+    features, feature_recipe = fit_features(reading, edges.index, seen)
+    if target is not None and not raw.published:
+        from gcnlab.data.leaks import find_leaks
+
+        raw.notes += find_leaks(reading, target, features, feature_recipe)
+    columns = {key: raw.decisions.get(key, getattr(chosen, key)) for key in ("source", "target")}
+    recipe = Recipe(
+        feature_recipe,
+        directed=chosen.directed,
+        weight=raw.decisions.get("weight"),
+        weight_scale=fit_scale(edges, raw.num_nodes, seen),
+        id=raw.id_column if chosen.nodes is not None or chosen.id is not None else None,
+        source=columns["source"],
+        target=columns["target"],
+        target_kind=target.kind if target else None,
+        target_names=target.names if target else (),
+        target_column=target.column if target else None,
+    )
+    given = _plain(chosen.given() | raw.decisions)
+    return _finish(reading, edges, features, recipe, target=target, splits=splits, options=given)
+
+
+def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
+    """Reads the same, a grown or another graph just as the one that `recipe` came from.
+
+    Nothing is fitted, and no label is read. The id, source, target and weight columns have their
+    old names, unless these options give new ones.
+    """
+    chosen = validated(LoadOptions, {"data": data, **options}, "data option")
+    chosen.refuse(*_TRAINING_ONLY, because="it only applies to training")
+    if isinstance(data, Dataset):
+        chosen.refuse(*options, because="the data is loaded already")
+        if data.recipe == recipe:
+            return data
+        if data.options is None:
+            raise InputError(
+                f"{data.name} was encoded for another model; give the graph or tables themselves"
+            )
+        unused = {*_TRAINING_ONLY, "directed", *([] if recipe.weight else ["weight"])}
+        return load_with(recipe, **{k: v for k, v in data.options.items() if k not in unused})
+    if data is None and not from_tables(chosen):
+        raise InputError("no graph to score: give a data argument, or --nodes and --edges")
+    if not recipe.directed:
+        chosen.refuse("directed", because="the model was trained on undirected edges")
+    if recipe.weight is None:
+        chosen.refuse("weight", because="the model was trained without edge weights")
+
+    frozen: dict[str, Any] = {"directed": recipe.directed, "weight": recipe.weight}
+    if from_tables(chosen):
+        frozen |= {"source": recipe.source, "target": recipe.target}
+        frozen |= {"id": recipe.id} if chosen.nodes is not None else {}
+    elif recipe.source is None:
+        frozen["id"] = recipe.id
+    reading = _start(chosen.model_copy(update=frozen | chosen.given()))
+    edges = read_edges(reading)
+    features = apply_features(reading, edges.index, recipe.features)
+    connected = np.zeros(reading.raw.num_nodes, bool)
+    connected[edges.index] = True
+    message = "nodes without edges, scored from their own features alone"
+    reading.note("isolated", message, np.flatnonzero(~connected))
+    reading.raw.notes = [
+        n for n in reading.raw.notes if n.kind not in ("directed", "unused_weight")
+    ]
+    return _finish(reading, edges, features, recipe, target=None)
+
+
+def _start(options: LoadOptions) -> Reading:
+    raw = read_source(options)
+    if not raw.num_nodes:
+        raise InputError(f"{raw.name} has no nodes")
+    return Reading(raw, options)
+
+
+def _finish(
+    reading: Reading, edges: Edges, features: Matrix, recipe: Recipe, **rest: Any
+) -> Dataset:
+    raw = reading.raw
+    if not reading.row_order_acted:
+        reading.options.refuse("row_order", because="no array is matched to a table's rows")
+    weight = None
+    if edges.weight is not None:
+        weight = (edges.weight / (recipe.weight_scale or 1)).astype(np.float32)
+    return Dataset(
+        name=raw.name,
+        num_nodes=raw.num_nodes,
+        edge_index=edges.index,
+        edge_weight=weight,
+        features=features,
+        recipe=recipe,
+        inductive=reading.options.inductive,
+        stored_ids=raw.ids,
+        id_column=raw.id_column,
+        columns=tuple(reading.columns[n] for n in reading.column_names if n in reading.columns),
+        notes=tuple(raw.notes),
+        **rest,
+    )
+
+
+def _plain(options: dict[str, Any]) -> dict[str, Any] | None:
+    """The options if TOML can hold them all, which it cannot where data came from memory."""
+    options = {key: value for key, value in options.items() if value is not None}
+    for key, value in options.items():
+        if isinstance(value, list | tuple) and key in ("label", "features"):
+            if not all(isinstance(item, str) for item in value):
+                return None
+        elif not isinstance(value, str | int) and key != "roles":
+            return None
+    return {key: options[key] for key in LoadOptions.model_fields if key in options}

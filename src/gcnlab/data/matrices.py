@@ -1,0 +1,81 @@
+"""The two forms that features take: C-ordered float32, or CSR when mostly zero."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gcnlab.data.raw import Array, Matrix
+from gcnlab.errors import InputError
+
+SPARSE_SHARE = 0.15
+
+
+def as_array(value: Any, origin: str) -> Array:
+    """A NumPy array from a list, a frame or a tensor on any device."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu()
+        value = value.float() if "bfloat16" in str(value.dtype) else value
+    try:
+        return np.asarray(value)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{origin} is not a rectangular array: {error}") from None
+
+
+def as_matrix(value: Any, origin: str) -> Matrix:
+    """Numbers as float32 [rows, columns], from any dense or sparse array. Never a view."""
+    if "sparse" in str(getattr(value, "layout", "")):
+        entries = value.detach().cpu().to_sparse_coo().coalesce()
+        where = tuple(entries.indices().numpy())
+        value = sparse.coo_array((entries.values().float().numpy(), where), tuple(entries.shape))
+    if not sparse.issparse(value):
+        value = as_array(value, origin)
+    if value.ndim == 1:
+        value = value.reshape(-1, 1)
+    if value.ndim != 2:
+        raise InputError(f"{origin} has shape {value.shape}; features need a row for each node")
+    if value.dtype.kind not in "biufO":
+        raise InputError(f"{origin} holds {value.dtype.name} values; features must be numbers")
+    try:
+        with np.errstate(over="ignore"):  # infinities are refused later, with their row
+            if sparse.issparse(value):
+                return sparse.csr_array(value, dtype=np.float32, copy=True)
+            return np.array(value, np.float32, order="C")
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{origin} must hold numbers: {error}") from None
+
+
+def mostly_zero(blocks: Sequence[Matrix]) -> bool:
+    filled = sum(np.count_nonzero(b.data if sparse.issparse(b) else b) for b in blocks)
+    return bool(filled <= SPARSE_SHARE * sum(b.shape[0] * b.shape[1] for b in blocks))
+
+
+def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
+    """The blocks' columns as one matrix in its final form."""
+    if not as_sparse:
+        dense = [b if isinstance(b, np.ndarray) else b.toarray() for b in blocks]
+        return np.ascontiguousarray(dense[0] if len(dense) == 1 else np.hstack(dense), np.float32)
+    parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
+    joined = parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
+    joined.sum_duplicates()
+    joined.eliminate_zeros()
+    if joined.nnz < 2**31:
+        joined.indices = joined.indices.astype(np.int32, copy=False)
+        joined.indptr = joined.indptr.astype(np.int32, copy=False)
+    return joined
+
+
+def take_rows(matrix: Matrix, rows: Array) -> Matrix:
+    """`matrix[rows]`, with a row of zeros for -1."""
+    if len(rows) == matrix.shape[0] and (rows == np.arange(len(rows))).all():
+        return matrix
+    if (rows < 0).any():
+        zeros = np.zeros((1, matrix.shape[1]), np.float32)
+        if sparse.issparse(matrix):
+            matrix = sparse.vstack([matrix, sparse.csr_array(zeros)], format="csr")
+        else:
+            matrix = np.vstack([matrix, zeros])
+    return matrix[rows]

@@ -1,0 +1,106 @@
+"""Public data sets by name: found under GCNLAB_DATA, or downloaded once into the cache."""
+
+from __future__ import annotations
+
+import os
+import sys
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from gcnlab.data import limits
+from gcnlab.errors import InputError
+from gcnlab.files import atomic_path
+from gcnlab.paths import cache_folder
+
+PLANETOID_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: str  # under GCNLAB_DATA, or under the cache's `data`
+    address: str
+    files: dict[str, str]  # each file's name here, and its name at the address
+
+
+def _planetoid(name: str) -> Source:
+    files = [f"ind.{name.lower()}.{part}" for part in PLANETOID_PARTS]
+    address = "https://github.com/kimiyoung/planetoid/raw/master/data/"
+    return Source(f"planetoid/{name}/raw", address, {file: file for file in files})
+
+
+def _heterophilous(name: str) -> Source:
+    address = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/"
+    return Source(f"heterophilous/{name}/raw", address, {f"{name}.npz": f"{name}.npz"})
+
+
+def _gnn_benchmark(name: str, remote: str) -> Source:
+    address = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz/"
+    return Source(name, address, {f"{name}.npz": f"{remote}.npz"})
+
+
+SOURCES = {
+    "cora": _planetoid("Cora"),
+    "citeseer": _planetoid("CiteSeer"),
+    "pubmed": _planetoid("PubMed"),
+    "minesweeper": _heterophilous("minesweeper"),
+    "tolokers": _heterophilous("tolokers"),
+    "chameleon": _heterophilous("chameleon_filtered"),
+    "photo": _gnn_benchmark("amazon_photo", "amazon_electronics_photo"),
+    "coauthor-cs": _gnn_benchmark("coauthor_cs", "ms_academic_cs"),
+    "ogbn-arxiv": Source(
+        "ogbn_arxiv", "http://snap.stanford.edu/ogb/data/nodeproppred/", {"arxiv.zip": "arxiv.zip"}
+    ),
+}
+NAMES = ("generated", *SOURCES)
+
+
+def locate(name: str) -> Path:
+    """The file or folder that holds a named data set, downloading it if need be."""
+    source = SOURCES[name]
+    own = os.environ.get("GCNLAB_DATA")
+    roots = ([Path(own).expanduser()] if own else []) + [cache_folder() / "data"]
+    for root in roots:
+        folder = root / source.folder
+        if (folder / "raw" / "edge.csv.gz").exists():  # as OGB's own loader leaves it
+            return folder
+        if all((folder / file).exists() for file in source.files):
+            break
+    else:
+        _download(name, folder, roots[0] / source.folder)
+    return folder / next(iter(source.files)) if len(source.files) == 1 else folder
+
+
+def _download(name: str, folder: Path, by_hand: Path) -> None:
+    import pooch
+
+    source = SOURCES[name]
+    fetch = pooch.HTTPDownloader(timeout=30, chunk_size=1 << 16)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, remote in source.files.items():
+            if not (folder / file).exists():
+                with atomic_path(folder / file) as partial:
+                    fetch(source.address + remote, str(partial), None)
+                    _check_download(partial)
+    except (OSError, zipfile.BadZipFile) as error:
+        wanted = ", ".join(
+            remote if remote == file else f"{remote} (as {file})"
+            for file, remote in source.files.items()
+        )
+        raise InputError(
+            f"{name} is not on this machine and could not be downloaded "
+            f"({type(error).__name__}); put {wanted} from {source.address} into {by_hand}"
+        ) from None
+    print(f"Downloaded {name} into {folder}", file=sys.stderr)
+
+
+def _check_download(path: Path) -> None:
+    """Keeps a proxy's login page out of the cache, where it would fail every later run."""
+    if path.suffix in (".npz", ".zip"):
+        with zipfile.ZipFile(path) as archive:
+            limits.check_archive(archive, limits.MAX_ARRAY_BYTES, path.name)
+    else:
+        with path.open("rb") as stream:
+            if stream.read(256).lstrip()[:1] in (b"", b"<"):
+                raise ConnectionError("the server sent a web page")

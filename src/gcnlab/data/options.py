@@ -1,0 +1,105 @@
+"""Everything that `load` can be told. Imports nothing heavy."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from gcnlab.errors import InputError, unknown
+
+Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "numeric"]
+Model = TypeVar("Model", bound=BaseModel)
+
+_TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass"}
+
+
+class LoadOptions(BaseModel):
+    """A column is given by name or by position: 1 is the first and -1 the last."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    data: Any = Field(None, description="A built-in name, a graph file or a folder.")
+    nodes: Any = Field(None, description="The node table: one row for each node.")
+    edges: Any = Field(None, description="The edge table: one row for each edge.")
+    label: Any = Field(None, description="The column to predict, several, or an npy file.")
+    id: str | int | None = Field(None, description="The node column that edges refer to.")
+    source: str | int | None = Field(None, description="The edge column where an edge starts.")
+    target: str | int | None = Field(None, description="The edge column where an edge ends.")
+    weight: bool | str | int | None = Field(None, description="The edge column of weights.")
+    features: Any = Field(
+        None, description="Node columns, an npy, npz or JSON file, or 'structural'."
+    )
+    directed: bool = Field(False, description="Send messages from source to target only.")
+    task: Kind | None = Field(None, description="binary, multiclass, multilabel or numeric.")
+    roles: dict[str, str] | None = Field(None, description="How to encode named node columns.")
+    split: Any = Field(
+        None, description="own, stratified, 80/10/10, per-class:20, a node column or a file."
+    )
+    split_seed: int = Field(0, ge=0, description="Chooses the test part of a drawn split.")
+    time: str | int | None = Field(None, description="Split by this node column, oldest first.")
+    inductive: bool = Field(False, description="Hide the test nodes during training.")
+    encoding: str | None = Field(None, description="The text encoding of tables, if not UTF-8.")
+    header: bool | None = Field(None, description="Whether the tables start with column names.")
+    row_order: Literal["table", "id"] | None = Field(
+        None, description="Whether row i of an array is the node table's row i, or id i."
+    )
+
+    @field_validator("data", "nodes", "edges", "label", "features", "split", "time", mode="before")
+    @classmethod
+    def _paths_as_text(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple) and any(isinstance(v, os.PathLike) for v in value):
+            return [cls._paths_as_text(item) for item in value]
+        return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+    @field_validator("weight")
+    @classmethod
+    def _false_is_no_weight(cls, value: Any) -> Any:
+        return None if value is False else value
+
+    @field_validator("task", mode="before")
+    @classmethod
+    def _known_task(cls, value: Any) -> Any:
+        if value is None:
+            return None
+        plain = str(value).lower().replace("-", "").replace("_", "")
+        plain = _TASK_SPELLINGS.get(plain, plain)
+        if plain not in get_args(Kind):
+            raise unknown("task", value, get_args(Kind))
+        return plain
+
+    def given(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        found = {}
+        for name, field in type(self).model_fields.items():
+            value = getattr(self, name)
+            if value is not None and (field.default is None or value != field.default):
+                found[name] = value
+        return found
+
+    def refuse(self, *names: str, because: str) -> None:
+        """Raises if one of these options was given, since it would be silently ignored."""
+        for name in self.given():
+            if name in names:
+                raise InputError(f"{flag(name)} cannot act: {because}")
+
+
+def flag(name: str) -> str:
+    """An option as it is typed on the command line."""
+    return "--" + name.replace("_", "-")
+
+
+def validated(model: type[Model], values: Mapping[str, Any], what: str) -> Model:
+    """`model(**values)`, with a one-line error in place of pydantic's report."""
+    for key in values:
+        if key not in model.model_fields:
+            raise unknown(what, key, model.model_fields)
+    try:
+        return model(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first.get("ctx", {}).get("error")
+        if isinstance(cause, InputError):
+            raise cause from None
+        typed = " ".join(repr(first["input"]).split())[:60]
+        raise InputError(f"{what} {first['loc'][0]}={typed}: {first['msg'].lower()}") from None

@@ -1,0 +1,142 @@
+"""One `load` in progress: finds node columns and array rows, and records what was decided."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gcnlab.data.dataset import Column
+from gcnlab.data.options import LoadOptions
+from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.sources import absolute
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    import pandas as pd
+
+
+@dataclass
+class Reading:
+    raw: RawGraph
+    options: LoadOptions
+    columns: dict[str, Column] = field(default_factory=dict)  # those that have a role so far
+    row_order_acted: bool = False
+
+    def __post_init__(self) -> None:
+        if self.raw.id_column in self.column_names:
+            self.reserve(self.raw.id_column, "id", "the edges refer to it")
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.raw.node_columns
+
+    @property
+    def column_names(self) -> list[str]:
+        return [] if self.frame is None else list(self.frame.columns)
+
+    def find(self, wanted: str | int, option: str) -> str:
+        """The name of a node column that was given by name or by position."""
+        if self.frame is None:
+            raise InputError(f"{option} {wanted} cannot act: {self.raw.name} has no node columns")
+        from gcnlab.data.tables import find_column
+
+        return find_column(self.column_names, wanted, origin=self.raw.node_origin)
+
+    def reserve(self, name: str, role: str, why: str) -> None:
+        """Gives a column its one role. A reserved column never becomes a feature."""
+        if name in self.columns and self.columns[name].role != role:
+            raise InputError(
+                f"column {name!r} cannot be both the {self.columns[name].role} and the {role}"
+            )
+        self.columns[name] = Column(name, role, why)
+
+    def file(self, option: str, text: str) -> Path:
+        path = absolute(text)
+        self.raw.decisions[option] = str(path)
+        return path
+
+    def note(self, kind: str, message: str, nodes: Array | None = None) -> None:
+        """With `nodes` (positions), the note counts and shows them, and none means no note."""
+        if nodes is None:
+            self.raw.notes.append(Note(kind, message))
+        elif len(nodes):
+            examples = tuple(f"id {self.id_at(node)}" for node in nodes[:3])
+            self.raw.notes.append(Note(kind, message, len(nodes), examples))
+
+    def id_at(self, node: int) -> str:
+        return str(node if self.raw.ids is None else self.raw.ids[node])
+
+    def rows_by_id(self, listed: Any, origin: str) -> Array:
+        """For each node, where its id is among `listed`, or -1."""
+        import pandas as pd
+
+        from gcnlab.data.tables import id_text
+
+        keys = pd.Index(id_text(listed))
+        if keys.has_duplicates:
+            raise InputError(f"{origin} lists id {keys[keys.duplicated()][0]!r} twice")
+        ids = np.arange(self.raw.num_nodes).astype(str) if self.raw.ids is None else self.raw.ids
+        rows: Array = keys.get_indexer(ids)
+        matched = np.count_nonzero(rows >= 0)
+        if 2 * matched <= min(len(keys), len(rows)):
+            first = f"{keys[0]!r}" if len(keys) else "none"
+            raise InputError(
+                f"only {matched:,} of the {len(keys):,} ids in {origin} are nodes: its first is "
+                f"{first}, while column {self.raw.id_column!r} holds ids such as {self.id_at(0)!r}"
+            )
+        if matched < len(keys):
+            stray = tuple(f"id {key}" for key in keys.delete(rows[rows >= 0])[:3])
+            message = f"ids in {origin} that are not nodes, left out"
+            self.raw.notes.append(Note("unknown_ids", message, len(keys) - matched, stray))
+        return rows
+
+    def rows_by_position(self, count: int | None, origin: str) -> Array:
+        """For each node, its row in an array without ids, or -1. `count` is its rows, if known."""
+        raw = self.raw
+        if raw.positional:
+            if count not in (None, raw.num_nodes):
+                raise InputError(f"{origin} has {count:,} rows, for {raw.num_nodes:,} nodes")
+            return np.arange(raw.num_nodes)
+        self.row_order_acted = True
+        by_table, by_id = self._table_rows(), self._id_rows(count)
+        listed = np.count_nonzero(by_table >= 0)
+        chosen = self.options.row_order
+        if chosen != "id" and listed and count in (None, listed):
+            could_be_ids = by_id is not None and by_id[by_table >= 0].max() < listed
+            if chosen is None and could_be_ids and (by_id != by_table)[by_table >= 0].any():
+                raise InputError(
+                    f"row i of {origin} could mean row i of {raw.node_origin} or the node with id "
+                    "i, and the two differ; say which with --row-order table or --row-order id"
+                )
+            return by_table
+        if by_id is None or chosen == "table":
+            if chosen == "id" or not listed:
+                raise InputError(
+                    f"{origin} has no ids, and the node ids are not its row numbers (from 0); "
+                    "give --nodes in its row order, or an npz file with an `ids` array"
+                )
+            raise InputError(f"{origin} has {count:,} rows, but {raw.node_origin} has {listed:,}")
+        if count not in (None, raw.num_nodes) and chosen is None:
+            raise InputError(
+                f"{origin} has {count:,} rows, for {raw.num_nodes:,} nodes; if its row i is the "
+                "node with id i, say --row-order id"
+            )
+        return by_id
+
+    def _table_rows(self) -> Array:
+        rows = np.full(self.raw.num_nodes, -1)
+        if self.frame is not None:
+            numbers = self.frame.index.to_numpy()
+            rows[numbers >= 0] = np.argsort(np.argsort(numbers[numbers >= 0]))
+        return rows
+
+    def _id_rows(self, count: int | None) -> Array | None:
+        ids = self.raw.ids
+        if ids is None or not all(t.isdecimal() and len(t) < 10 and str(int(t)) == t for t in ids):
+            return None
+        rows = ids.astype(np.int64)
+        return rows if count is None or rows.max() < count else None

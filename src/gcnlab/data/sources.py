@@ -1,0 +1,141 @@
+"""Finds the reader for whatever `load` was given."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from gcnlab.data import generated, named
+from gcnlab.data.options import LoadOptions
+from gcnlab.data.raw import RawGraph
+from gcnlab.errors import InputError, unknown
+
+TABLE_OPTIONS = ("source", "target")
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods"}
+
+
+def from_tables(options: LoadOptions) -> bool:
+    return options.nodes is not None or options.edges is not None
+
+
+def absolute(path: str) -> Path:
+    """Links are not followed, since a file's suffix says how to read it."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def read_source(options: LoadOptions) -> RawGraph:
+    if from_tables(options):
+        return _read_tables(options)
+    options.refuse(*TABLE_OPTIONS, because="it names a column of --edges, which was not given")
+    if not isinstance(options.split, str):
+        options.refuse("encoding", "header", because="no table is read")
+    data = generated.NAME if options.data is None else options.data
+    if isinstance(data, str):
+        raw = _read_text_argument(data, options)
+    else:
+        from gcnlab.data.readers.objects import read_object
+
+        raw = read_object(data, options.id)
+    if raw.node_columns is None:
+        options.refuse("id", "roles", because=f"{raw.name} has no node columns")
+    return raw
+
+
+def _read_tables(options: LoadOptions) -> RawGraph:
+    from gcnlab.data.tables import read_graph_tables
+
+    if options.data is not None:
+        raise InputError("give either a data argument or --nodes and --edges, not both")
+    if options.edges is None:
+        raise InputError("--nodes needs --edges, a table with a source and a target column")
+    tables: dict[str, Any] = {"nodes": options.nodes, "edges": options.edges}
+    paths = {key: str(absolute(value)) for key, value in tables.items() if isinstance(value, str)}
+    tables |= paths
+    raw = read_graph_tables(
+        tables["nodes"],
+        tables["edges"],
+        id=options.id,
+        source=options.source,
+        target=options.target,
+        encoding=options.encoding,
+        header=options.header,
+    )
+    raw.decisions |= paths
+    return raw
+
+
+def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
+    name = text.strip().lower().replace("_", "-")
+    if name.partition(":")[0] == generated.NAME:
+        model = generated.BlockModel.parse(text)
+        raw = generated.read_generated(model)
+        raw.decisions["data"] = model.text()
+        return raw
+    if name in named.SOURCES:
+        raw = _read_path(named.locate(name), options)
+        raw.name = raw.decisions["data"] = name
+        raw.published = True
+        return raw
+    path = absolute(text)
+    if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises on an over-long name
+        if Path(text).name != text or path.suffix:
+            raise InputError(f"no such file or folder: {text}")
+        raise unknown("data set", text.partition(":")[0], named.NAMES)
+    raw = _read_path(path, options)
+    raw.decisions["data"] = str(path)
+    return raw
+
+
+def _read_path(path: Path, options: LoadOptions) -> RawGraph:
+    if path.is_dir():
+        return _read_folder(path)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix == ".npz":
+        from gcnlab.data.readers.npz import read_npz
+
+        return read_npz(path)
+    if suffix == ".zip":
+        from gcnlab.data.readers.ogb import read_ogb_archive
+
+        return read_ogb_archive(path)
+    if suffix in (".graphml", ".gexf", ".xml"):
+        from gcnlab.data.readers.xml_graphs import read_xml_graph
+
+        return read_xml_graph(path, options.id)
+    if suffix == ".gml":
+        from gcnlab.data.readers.objects import read_gml
+
+        return read_gml(path, options.id)
+    if suffix in _TABLE_SUFFIXES:
+        raise InputError(f"{path.name} is a table: give tables with --edges and --nodes")
+    if suffix in (".pt", ".pth", ".pkl", ".pickle", ".gpickle"):
+        raise InputError(f"{path.name} is a pickle, which could run code: save it as npz or tables")
+    raise InputError(
+        f"cannot tell the format of {path.name}: graph files end in .npz, .graphml, .gexf or "
+        ".gml, and tables are given with --edges and --nodes"
+    )
+
+
+def _read_folder(path: Path) -> RawGraph:
+    for folder in (path, path / "raw"):
+        if (folder / "edge.csv.gz").exists():
+            from gcnlab.data.readers.ogb import read_ogb
+
+            return read_ogb(folder)
+        found = sorted(folder.glob("ind.*.graph")) or [
+            file for file in sorted(folder.glob("*.npz")) if not file.name.startswith("split")
+        ]
+        if len(found) > 1:
+            names = ", ".join(file.name for file in found[:5])
+            raise InputError(f"{folder} holds several graphs ({names}); give one of them alone")
+        if found and found[0].suffix == ".graph":
+            from gcnlab.data.readers.planetoid import read_planetoid
+
+            return read_planetoid(found[0])
+        if found:
+            return _read_path(found[0], LoadOptions())
+    raise InputError(
+        f"{path} is no Planetoid or OGB folder; name a graph file, or give tables with --edges "
+        "and --nodes"
+    )

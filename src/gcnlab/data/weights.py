@@ -1,0 +1,94 @@
+"""From the `weight` and `directed` options to clean edges."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from gcnlab.data import limits
+from gcnlab.data.edges import Edges, clean_edges, induced
+from gcnlab.data.raw import Array
+from gcnlab.data.reading import Reading
+from gcnlab.errors import InputError
+
+_WEIGHT_NAME = re.compile(r"weight|strength|count|^w$|^value$", re.IGNORECASE)
+
+
+def read_edges(reading: Reading) -> Edges:
+    raw, options = reading.raw, reading.options
+    limits.refuse_above(len(raw.source), limits.MAX_EDGES, "edges", raw.edge_origin)
+    if raw.directed and not options.directed:
+        reading.note("directed", "the edges are stored with a direction; --directed keeps it")
+    edges = clean_edges(
+        raw.source,
+        raw.target,
+        _read_weights(reading),
+        directed=options.directed and raw.directed is not False,
+        describe=lambda edge: _describe(reading, edge),
+    )
+    raw.notes += edges.notes
+    return edges
+
+
+def fit_scale(edges: Edges, num_nodes: int, seen: Array | None) -> float | None:
+    """The mean weight, among the `seen` nodes if given. Dividing by it keeps self loops' say."""
+    if edges.weight is None:
+        return None
+    known = edges.weight if seen is None else edges.weight[induced(edges.index, seen, num_nodes)[1]]
+    mean = float(known.mean()) if len(known) else 1.0
+    if not 0 < mean < np.inf:
+        raise InputError(f"the mean edge weight is {mean:g}; leave --weight out")
+    return mean
+
+
+def _describe(reading: Reading, edge: int) -> str:
+    raw = reading.raw
+    ends = f"{reading.id_at(raw.source[edge])} to {reading.id_at(raw.target[edge])}"
+    return ends if raw.edge_columns is None else f"row {raw.edge_columns.index[edge]} ({ends})"
+
+
+def _read_weights(reading: Reading) -> Array | None:
+    raw, wanted = reading.raw, reading.options.weight
+    if wanted is None:
+        _mention_unused(reading)
+        return None
+    if raw.edge_values is not None and (wanted is True or wanted in ("weight", "edge_weight")):
+        if raw.edge_values.shape != raw.source.shape or raw.edge_values.dtype.kind not in "biuf":
+            raise InputError(f"{raw.name}: the weights are not one number for each edge")
+        weights, where = raw.edge_values.astype(np.float64), raw.edge_origin
+        raw.decisions["weight"] = True
+    elif raw.edge_columns is None:
+        has = "its own weights, which --weight weight uses" if raw.edge_values is not None else None
+        raise InputError(f"--weight cannot act: {raw.name} has {has or 'no edge weights'}")
+    else:
+        from gcnlab.data.columns import read_numbers
+        from gcnlab.data.tables import find_column
+
+        names = raw.edge_columns.attrs.get("all_columns", list(raw.edge_columns.columns))
+        name = find_column(names, "weight" if wanted is True else wanted, origin=raw.edge_origin)
+        if name not in raw.edge_columns:
+            raise InputError(f"column {name!r} cannot be both an end of the edges and their weight")
+        weights = np.asarray(read_numbers(raw.edge_columns[name], origin=raw.edge_origin), float)
+        where = f"{raw.edge_origin}, column {name!r}"
+        raw.decisions["weight"] = name
+    bad = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))
+    if len(bad):
+        found = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
+        raise InputError(
+            f"{where}: the weight of {_describe(reading, int(bad[0]))} is {found}; weights must "
+            f"be finite and not negative ({len(bad):,} are not)"
+        )
+    return weights
+
+
+def _mention_unused(reading: Reading) -> None:
+    raw = reading.raw
+    names = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
+    if raw.edge_values is not None and (raw.edge_values != 1).any():
+        names.append("weight")
+    if names:
+        likely = next((name for name in names if _WEIGHT_NAME.search(name)), "COLUMN")
+        shown = ", ".join(map(repr, names[:5]))
+        message = f"every edge weighs 1, and {shown} is not used; --weight {likely} gives weights"
+        reading.note("unused_weight", message)

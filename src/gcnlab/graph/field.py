@@ -58,7 +58,7 @@ class Stage(Structure):
     ) -> None:
         self.num_nodes, self.num_targets = num_nodes, num_targets
         self._graph, self._targets, self._positions = graph, nodes[:num_targets], positions
-        self._derived = {}
+        self.weighted, self._derived = graph.weighted, {}
 
     def _rows(self, key: Hashable, whole: Callable[[], CSR]) -> CSR:
         return self._cached(

@@ -32,6 +32,7 @@ class Structure(ABC):
 
     num_nodes: int
     num_targets: int
+    weighted: bool
     _derived: dict[Hashable, Any]
 
     @abstractmethod
@@ -76,6 +77,9 @@ class Graph(Structure):
     the exception: they are held by reference, and nothing made of them is kept.
     """
 
+    topology: Topology
+    _weight: Tensor | None
+
     def __init__(
         self, edge_index: Any, num_nodes: int | None = None, edge_weight: Any = None
     ) -> None:
@@ -100,12 +104,8 @@ class Graph(Structure):
                     f"not {list(weight.shape)}"
                 )
         nodes = topology.num_nodes
-        vars(self).update(
-            topology=topology, _weight=weight, _derived={}, num_nodes=nodes, num_targets=nodes
-        )
-
-    topology: Topology
-    _weight: Tensor | None
+        vars(self).update(topology=topology, num_nodes=nodes, num_targets=nodes, _derived={})
+        vars(self).update(_weight=weight, weighted=weight is not None)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Graph is immutable; make another, or use reweighted()")

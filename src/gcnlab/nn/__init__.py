@@ -1,0 +1,33 @@
+"""Layers and norms on [nodes, channels] tensors, for use in any PyTorch or PyG model.
+
+Those named as in PyG take its main arguments, load its state dicts and give its results. A
+`gcnlab.Graph` may stand in for `edge_index` anywhere.
+"""
+
+from gcnlab.nn.cosine_attention import CosineAttention
+from gcnlab.nn.dropout import Dropout
+from gcnlab.nn.gat_conv import GATConv
+from gcnlab.nn.gatv2_conv import GATv2Conv
+from gcnlab.nn.gcn_conv import GCNConv, Propagate
+from gcnlab.nn.linear import Linear
+from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
+from gcnlab.nn.norms import BatchNorm, LayerNorm, NodeNorm
+from gcnlab.nn.sage_conv import SAGEConv
+from gcnlab.nn.whole_graph_norms import GraphNorm, PairNorm
+
+__all__ = [
+    "BatchNorm",
+    "CosineAttention",
+    "Dropout",
+    "GATConv",
+    "GATv2Conv",
+    "GCNConv",
+    "GraphNorm",
+    "LayerNorm",
+    "Linear",
+    "NeighborhoodNorm",
+    "NodeNorm",
+    "PairNorm",
+    "Propagate",
+    "SAGEConv",
+]

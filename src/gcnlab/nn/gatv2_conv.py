@@ -1,0 +1,47 @@
+import torch
+from torch import Tensor, nn
+
+from gcnlab import ops
+from gcnlab.nn.attention_conv import AttentionConv
+from gcnlab.nn.linear import Linear
+from gcnlab.nn.messages import Features, first_rows
+
+
+class GATv2Conv(AttentionConv):
+    """out_v = the sum of softmax_u(a leaky_relu(x_u W_l + x_v W_r)) x_u W_l + b.
+
+    (Brody et al., 2022.) x is [nodes, in_channels]; the result joins the heads, or averages them
+    if not `concat`. Edge weights multiply the exponentials. `dropout` acts on the attention
+    weights.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        heads: int = 1,
+        concat: bool = True,
+        negative_slope: float = 0.2,
+        dropout: float = 0.0,
+        add_self_loops: bool = True,
+        edge_dim: int | None = None,
+        *,
+        bias: bool = True,
+        share_weights: bool = False,
+        residual: bool = False,
+    ) -> None:
+        options = heads, concat, negative_slope, dropout, add_self_loops, edge_dim, bias, residual
+        super().__init__(in_channels, out_channels, *options)
+        self.share_weights = share_weights
+        self.lin_l = Linear(in_channels, heads * out_channels, bias)
+        self.lin_r = self.lin_l if share_weights else Linear(in_channels, heads * out_channels, bias)
+        self.att = nn.Parameter(torch.empty(1, heads, out_channels))
+        self.reset_own_parameters()
+
+    def transform(self, x: Features) -> Tensor:
+        h: Tensor = self.lin_l(x)
+        return h
+
+    def score(self, x: Features, messages: Tensor, targets: int) -> tuple[Tensor, ops.Score]:
+        query = messages if self.share_weights else self.by_head(self.lin_r(first_rows(x, targets)))
+        return messages, ops.GATv2(query, messages, self.att.squeeze(0), self.negative_slope)

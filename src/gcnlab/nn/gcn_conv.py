@@ -1,0 +1,74 @@
+import torch
+from torch import Tensor, nn
+
+from gcnlab import ops
+from gcnlab.errors import InputError
+from gcnlab.graph import CSR, EdgeInput, Propagation, as_graph
+from gcnlab.jit.eager import eager
+from gcnlab.nn.linear import Layer, Linear, bias_or_none
+from gcnlab.nn.messages import BeforeAggregation, Features, transform_and_propagate
+
+
+class GCNConv(Layer):
+    """out = D^-1/2 (A + I) D^-1/2 x W + b (Kipf and Welling, 2017).
+
+    x is [nodes, in_channels] and the result [nodes, out_channels]. `propagation` chooses another
+    scaling: "random_walk" for D^-1 (A + I), "sum" for none, or a number r for
+    D^-r (A + I) D^(r-1). `cached` is accepted and needless: the graph does the caching, and is
+    never stale.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        improved: bool = False,
+        cached: bool = False,
+        add_self_loops: bool | None = None,
+        normalize: bool = True,
+        bias: bool = True,
+        *,
+        propagation: Propagation = "symmetric",
+    ) -> None:
+        super().__init__()
+        if not normalize and (add_self_loops or propagation != "symmetric"):
+            raise InputError(
+                "normalize=False sums over the edges as given; "
+                "for a sum with self loops, use propagation='sum'"
+            )
+        self.in_channels, self.out_channels = in_channels, out_channels
+        self.improved = improved
+        self.add_self_loops = normalize if add_self_loops is None else add_self_loops
+        self.propagation: Propagation = propagation if normalize else "sum"
+        self.lin = Linear(in_channels, out_channels, bias=False)
+        self.bias = bias_or_none(out_channels, bias)
+
+    @eager
+    def forward(
+        self,
+        x: Features,
+        edge_index: EdgeInput,
+        edge_weight: Tensor | None = None,
+        *,
+        before_aggregation: BeforeAggregation = None,
+    ) -> Tensor:
+        def adjacency(num_nodes: int, dtype: torch.dtype) -> CSR:
+            graph = as_graph(edge_index, num_nodes, edge_weight)
+            # PyG doubles the loops of an `improved` layer only when the edges have weights.
+            loops = self.add_self_loops * (2.0 if self.improved and graph.weighted else 1.0)
+            return graph.adjacency(self.propagation, loops, dtype)
+
+        return transform_and_propagate(x, self.lin, self.bias, adjacency, before_aggregation)
+
+
+class Propagate(nn.Module):
+    """`GCNConv` without its weights: out = D^-1/2 (A + I) D^-1/2 x, or another `propagation`."""
+
+    def __init__(self, propagation: Propagation = "symmetric") -> None:
+        super().__init__()
+        self.propagation = propagation
+
+    @eager
+    def forward(self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None) -> Tensor:
+        graph = as_graph(edge_index, len(x), edge_weight)
+        return ops.propagate(graph.adjacency(self.propagation, 1.0, x.dtype), x)

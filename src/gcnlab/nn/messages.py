@@ -1,0 +1,43 @@
+"""What the convolutions share."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import torch
+from torch import Tensor
+
+from gcnlab import ops
+from gcnlab.graph import CSR
+from gcnlab.nn.linear import Linear
+
+Features: TypeAlias = Tensor | CSR
+# Runs on the transformed features. It may return fewer rows, as a stage of a receptive field does.
+BeforeAggregation: TypeAlias = Callable[[Tensor], Tensor] | None
+Adjacency: TypeAlias = Callable[[int, torch.dtype], CSR]
+
+# Roughly how many multiply-adds of a dense product cost as much as one of a sparse product.
+_GATHER_COST = 6
+
+
+def first_rows(x: Features, rows: int) -> Features:
+    """The features of a graph's targets, which come first."""
+    if x.shape[0] == rows:
+        return x
+    return x.head(rows) if isinstance(x, CSR) else x[:rows]
+
+
+def transform_and_propagate(
+    x: Features, lin: Linear, bias: Tensor | None, adjacency: Adjacency, before: BeforeAggregation
+) -> Tensor:
+    """A x W + bias, in whichever order is cheaper. `adjacency(nodes, dtype)` gives A."""
+    weight = lin.weight_for(x.shape[-1])
+    if before is not None:
+        h = before(ops.linear(x, weight))
+        return ops.propagate(adjacency(h.shape[0], h.dtype), h, bias)
+    csr = adjacency(x.shape[0], weight.dtype)
+    if isinstance(x, Tensor) and x.layout is torch.strided:
+        (targets, sources), (wide_out, wide_in) = csr.shape, weight.shape
+        gathered = _GATHER_COST * csr.num_entries
+        if (sources - targets) * wide_in * wide_out > gathered * (wide_in - wide_out):
+            return ops.linear(ops.propagate(csr, x), weight, bias)
+    return ops.propagate(csr, ops.linear(x, weight), bias)

@@ -1,0 +1,78 @@
+"""Norms that need no edges."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from gcnlab.errors import unknown
+from gcnlab.nn.pooling import mean_by_graph
+
+
+class BatchNorm(nn.Module):
+    """Standardises each channel over all nodes, by running statistics in evaluation."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+    ) -> None:
+        super().__init__()
+        self.in_channels = in_channels
+        self.module = nn.BatchNorm1d(in_channels, eps, momentum, affine, track_running_stats)
+
+    def reset_parameters(self) -> None:
+        self.module.reset_parameters()
+
+    def forward(self, x: Tensor) -> Tensor:
+        out: Tensor = self.module(x)
+        return out
+
+
+class LayerNorm(nn.Module):
+    """Standardises over each node's channels (`mode="node"`), or over all of a graph's values.
+
+    The default is PyG's, "graph". A `Spec`'s `norm=layer` is "node".
+    """
+
+    def __init__(
+        self, in_channels: int, eps: float = 1e-5, affine: bool = True, mode: str = "graph"
+    ) -> None:
+        super().__init__()
+        if mode not in ("graph", "node"):
+            raise unknown("mode", mode, ["graph", "node"])
+        self.in_channels, self.eps, self.mode = in_channels, eps, mode
+        self.weight = nn.Parameter(torch.ones(in_channels)) if affine else None
+        self.bias = nn.Parameter(torch.zeros(in_channels)) if affine else None
+
+    def reset_parameters(self) -> None:
+        if self.weight is not None and self.bias is not None:
+            nn.init.ones_(self.weight)
+            nn.init.zeros_(self.bias)
+
+    def forward(
+        self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
+    ) -> Tensor:
+        if self.mode == "node":
+            return functional.layer_norm(x, [self.in_channels], self.weight, self.bias, self.eps)
+        centred = x - mean_by_graph(x.mean(1, keepdim=True), batch)
+        if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
+            out = centred / (centred.std(correction=0) + self.eps)
+        else:
+            variance = mean_by_graph(centred.square().mean(1, keepdim=True), batch)
+            out = centred * (variance + self.eps).rsqrt()
+        return out if self.weight is None or self.bias is None else out * self.weight + self.bias
+
+
+class NodeNorm(nn.Module):
+    """Divides each node by the p-th root of its channels' standard deviation (Zhou et al., 2021)."""
+
+    def __init__(self, p: float = 1.0, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.p, self.eps = p, eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        variance = (x - x.mean(-1, keepdim=True)).square().mean(-1, keepdim=True)
+        return x * (variance + self.eps).pow(-0.5 / self.p)

@@ -1,0 +1,99 @@
+"""Norms whose statistics cover a whole graph, and can be frozen for scoring other graphs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gcnlab.nn.pooling import mean_by_graph
+
+_STATISTICS = ("frozen_mean", "frozen_square")
+
+
+class WholeGraphNorm(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self._recording = False
+        for name in _STATISTICS:  # absent from the state dict until frozen, as PyG's has none
+            self.register_buffer(name, None)
+
+    @contextmanager
+    def freezing(self) -> Iterator[None]:
+        """Keeps the statistics of the graph seen inside the block, for every later evaluation."""
+        self._recording = True
+        try:
+            yield
+        finally:
+            self._recording = False
+
+    def reset_parameters(self) -> None:
+        for name in _STATISTICS:
+            setattr(self, name, None)
+
+    def _mean(self, name: str, x: Tensor, batch: Tensor | None) -> Tensor:
+        frozen: Tensor | None = getattr(self, name)
+        if self._recording:
+            setattr(self, name, mean_by_graph(x.detach(), None))
+        elif frozen is not None and not self.training:
+            return frozen
+        return mean_by_graph(x, batch)
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        for name in _STATISTICS:
+            stored = state_dict.get(prefix + name)
+            setattr(self, name, None if stored is None else torch.empty_like(stored))
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+
+class GraphNorm(WholeGraphNorm):
+    """out = weight * c / sqrt(mean(c^2) + eps) + bias, where c = x - mean_scale * mean(x).
+
+    (Cai et al., 2021.) Means are by channel, over each graph's nodes.
+    """
+
+    def __init__(self, in_channels: int, eps: float = 1e-5) -> None:
+        super().__init__()
+        self.in_channels, self.eps = in_channels, eps
+        self.weight = nn.Parameter(torch.ones(in_channels))
+        self.bias = nn.Parameter(torch.zeros(in_channels))
+        self.mean_scale = nn.Parameter(torch.ones(in_channels))
+
+    def reset_parameters(self) -> None:
+        super().reset_parameters()
+        nn.init.ones_(self.weight)
+        nn.init.zeros_(self.bias)
+        nn.init.ones_(self.mean_scale)
+
+    def forward(
+        self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
+    ) -> Tensor:
+        centred = x - self.mean_scale * self._mean("frozen_mean", x, batch)
+        variance = self._mean("frozen_square", centred.square(), batch)
+        return torch.addcmul(self.bias, centred, self.weight * (variance + self.eps).rsqrt())
+
+
+class PairNorm(WholeGraphNorm):
+    """Centres a graph's nodes, and scales their mean squared length to `scale` squared.
+
+    (Zhao and Akoglu, 2020.) With `scale_individually`, each node gets that length.
+    """
+
+    def __init__(
+        self, scale: float = 1.0, scale_individually: bool = False, eps: float = 1e-5
+    ) -> None:
+        super().__init__()
+        self.scale, self.scale_individually, self.eps = scale, scale_individually, eps
+
+    def forward(
+        self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
+    ) -> Tensor:
+        centred = x - self._mean("frozen_mean", x, batch)
+        if self.scale_individually:
+            length = torch.linalg.vector_norm(centred, dim=-1, keepdim=True) + self.eps
+        else:
+            squares = centred.square().sum(-1, keepdim=True)
+            length = (self._mean("frozen_square", squares, batch) + self.eps).sqrt()
+        out: Tensor = centred * (self.scale / length)
+        return out

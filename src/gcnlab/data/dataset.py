@@ -44,6 +44,7 @@ class Dataset:
     inductive: bool = False
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
+    edge_rows: int = 0  # as stored, before cleaning
     columns: tuple[Column, ...] = ()
     notes: tuple[Note, ...] = ()
     options: dict[str, Any] | None = None  # `load(**options)` gives this again

@@ -69,7 +69,7 @@ def clean_edges(
 def induced(edge_index: Array, nodes: Array, num_nodes: int) -> tuple[Array, Array]:
     """The edges among sorted `nodes`, renumbered, and the mask of the edges that stay."""
     renumbered = renumbering(nodes, num_nodes)[edge_index]
-    kept = (renumbered >= 0).all(axis=0)
+    kept = (renumbered[0] >= 0) & (renumbered[1] >= 0)
     return np.ascontiguousarray(renumbered[:, kept]), kept
 
 

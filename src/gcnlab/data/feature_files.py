@@ -80,7 +80,7 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
     _refuse_infinite(reading, stored)
     known = stored if seen is None else stored[seen]
     if mostly_zero([known]):
-        cells = side_by_side([known.copy()], as_sparse=True)
+        cells = sparse.csr_array(known)
         largest = np.zeros(width)
         np.fmax.at(largest, cells.indices, np.abs(cells.data))
         large = np.flatnonzero(largest > _UNWIELDY)

@@ -154,8 +154,9 @@ def _fit_columns(
     encoders = fit_encoders(frame, rows=rows, roles=roles, origin=raw.node_origin)
     raw.decisions["roles"] = dict(encoders.roles)
     raw.notes += encoders.notes
-    for column in encoders.describe():
-        reading.reserve(column.name, column.role, column.why)
+    roles = encoders.roles
+    for name, why in encoders.describe().items():
+        reading.reserve(name, roles[name], why)
     if not encoders.width:
         return None
     matrix, notes = encoders.transform(frame, origin=raw.node_origin)

@@ -13,14 +13,13 @@ from gcnlab.data.matrices import as_array
 from gcnlab.data.raw import Array
 from gcnlab.data.readers.arrays import read_npy
 from gcnlab.data.reading import Reading
+from gcnlab.data.tables.cells import MISSING_WORDS, parse_number
 from gcnlab.data.targets import NO, YES, Target
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_MISSING = {"na", "n/a", "#n/a", "nan", "null", "none", "?", "-", "--"}
-_NUMBER = re.compile(r"[-+\u2212(]?[$€£]? ?[.,]?\d[\d.,' \u00a0\u202f]*([eE][-+]?\d+)? ?[%$€£)]?")
 _SEPARATORS = "|;,"
 
 
@@ -56,9 +55,7 @@ def distinct_texts(series: pd.Series) -> tuple[Array, list[str]]:
 
     from gcnlab.data.tables import id_order, id_text
 
-    filled = series.notna().to_numpy()
-    cells = np.full(len(series), "", object)
-    cells[filled] = id_text(series[filled])
+    cells = id_text(series)
     texts = pd.unique(cells[cells != ""])
     texts = texts[id_order(texts)]
     return pd.Index(texts, dtype=object).get_indexer(cells), list(texts)
@@ -122,7 +119,11 @@ def _from_columns(reading: Reading, wanted: Any) -> Target:
 
 def _flags(reading: Reading, series: pd.Series) -> Array:
     codes, texts = distinct_texts(series)
-    meaning = {**dict.fromkeys(YES, 1.0), **dict.fromkeys(NO, 0), **dict.fromkeys(_MISSING, np.nan)}
+    meaning = {
+        **dict.fromkeys(YES, 1.0),
+        **dict.fromkeys(NO, 0),
+        **dict.fromkeys(MISSING_WORDS, np.nan),
+    }
     for code, text in enumerate(texts):
         if text.lower() not in meaning:
             raise InputError(
@@ -141,13 +142,12 @@ def _from_column(reading: Reading, series: pd.Series) -> Target:
     codes, texts = distinct_texts(series)
     if not texts:
         raise InputError(f"label {name!r} is empty in every row of {reading.raw.node_origin}")
-    real = [text for text in texts if text.lower() not in _MISSING]
-    numerals = [text for text in real if _NUMBER.fullmatch(text)]
+    real = [text for text in texts if text.lower() not in MISSING_WORDS]
+    numerals = [text for text in real if any(parse_number(text, m) is not None for m in ".,")]
     if task == "numeric" or (task is None and _are_amounts(reading, series, real, numerals)):
         return targets.numeric_target(_numbers(reading, series), name)
-    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in texts)), "|")
-    if task == "multilabel" or (task is None and _are_lists(texts, separator)):
-        return _from_lists(codes, texts, separator, name)
+    if task == "multilabel" or (task is None and _are_lists(texts)):
+        return _from_lists(series, codes >= 0)
 
     if real and all(text in numerals or text.lower() in YES | NO for text in real):
         place = {text: code for code, text in enumerate(real)}
@@ -157,9 +157,11 @@ def _from_column(reading: Reading, series: pd.Series) -> Target:
         codes, texts = recoded, real
     spellings = Counter(text.casefold() for text in texts)
     doubtful = [text for text in texts if spellings[text.casefold()] > 1 or text not in real]
+    if "-1" in texts and "0" in texts:  # often a code for no label, but it may be a class
+        doubtful.append("-1")
     if doubtful:
         shown = ", ".join(map(repr, doubtful[:6]))
-        reading.note("doubtful_labels", f"each of {shown} in {name!r} is a class of its own")
+        reading.note("doubtful_labels", f"in {name!r}, kept as classes as typed: {shown}")
     return targets.class_target(codes, texts, name, task)
 
 
@@ -176,9 +178,12 @@ def _are_amounts(reading: Reading, series: pd.Series, real: list[str], numerals:
         return False
     if len(real) <= targets.FEW_CLASSES and all(re.fullmatch(r"-?\d+", t) for t in numerals):
         return False
-    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in real)), "|")
-    if any(text.count(",") > 1 for text in real) and _are_lists(real, separator):
-        return False
+    if _are_lists(real):
+        example = next(text for text in real if len(_items(text, _separator(real))) > 1)
+        raise InputError(
+            f"label {series.name!r}: {example!r} could be a number or a list; "
+            "say which with --task numeric or --task multilabel"
+        )
     numbers = _numbers(reading, series)  # raises on a stray word, which must not retype the label
     numbers = numbers[~np.isnan(numbers)]
     return targets.looks_numeric(np.unique(numbers), len(numbers))
@@ -192,10 +197,15 @@ def _items(text: str, separator: str) -> set[str]:
     return {item.strip(" '\"") for item in text.strip("[]").split(separator)} - {""}
 
 
-def _are_lists(texts: list[str], separator: str) -> bool:
+def _separator(texts: list[str]) -> str:
+    return next((mark for mark in _SEPARATORS if any(mark in text for text in texts)), "|")
+
+
+def _are_lists(texts: list[str]) -> bool:
     """`a|b` beside `a` or `b|a` is a list; `Paris, Texas` beside `Austin, Texas` is a name."""
     if all(text.startswith("[") and text.endswith("]") for text in texts):
         return True
+    separator = _separator(texts)
     lists = [_items(text, separator) for text in texts]
     several = [items for items in lists if len(items) > 1]
     alone = set().union(*(items for items in lists if len(items) == 1))
@@ -204,9 +214,14 @@ def _are_lists(texts: list[str], separator: str) -> bool:
     return bool(several) and 2 * sum(items <= alone for items in several) >= len(several)
 
 
-def _from_lists(codes: Array, texts: list[str], separator: str, column: str) -> Target:
-    from gcnlab.data.tables import id_order
+def _from_lists(series: pd.Series, labelled: Array) -> Target:
+    from gcnlab.data.tables import id_order, id_text
 
+    # The id rule would read the list `1,0` as the number 1.
+    cells = [c if isinstance(c, str) else t for c, t in zip(series, id_text(series), strict=True)]
+    distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
+    texts, column = [text.strip() for text in distinct], str(series.name)
+    separator = _separator(texts)
     lists = [_items(text, separator) for text in texts]
     names = np.array(sorted(set().union(*lists)), object)
     place = {name: position for position, name in enumerate(names[id_order(names)])}
@@ -215,4 +230,4 @@ def _from_lists(codes: Array, texts: list[str], separator: str, column: str) -> 
     flags[-1] = np.nan
     for code, items in enumerate(lists):
         flags[code, [place[item] for item in items]] = 1
-    return targets.multilabel_target(flags[codes], list(place), column)
+    return targets.multilabel_target(flags[np.where(labelled, codes, -1)], list(place), column)

@@ -56,7 +56,7 @@ def _columns(reading: Reading, nodes: Array) -> Iterator[tuple[str, Array, list[
 
     for name, role in reading.raw.decisions["roles"].items():
         series = reading.frame[name]
-        if role in ("ignore", "identifier"):
+        if role in ("ignore", "identifier", "constant"):
             continue
         cells = series.iloc[nodes]
         keys, distinct = pd.factorize(cells.astype(str) if cells.dtype == object else cells)

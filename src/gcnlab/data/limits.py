@@ -15,6 +15,10 @@ MAX_FEATURES = 10_000_000
 MAX_LABEL_CELLS = 2_000_000_000  # nodes times labels, for multi-label targets
 MAX_ARRAY_BYTES = 32 * 2**30  # one npy file, or an archive once expanded
 MAX_TEXT_BYTES = 4 * 2**30  # XML, GML, JSON or one OGB file, once expanded
+# Real data packs less tightly than this, unless it is small or is an array of nearly all zeros.
+MAX_EXPANSION = 400
+FREE_TEXT_BYTES = 256 * 2**20
+FREE_ARRAY_BYTES = 2 * 2**30
 
 
 def refuse_above(count: int, limit: int, what: str, origin: object) -> None:
@@ -22,35 +26,36 @@ def refuse_above(count: int, limit: int, what: str, origin: object) -> None:
         raise InputError(f"{origin}: {count:,} {what} is above the limit of {limit:,}")
 
 
-def check_archive(archive: zipfile.ZipFile, limit: int, origin: object) -> None:
+def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     """The declared sizes can be trusted, as `zipfile` never returns more than they say."""
     expanded = sum(member.file_size for member in archive.infolist())
-    refuse_above(expanded, limit, "bytes once expanded", origin)
+    limit = min(MAX_ARRAY_BYTES, max(FREE_ARRAY_BYTES, MAX_EXPANSION * path.stat().st_size))
+    refuse_above(expanded, limit, "bytes once expanded", path.name)
 
 
 def check_text_size(path: Path) -> None:
     """Gzip's own size field wraps at 4 GiB, so a file that could pass the limit is counted."""
-    size = path.stat().st_size
+    size, limit = path.stat().st_size, MAX_TEXT_BYTES
     most_that_deflate_expands = 1032
-    if path.suffix.lower() == ".gz" and size * most_that_deflate_expands > MAX_TEXT_BYTES:
-        size = 0
-        with gzip.open(path) as stream:
-            while size <= MAX_TEXT_BYTES and (block := stream.read(1 << 24)):
-                size += len(block)
-    if size > MAX_TEXT_BYTES:
-        raise InputError(f"{path.name} expands past the limit of {MAX_TEXT_BYTES:,} bytes")
+    if path.suffix.lower() == ".gz" and size * most_that_deflate_expands > FREE_TEXT_BYTES:
+        with path.open("rb") as packed, gzip.open(packed) as stream:
+            while size <= limit and stream.read(1 << 24):
+                size = stream.tell()
+                limit = min(MAX_TEXT_BYTES, max(FREE_TEXT_BYTES, MAX_EXPANSION * packed.tell()))
+    if size > limit:
+        raise InputError(f"{path.name} expands past the limit of {limit:,} bytes")
 
 
 @contextmanager
 def reading(path: Path, form: str, *errors: type[Exception]) -> Iterator[None]:
     """Turns what a library raises on a missing or damaged file into one line."""
-    damage = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, RecursionError)
+    errors += (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, RecursionError)
     try:
         yield
     except InputError:
         raise
     except FileNotFoundError:
         raise InputError(f"no such file: {path}") from None
-    except (*damage, *errors) as error:
+    except errors as error:
         reason = " ".join(str(error).split())[:200]
         raise InputError(f"cannot read {path.name} as {form}: {reason}") from None

@@ -47,15 +47,14 @@ def load(data: Any = None, **options: Any) -> Dataset:
         from gcnlab.data.leaks import find_leaks
 
         raw.notes += find_leaks(reading, target, features, feature_recipe)
-    columns = {key: raw.decisions.get(key, getattr(chosen, key)) for key in ("source", "target")}
     recipe = Recipe(
         feature_recipe,
         directed=chosen.directed,
         weight=raw.decisions.get("weight"),
         weight_scale=fit_scale(edges, raw.num_nodes, seen),
         id=raw.id_column if chosen.nodes is not None or chosen.id is not None else None,
-        source=columns["source"],
-        target=columns["target"],
+        source=raw.decisions.get("source"),
+        target=raw.decisions.get("target"),
         target_kind=target.kind if target else None,
         target_names=target.names if target else (),
         target_column=target.column if target else None,
@@ -134,6 +133,7 @@ def _finish(
         inductive=reading.options.inductive,
         stored_ids=raw.ids,
         id_column=raw.id_column,
+        edge_rows=len(raw.source),
         columns=tuple(reading.columns[n] for n in reading.column_names if n in reading.columns),
         notes=tuple(raw.notes),
         **rest,

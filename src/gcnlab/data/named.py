@@ -99,7 +99,7 @@ def _check_download(path: Path) -> None:
     """Keeps a proxy's login page out of the cache, where it would fail every later run."""
     if path.suffix in (".npz", ".zip"):
         with zipfile.ZipFile(path) as archive:
-            limits.check_archive(archive, limits.MAX_ARRAY_BYTES, path.name)
+            limits.check_archive(archive, path)
     else:
         with path.open("rb") as stream:
             if stream.read(256).lstrip()[:1] in (b"", b"<"):

@@ -19,30 +19,45 @@ class LoadOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    data: Any = Field(None, description="A built-in name, a graph file or a folder.")
-    nodes: Any = Field(None, description="The node table: one row for each node.")
-    edges: Any = Field(None, description="The edge table: one row for each edge.")
-    label: Any = Field(None, description="The column to predict, several, or an npy file.")
-    id: str | int | None = Field(None, description="The node column that edges refer to.")
-    source: str | int | None = Field(None, description="The edge column where an edge starts.")
-    target: str | int | None = Field(None, description="The edge column where an edge ends.")
-    weight: bool | str | int | None = Field(None, description="The edge column of weights.")
+    data: Any = Field(default=None, description="A built-in name, a graph file or a folder.")
+    nodes: Any = Field(default=None, description="The node table: one row for each node.")
+    edges: Any = Field(default=None, description="The edge table: one row for each edge.")
+    label: Any = Field(default=None, description="The column to predict, several, or an npy file.")
+    id: str | int | None = Field(default=None, description="The node column that edges refer to.")
+    source: str | int | None = Field(
+        default=None, description="The edge column where an edge starts."
+    )
+    target: str | int | None = Field(
+        default=None, description="The edge column where an edge ends."
+    )
+    weight: bool | str | int | None = Field(default=None, description="The edge column of weights.")
     features: Any = Field(
-        None, description="Node columns, an npy, npz or JSON file, or 'structural'."
+        default=None, description="Node columns, an npy, npz or JSON file, or 'structural'."
     )
-    directed: bool = Field(False, description="Send messages from source to target only.")
-    task: Kind | None = Field(None, description="binary, multiclass, multilabel or numeric.")
-    roles: dict[str, str] | None = Field(None, description="How to encode named node columns.")
+    directed: bool = Field(default=False, description="Send messages from source to target only.")
+    task: Kind | None = Field(
+        default=None, description="binary, multiclass, multilabel or numeric."
+    )
+    roles: dict[str, str] | None = Field(
+        default=None, description="How to encode named node columns."
+    )
     split: Any = Field(
-        None, description="own, stratified, 80/10/10, per-class:20, a node column or a file."
+        default=None,
+        description="own, stratified, 80/10/10, per-class:20, a node column or a file.",
     )
-    split_seed: int = Field(0, ge=0, description="Chooses the test part of a drawn split.")
-    time: str | int | None = Field(None, description="Split by this node column, oldest first.")
-    inductive: bool = Field(False, description="Hide the test nodes during training.")
-    encoding: str | None = Field(None, description="The text encoding of tables, if not UTF-8.")
-    header: bool | None = Field(None, description="Whether the tables start with column names.")
+    split_seed: int = Field(default=0, ge=0, description="Chooses the test part of a drawn split.")
+    time: str | int | None = Field(
+        default=None, description="Split by this node column, oldest first."
+    )
+    inductive: bool = Field(default=False, description="Hide the test nodes during training.")
+    encoding: str | None = Field(
+        default=None, description="The text encoding of tables, if not UTF-8."
+    )
+    header: bool | None = Field(
+        default=None, description="Whether the tables start with column names."
+    )
     row_order: Literal["table", "id"] | None = Field(
-        None, description="Whether row i of an array is the node table's row i, or id i."
+        default=None, description="Whether row i of an array is the node table's row i, or id i."
     )
 
     @field_validator("data", "nodes", "edges", "label", "features", "split", "time", mode="before")

@@ -81,7 +81,7 @@ class Reading:
             raise InputError(f"{origin} lists id {keys[keys.duplicated()][0]!r} twice")
         ids = np.arange(self.raw.num_nodes).astype(str) if self.raw.ids is None else self.raw.ids
         rows: Array = keys.get_indexer(ids)
-        matched = np.count_nonzero(rows >= 0)
+        matched = int(np.count_nonzero(rows >= 0))
         if 2 * matched <= min(len(keys), len(rows)):
             first = f"{keys[0]!r}" if len(keys) else "none"
             raise InputError(
@@ -94,8 +94,11 @@ class Reading:
             self.raw.notes.append(Note("unknown_ids", message, len(keys) - matched, stray))
         return rows
 
-    def rows_by_position(self, count: int | None, origin: str) -> Array:
-        """For each node, its row in an array without ids, or -1. `count` is its rows, if known."""
+    def rows_by_position(self, count: int | None, origin: str, named: Array | None = None) -> Array:
+        """For each node, its row in an array without ids, or -1.
+
+        `count` is the array's length. A list of node numbers has none, and gives them as `named`.
+        """
         raw = self.raw
         if raw.positional:
             if count not in (None, raw.num_nodes):
@@ -103,15 +106,18 @@ class Reading:
             return np.arange(raw.num_nodes)
         self.row_order_acted = True
         by_table, by_id = self._table_rows(), self._id_rows(count)
-        listed = np.count_nonzero(by_table >= 0)
-        chosen = self.options.row_order
+        in_table = by_table >= 0
+        listed, chosen = np.count_nonzero(in_table), self.options.row_order
         if chosen != "id" and listed and count in (None, listed):
-            could_be_ids = by_id is not None and by_id[by_table >= 0].max() < listed
-            if chosen is None and could_be_ids and (by_id != by_table)[by_table >= 0].any():
-                raise InputError(
-                    f"row i of {origin} could mean row i of {raw.node_origin} or the node with id "
-                    "i, and the two differ; say which with --row-order table or --row-order id"
-                )
+            if chosen is None and by_id is not None and (by_id != by_table)[in_table].any():
+                numbers = np.arange(listed) if named is None else named
+                if np.isin(numbers, by_id).all():
+                    if numbers.max(initial=0) >= listed:
+                        return by_id
+                    raise InputError(
+                        f"{origin} could follow the rows of {raw.node_origin} or the nodes' ids, "
+                        "which differ; say which with --row-order table or --row-order id"
+                    )
             return by_table
         if by_id is None or chosen == "table":
             if chosen == "id" or not listed:
@@ -139,4 +145,6 @@ class Reading:
         if ids is None or not all(t.isdecimal() and len(t) < 10 and str(int(t)) == t for t in ids):
             return None
         rows = ids.astype(np.int64)
+        if count == len(rows) == rows.max() and rows.min() == 1:  # ids that count from 1
+            rows -= 1
         return rows if count is None or rows.max() < count else None

@@ -11,7 +11,6 @@ from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.errors import InputError, unknown
 
-TABLE_OPTIONS = ("source", "target")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods"}
 
 
@@ -27,7 +26,7 @@ def absolute(path: str) -> Path:
 def read_source(options: LoadOptions) -> RawGraph:
     if from_tables(options):
         return _read_tables(options)
-    options.refuse(*TABLE_OPTIONS, because="it names a column of --edges, which was not given")
+    options.refuse("source", "target", because="it names a column of --edges, which was not given")
     if not isinstance(options.split, str):
         options.refuse("encoding", "header", because="no table is read")
     data = generated.NAME if options.data is None else options.data
@@ -43,7 +42,7 @@ def read_source(options: LoadOptions) -> RawGraph:
 
 
 def _read_tables(options: LoadOptions) -> RawGraph:
-    from gcnlab.data.tables import read_graph_tables
+    from gcnlab.data.tables import find_column, read_graph_tables
 
     if options.data is not None:
         raise InputError("give either a data argument or --nodes and --edges, not both")
@@ -62,6 +61,10 @@ def _read_tables(options: LoadOptions) -> RawGraph:
         header=options.header,
     )
     raw.decisions |= paths
+    for end in ("source", "target"):  # kept by name, since a position may shift
+        if (wanted := getattr(options, end)) is not None and raw.edge_columns is not None:
+            names = raw.edge_columns.attrs["all_columns"]
+            raw.decisions[end] = find_column(names, wanted, origin=raw.edge_origin)
     return raw
 
 
@@ -73,7 +76,7 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
         raw.decisions["data"] = model.text()
         return raw
     if name in named.SOURCES:
-        raw = _read_path(named.locate(name), options)
+        raw = _read_path(named.locate(name), options.id)
         raw.name = raw.decisions["data"] = name
         raw.published = True
         return raw
@@ -82,14 +85,14 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
         if Path(text).name != text or path.suffix:
             raise InputError(f"no such file or folder: {text}")
         raise unknown("data set", text.partition(":")[0], named.NAMES)
-    raw = _read_path(path, options)
+    raw = _read_path(path, options.id)
     raw.decisions["data"] = str(path)
     return raw
 
 
-def _read_path(path: Path, options: LoadOptions) -> RawGraph:
+def _read_path(path: Path, id: str | int | None) -> RawGraph:
     if path.is_dir():
-        return _read_folder(path)
+        return _read_folder(path, id)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".npz":
         from gcnlab.data.readers.npz import read_npz
@@ -102,11 +105,11 @@ def _read_path(path: Path, options: LoadOptions) -> RawGraph:
     if suffix in (".graphml", ".gexf", ".xml"):
         from gcnlab.data.readers.xml_graphs import read_xml_graph
 
-        return read_xml_graph(path, options.id)
+        return read_xml_graph(path, id)
     if suffix == ".gml":
         from gcnlab.data.readers.objects import read_gml
 
-        return read_gml(path, options.id)
+        return read_gml(path, id)
     if suffix in _TABLE_SUFFIXES:
         raise InputError(f"{path.name} is a table: give tables with --edges and --nodes")
     if suffix in (".pt", ".pth", ".pkl", ".pickle", ".gpickle"):
@@ -117,7 +120,7 @@ def _read_path(path: Path, options: LoadOptions) -> RawGraph:
     )
 
 
-def _read_folder(path: Path) -> RawGraph:
+def _read_folder(path: Path, id: str | int | None) -> RawGraph:
     for folder in (path, path / "raw"):
         if (folder / "edge.csv.gz").exists():
             from gcnlab.data.readers.ogb import read_ogb
@@ -134,7 +137,7 @@ def _read_folder(path: Path) -> RawGraph:
 
             return read_planetoid(found[0])
         if found:
-            return _read_path(found[0], LoadOptions())
+            return _read_path(found[0], id)
     raise InputError(
         f"{path} is no Planetoid or OGB folder; name a graph file, or give tables with --edges "
         "and --nodes"

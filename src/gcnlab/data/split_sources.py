@@ -24,11 +24,14 @@ _RULES = ("own", "stratified", "per-class:20")
 def column_splits(reading: Reading) -> tuple[Split, ...]:
     """Splits that the node columns state unasked. They are kept from the features either way."""
     frame, found = reading.frame, []
-    free = [name for name in reading.column_names if name not in reading.columns]
+    taken = {*reading.columns, *(reading.options.roles or ())}
+    free = [name for name in reading.column_names if name not in taken]
     for name in free:
         if _could_name_parts(frame[name]):
-            words = set(_words(frame[name]))
-            if words <= PART_WORDS.keys() | _UNUSED and len(words - _UNUSED) > 1:
+            words = set(_words(frame[name])) - _UNUSED
+            parts = {PART_WORDS.get(word) for word in words}
+            # A slip in a column that is called split is refused, lest it become a feature.
+            if parts >= {0, 2} and (None not in parts or name.lower() == "split"):
                 reading.reserve(name, "split", "it holds train, valid and test")
                 found.append(_split_of(_parts(frame[name], reading.raw.node_origin)))
     keys = part_keys(free)
@@ -72,6 +75,9 @@ def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tu
         owner = np.repeat(np.arange(len(keys)), [len(part) for part in parts.values()])
         parts = {key: (rows >= 0) & (owner[rows] == place) for place, key in enumerate(keys)}
         rows = np.arange(len(rows))
+    elif parts and all(p.dtype.kind in "iu" for p in parts.values()) and _lists_nodes(parts):
+        named = np.concatenate([part.reshape(-1) for part in parts.values()])
+        rows = reading.rows_by_position(None, origin, named)
     else:
         rows = reading.rows_by_position(None, origin)
     found = read_splits(parts, int(rows.max()) + 1, origin)
@@ -82,6 +88,10 @@ def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tu
         Split(*(np.flatnonzero(np.isin(rows, part)) for part in vars(split).values()))
         for split in found
     )
+
+
+def _lists_nodes(parts: Mapping[str, Array]) -> bool:
+    return any(part.max(initial=0) > 1 for part in parts.values())
 
 
 def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]:
@@ -104,8 +114,10 @@ def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]
 
 def _could_name_parts(series: pd.Series) -> bool:
     """A glance at the first filled cell, since a table may have thousands of columns."""
+    if series.dtype.kind != "O":
+        return False
     first = next((cell for cell in series.array if isinstance(cell, str) and cell.strip()), "")
-    return series.dtype.kind == "O" and first.strip().lower() in PART_WORDS.keys() | _UNUSED - {""}
+    return first.strip().lower() in PART_WORDS.keys() | _UNUSED - {""}
 
 
 def _words(series: pd.Series) -> Array:

@@ -132,7 +132,8 @@ def _draw_test(
 
 def _apportion(sizes: Array, share: float) -> Array:
     """`share` of each size, rounded so that the errors do not add up over small classes."""
-    return np.diff(np.rint(np.cumsum(sizes) * share).astype(np.int64), prepend=0)
+    totals: Array = np.rint(np.cumsum(sizes) * share).astype(np.int64)
+    return np.diff(totals, prepend=0)
 
 
 def _random_rank(strata: Array, rng: np.random.Generator) -> Array:

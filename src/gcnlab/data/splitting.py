@@ -80,7 +80,7 @@ def _by_options(
             raise InputError(f"--split {wanted} leaves a part empty")
         return splits.per_class(target, train, valid or None, options.split_seed)
     given, origin = given_splits(reading, wanted)
-    return _checked(reading, given, target, f"split from {origin}")
+    return _checked(reading, given, target, f"from {origin}")
 
 
 def _is_rule(text: str) -> bool:

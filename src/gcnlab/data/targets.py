@@ -84,7 +84,7 @@ def numeric_target(numbers: Array, column: str) -> Target:
 
 def multilabel_target(flags: Array, names: Sequence[str], column: str) -> Target:
     """`flags` is [N, K] of 0 and 1. A node with a NaN among them is unlabelled."""
-    labelled = ~np.isnan(flags).any(axis=1)
+    labelled = np.asarray(~np.isnan(flags).any(axis=1))
     values = np.where(labelled[:, None], flags, 0).astype(np.float32)
     if not values.any():
         raise InputError(f"no node has any of the labels in {column!r}")
@@ -115,7 +115,7 @@ def target_from_array(
         )
     numbers = labels.astype(np.float64)
     known = ~np.isnan(numbers)
-    distinct = np.unique(numbers[known])
+    distinct: Array = np.unique(numbers[known])
     if task is None and names is None:
         amounts = looks_numeric(distinct, int(known.sum()))
         if amounts and (labels.dtype.kind == "f" or len(distinct) > known.sum() / 5):

@@ -90,5 +90,5 @@ def _mention_unused(reading: Reading) -> None:
     if names:
         likely = next((name for name in names if _WEIGHT_NAME.search(name)), "COLUMN")
         shown = ", ".join(map(repr, names[:5]))
-        message = f"every edge weighs 1, and {shown} is not used; --weight {likely} gives weights"
+        message = f"every edge weighs 1 (not used: {shown}); --weight {likely} gives weights"
         reading.note("unused_weight", message)

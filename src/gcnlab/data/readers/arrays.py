@@ -28,7 +28,7 @@ class Npz(Mapping[str, Array]):
     def __init__(self, path: Path) -> None:
         self.path = path
         with limits.reading(path, "npz"), zipfile.ZipFile(path) as archive:
-            limits.check_archive(archive, limits.MAX_ARRAY_BYTES, path.name)
+            limits.check_archive(archive, path)
             self._keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
 
     def __getitem__(self, key: str) -> Array:

@@ -68,7 +68,7 @@ def attributed_graph(name: str, records: Records, id: str | int | None) -> RawGr
     if len(added):
         examples = tuple(f"id {key}" for key in added[:3])
         message = "ids that only edges name, added as nodes without features or label"
-        raw.notes.append(Note("added_nodes", message, len(added), examples))
+        raw.notes.append(Note("unknown_ids", message, len(added), examples))
     return raw
 
 

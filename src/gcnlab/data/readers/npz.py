@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gcnlab.data.matrices import as_matrix
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.data.readers.arrays import Npz, matrix_graph, positional_graph, read_splits
 from gcnlab.errors import InputError
@@ -16,12 +17,12 @@ def read_npz(path: Path) -> RawGraph:
     if (matrix := npz.scipy_matrix()) is not None:
         return matrix_graph(path.name, matrix)
     features = npz.csr("attr_", "attr_matrix.")
+    if features is None:
+        features = npz.first("attr_matrix", "node_features", "features", "x")
     labels = npz.csr("labels_", "labels.")
     names = _distinct_texts(npz, "class_names")
     fields: dict[str, Any] = {
-        "features": npz.first("attr_matrix", "node_features", "features", "x")
-        if features is None
-        else features,
+        "features": None if features is None else as_matrix(features, f"{path.name}'s features"),
         "labels": npz.first("labels", "node_labels", "y") if labels is None else labels.toarray(),
         "class_names": None if names is None else tuple(names),
     }

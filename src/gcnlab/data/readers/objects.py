@@ -101,4 +101,4 @@ def _read_networkx(name: str, graph: Any, id: str | int | None) -> RawGraph:
 
 
 def _holds_vectors(nodes: list[dict[str, Any]], key: str) -> bool:
-    return bool(nodes) and all(np.ndim(node.get(key)) == 1 for node in nodes)
+    return bool(nodes) and all(np.ndim(node.get(key, 0)) == 1 for node in nodes)

@@ -49,7 +49,7 @@ def read_ogb_archive(path: Path) -> RawGraph:
     with tempfile.TemporaryDirectory() as scratch:
         damage = (RuntimeError, NotImplementedError)  # encrypted, or compressed in an unknown way
         with limits.reading(path, "a zip file", *damage), zipfile.ZipFile(path) as archive:
-            limits.check_archive(archive, limits.MAX_ARRAY_BYTES, path.name)
+            limits.check_archive(archive, path)
             for member in sorted(archive.namelist()):
                 stem = PurePosixPath(member).name.removesuffix(".csv.gz")
                 if stem in _RAW_FILES + _PARTS and member.endswith(".csv.gz"):

@@ -70,7 +70,9 @@ def _required(element: Element, key: str, path: Path) -> str:
 
 
 def _values(element: Element, titles: dict[str, str]) -> dict[str, Any]:
-    values = {key: element.get(key) for key in ("label", "weight") if key in element.attrib}
+    values: dict[str, Any] = {
+        key: element.get(key) for key in ("label", "weight") if key in element.attrib
+    }
     for data in element.findall("data"):
         if not len(data):  # drawing programs nest their own markup here
             key = data.get("key", "")

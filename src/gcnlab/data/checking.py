@@ -1,0 +1,224 @@
+"""What was read and decided, and whether a study on it can tell variants apart."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from gcnlab.data.dataset import Column, Dataset
+from gcnlab.data.edges import clean_edges
+from gcnlab.data.raw import Array, Note
+from gcnlab.data.targets import Target
+
+_DISAGREEMENT = 0.1  # of two similar models, as a share of test nodes: a rule of thumb
+_USEFUL_RESOLUTION = 0.03
+_FEW_IN_CLASS = 5
+_MANY_COLUMNS = 30
+_CLASSES = ("binary", "multiclass")
+_ROUTINE = {"directed", "identifier_columns", "constant_columns"}  # left out of the short form
+
+
+@dataclass(frozen=True)
+class Degrees:
+    """Counted in distinct neighbours, whatever the direction."""
+
+    mean: float
+    median: float
+    largest: int
+    top_share: float  # of all edge ends, held by the best-connected 1% of nodes
+
+
+@dataclass(frozen=True)
+class DataCheck:
+    name: str
+    nodes: int
+    edges: int  # distinct pairs, ordered if the graph is directed
+    edge_rows: int  # as stored
+    directed: bool
+    weighted: bool
+    features: int  # that came with the data
+    structural_features: int
+    degrees: Degrees
+    isolated: int
+    columns: tuple[Column, ...]
+    notes: tuple[Note, ...]
+    leaks: tuple[str, ...]
+    label: str | None = None
+    task: str | None = None
+    classes: int = 0
+    labelled: int = 0
+    class_sizes: dict[str, int] | None = None
+    homophily: float | None = None  # the share of edges within a class, or their correlation
+    chance_homophily: float | None = None  # what it would be if edges ignored labels
+    split: str | None = None
+    split_sizes: tuple[int, int, int] | None = None
+    resolution: float | None = None  # roughly the smallest difference that a study can show
+    enough_labels: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values."""
+        plain: dict[str, Any] = json.loads(json.dumps(asdict(self)))
+        return plain
+
+    def lines(self, short: bool = False) -> list[str]:
+        """Plain text: all of it, or only what the reader of a study must know."""
+        kind = "directed " * self.directed + "weighted " * self.weighted
+        counts = ((self.features, "features"), (self.structural_features, "structural features"))
+        features = " and ".join(f"{count:,} {what}" for count, what in counts if count)
+        lines = [f"{self.name}: {self.nodes:,} nodes, {self.edges:,} {kind}edges, {features}"]
+        rows = [("label", self._label_text())]
+        if self.class_sizes and not short:
+            by_size = sorted(self.class_sizes.items(), key=lambda item: -item[1])
+            rows.append(("sizes", _some([f"{name} {size:,}" for name, size in by_size], 15)))
+        if self.split_sizes:
+            sizes = "{:,} train, {:,} validate, {:,} test".format(*self.split_sizes)
+            rows.append(("split", f"{self.split}: {sizes}"))
+        if self.label and not (short and self.enough_labels):
+            rows.append(("power", self._power_text()))
+        if not short:
+            rows += self._graph_rows()
+        for note in sorted(self.notes, key=lambda note: note.kind != "leak"):
+            if note.kind == "leak":
+                rows.append(("LEAK?", note.message))
+            elif not (short and note.kind in _ROUTINE):
+                rows.append(("note", _note_text(note, short)))
+        lines += [f"  {key:<10}{text}" for key, text in rows]
+        return lines if short else lines + self._column_lines()
+
+    def _label_text(self) -> str:
+        if self.label is None:
+            return "none; name the column to predict with --label"
+        kind = {"multiclass": f"{self.classes} classes", "multilabel": f"{self.classes} labels"}
+        if self.task == "binary" and self.class_sizes:
+            kind["binary"] = f"binary (positive: {list(self.class_sizes)[1]})"
+        return f"{self.label}: {kind.get(self.task or '', self.task)}, {self.labelled:,} labelled"
+
+    def _power_text(self) -> str:
+        if self.resolution is None or not self.split_sizes:
+            return "too few labels to train, validate and test"
+        gap = f"differences below about {100 * self.resolution:.1f} points will not show"
+        if self.enough_labels:
+            return f"enough labels to tell variants apart; {gap}"
+        needed = self.split_sizes[2] * (self.resolution / _USEFUL_RESOLUTION) ** 2
+        useful = f"{100 * _USEFUL_RESOLUTION:g} points need about {round(needed + 5, -1):,.0f}"
+        return f"few labels: {gap}; {useful} test nodes"
+
+    def _graph_rows(self) -> list[tuple[str, str]]:
+        degrees = self.degrees
+        spread = f"mean {degrees.mean:.1f}, median {degrees.median:g}, largest {degrees.largest:,}"
+        rows = [
+            ("edges", f"{self.edges:,} distinct pairs from {self.edge_rows:,} stored"),
+            ("degree", f"{spread}; the top 1% of nodes hold {degrees.top_share:.0%} of edge ends"),
+            ("isolated", f"{self.isolated:,} of {self.nodes:,} nodes"),
+        ]
+        if self.homophily is not None:
+            what = "share of edges within a class" if self.task in _CLASSES else "label correlation"
+            text = f"{self.homophily:.2f} ({what}; {self.chance_homophily:.2f} by chance)"
+            rows.append(("homophily", text))
+        return rows
+
+    def _column_lines(self) -> list[str]:
+        """A wide table's columns are grouped by role."""
+        groups: dict[str, list[Column]] = {}
+        for column in self.columns:
+            key = column.role if len(self.columns) > _MANY_COLUMNS else column.name
+            groups.setdefault(key, []).append(column)
+        rows = []
+        for first, *others in groups.values():
+            names = _some([column.name for column in (first, *others)], 3)
+            same = all(column.why == first.why for column in others)
+            rows.append((names, first.role, first.why if same else f"{len(others) + 1:,} columns"))
+        width = max((len(row[0]) for row in rows), default=0)
+        table = [f"  {names:<{width}}  {role:<10}  {why}" for names, role, why in rows]
+        return ["node columns:", *table] if table else []
+
+
+def check(dataset: Dataset) -> DataCheck:
+    """Describes a data set. Nothing here feeds back into training."""
+    pairs = dataset.edge_index
+    if dataset.directed:
+        pairs = clean_edges(pairs[0], pairs[1]).index
+    degree = np.sort(np.bincount(pairs[1], minlength=dataset.num_nodes))
+    top = degree[-max(len(degree) // 100, 1) :].sum() / max(degree.sum(), 1)
+    structural = dataset.recipe.features.structural
+    facts = _label_facts(dataset, dataset.target) if dataset.target else {}
+    return DataCheck(
+        name=dataset.name,
+        nodes=dataset.num_nodes,
+        edges=dataset.edge_index.shape[1] // (1 if dataset.directed else 2),
+        edge_rows=dataset.edge_rows,
+        directed=dataset.directed,
+        weighted=dataset.edge_weight is not None,
+        features=dataset.num_features - (structural.width if structural else 0),
+        structural_features=structural.width if structural else 0,
+        degrees=Degrees(
+            float(degree.mean()), float(np.median(degree)), int(degree[-1]), float(top)
+        ),
+        isolated=int(np.count_nonzero(degree == 0)),
+        columns=dataset.columns,
+        notes=dataset.notes + _small_classes(dataset.target),
+        leaks=tuple(note.examples[0] for note in dataset.notes if note.kind == "leak"),
+        **facts,
+    )
+
+
+def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
+    facts: dict[str, Any] = {
+        "label": target.column,
+        "task": target.kind,
+        "labelled": int(target.labelled.sum()),
+        "split": dataset.describe_split(),
+    }
+    if target.kind != "numeric":
+        sizes = dict(zip(target.names, target.sizes().tolist(), strict=True))
+        facts |= {"classes": len(sizes), "class_sizes": sizes}
+    facts["homophily"], facts["chance_homophily"] = _homophily(dataset.edge_index, target)
+    if dataset.splits:
+        split = dataset.splits.draw(0, 0)
+        facts["split_sizes"] = (len(split.train), len(split.valid), len(split.test))
+        if min(facts["split_sizes"]):
+            effective = float(len(split.test))
+            if target.kind == "binary":  # a rare class is what limits ROC AUC
+                positive = float(target.values[split.test].mean())
+                effective = max(4 * positive * (1 - positive) * effective, 1)
+            facts["resolution"] = 1.96 * (_DISAGREEMENT / effective) ** 0.5
+            facts["enough_labels"] = facts["resolution"] <= _USEFUL_RESOLUTION
+    return facts
+
+
+def _homophily(edge_index: Array, target: Target) -> tuple[float | None, float | None]:
+    edges = edge_index[:, target.labelled[edge_index].all(axis=0)]
+    if not edges.size:
+        return None, None
+    if target.has_classes:
+        ends = target.values[edges]
+        senders, receivers = (np.bincount(e, minlength=len(target.names)) / len(e) for e in ends)
+        return float(np.mean(ends[0] == ends[1])), float(senders @ receivers)
+    products = np.zeros((2, 2))
+    for values in target.values.reshape(len(target.values), -1).T:
+        products += np.cov(values[edges], bias=True)
+    spread = np.sqrt(products[0, 0] * products[1, 1])
+    return (float(products[0, 1] / spread), 0.0) if spread else (None, None)
+
+
+def _small_classes(target: Target | None) -> tuple[Note, ...]:
+    if target is None or target.kind == "numeric":
+        return ()
+    small = [target.names[code] for code in np.flatnonzero(target.sizes() < _FEW_IN_CLASS)]
+    message = f"classes with fewer than {_FEW_IN_CLASS} nodes, too few to learn or to score"
+    return (Note("small_classes", message, len(small), tuple(small[:3])),) if small else ()
+
+
+def _note_text(note: Note, short: bool) -> str:
+    if not note.examples and note.count == 1:
+        return note.message
+    examples = "" if short or not note.examples else f", such as {'; '.join(note.examples)}"
+    return f"{note.message} ({note.count:,}{examples})"
+
+
+def _some(items: list[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more

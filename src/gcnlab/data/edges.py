@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from gcnlab.data.raw import Array, Note
 
@@ -59,11 +60,11 @@ def clean_edges(
 
     merged >>= 1
     if not directed:
-        merged, weight = _both_ways(merged, weight)
-    index = np.empty((2, len(merged)), np.int32)
-    np.bitwise_and(merged, _LOW, out=index[0], casting="unsafe")
-    np.right_shift(merged, 31, out=index[1], casting="unsafe")
-    return Edges(index, weight, tuple(notes))
+        merged, weight = _merge_directions(merged, weight)
+        if weight is not None:
+            return Edges(*_mirror_weighted(_unpack(merged), weight), tuple(notes))
+        merged = _mirror(merged)
+    return Edges(_unpack(merged), weight, tuple(notes))
 
 
 def induced(edge_index: Array, nodes: Array, num_nodes: int) -> tuple[Array, Array]:
@@ -99,25 +100,47 @@ def _starts_run(keys: Array) -> Array:
 
 def _sum_runs(weight: Array, first: Array) -> Array:
     """Adds each run in ascending order, so that the order of rows cannot change the rounding."""
-    run = np.cumsum(first) - 1
-    long = np.flatnonzero(np.bincount(run)[run] > 2)
-    weight[long] = weight[long][np.lexsort((weight[long], run[long]))]
-    return np.bincount(run, weight)
+    starts = np.flatnonzero(first)
+    lengths = np.diff(starts, append=len(first))
+    long = np.flatnonzero(np.repeat(lengths > 2, lengths))
+    weight[long] = weight[long][np.lexsort((weight[long], np.cumsum(first[long])))]
+    sums: Array = np.add.reduceat(weight, starts)
+    return sums
 
 
-def _both_ways(pairs: Array, weight: Array | None) -> tuple[Array, Array | None]:
+def _merge_directions(pairs: Array, weight: Array | None) -> tuple[Array, Array | None]:
     first = _starts_run(pairs)
-    if not first.all():
-        if weight is not None:
-            weight = _sum_runs(weight, first) / np.bincount(np.cumsum(first) - 1)
-        pairs = pairs[first]
+    if first.all():
+        return pairs, weight
+    if weight is not None:
+        second = np.flatnonzero(~first)
+        weight[second - 1] = (weight[second - 1] + weight[second]) / 2
+        weight = weight[first]
+    return pairs[first], weight
+
+
+def _mirror(pairs: Array) -> Array:
     both = np.concatenate([pairs, pairs])
     back = both[len(pairs) :]
     back &= _LOW
     back <<= 31
     back |= pairs >> 31
-    if weight is None:
-        both.sort()
-        return both, None
-    order = np.argsort(both)
-    return both[order], np.concatenate([weight, weight])[order]
+    both.sort()
+    return both
+
+
+def _mirror_weighted(index: Array, weight: Array) -> tuple[Array, Array]:
+    """SciPy's transpose is a counting sort, several times faster than an argsort."""
+    size = int(index.max(initial=0)) + 1
+    bounds = np.searchsorted(index[1], np.arange(size + 1, dtype=np.int32)).astype(np.int32)
+    numbers = np.arange(1, len(weight) + 1, dtype=np.int32)  # a sum would drop weights of zero
+    lower = sparse.csr_array((numbers, index[0], bounds), (size, size))
+    both = (lower + lower.T).tocoo()
+    return np.stack([both.col, both.row], dtype=np.int32), weight[both.data - 1]
+
+
+def _unpack(keys: Array) -> Array:
+    index = np.empty((2, len(keys)), np.int32)
+    np.bitwise_and(keys, _LOW, out=index[0], casting="unsafe")
+    np.right_shift(keys, 31, out=index[1], casting="unsafe")
+    return index

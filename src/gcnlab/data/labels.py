@@ -74,7 +74,9 @@ def _is_one_of(wanted: Any, *words: str) -> bool:
 
 def _names_columns(reading: Reading, wanted: Any) -> bool:
     if isinstance(wanted, list | tuple):
-        return len(wanted) != reading.raw.num_nodes and len(wanted) <= len(reading.column_names)
+        names = reading.column_names
+        one_for_each_node = len(wanted) == reading.raw.num_nodes
+        return len(wanted) <= len(names) and (not one_for_each_node or wanted[0] in names)
     return isinstance(wanted, str | int)
 
 

@@ -131,6 +131,21 @@ class Graph(Structure):
         """A copy of the weights."""
         return None if self._weight is None else self._weight.clone()
 
+    def tensors(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
+        """The edges and their weights for PyG layers, made once. Editing them changes no graph."""
+        edges = self._cached(("edges", device), lambda: self.edge_index.to(device))
+        return edges, None if self._weight is None else self._weight.to(device, copy=True)
+
+    def pairs(self) -> tuple[Tensor, int]:
+        """Each edge's number among the distinct unordered pairs of nodes, and their count."""
+
+        def build() -> tuple[Tensor, int]:
+            low, high = self.edge_index.aminmax(dim=0)
+            distinct, numbers = (low * self.num_nodes + high).unique(return_inverse=True)
+            return numbers, len(distinct)
+
+        return self._cached("pairs", build)
+
     @eager
     def reweighted(self, edge_weight: Any) -> Graph:
         """The same edges with other weights, sharing all that does not depend on weights."""

@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import psutil
 
 from gcnlab.errors import InputError
 from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern, frozen
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import run_parts
+from gcnlab.memory import available_memory
 
 _SAMPLED_NODES = 200
 
@@ -100,7 +100,7 @@ def within_hops(neighbors: Pattern, hops: int) -> Pattern:
 
 
 def _require_room(entries: int, hops: int) -> None:
-    most = min(MOST_ENTRIES, psutil.virtual_memory().available // 2 // 4)
+    most = min(MOST_ENTRIES, available_memory() // 2 // 4)
     if entries > most:
         raise InputError(
             f"the {hops}-hop neighbourhoods of this graph hold about {entries:,} members "

@@ -11,7 +11,12 @@ import numba
 
 # Kernels allocate nothing, so they need no reference counts. Contraction gives fused
 # multiply-adds; the other fast-math flags would assume NaN away.
-_OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "fastmath": {"contract"},
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 Constants = tuple[tuple[str, int], ...]
 
 _PACKAGE = Path(__file__).parent

@@ -23,7 +23,9 @@ class CosineAttention(nn.Module):
         self.temperature, self.dropout, self.add_self_loops = temperature, dropout, add_self_loops
 
     @eager
-    def forward(self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None
+    ) -> Tensor:
         graph = as_graph(edge_index, len(x), edge_weight)
         csr = graph.adjacency("sum", float(self.add_self_loops), x.dtype)
         one_head = x.unsqueeze(1)

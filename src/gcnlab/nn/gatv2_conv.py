@@ -34,7 +34,9 @@ class GATv2Conv(AttentionConv):
         super().__init__(in_channels, out_channels, *options)
         self.share_weights = share_weights
         self.lin_l = Linear(in_channels, heads * out_channels, bias)
-        self.lin_r = self.lin_l if share_weights else Linear(in_channels, heads * out_channels, bias)
+        self.lin_r = (
+            self.lin_l if share_weights else Linear(in_channels, heads * out_channels, bias)
+        )
         self.att = nn.Parameter(torch.empty(1, heads, out_channels))
         self.reset_own_parameters()
 

@@ -69,6 +69,8 @@ class Propagate(nn.Module):
         self.propagation = propagation
 
     @eager
-    def forward(self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None
+    ) -> Tensor:
         graph = as_graph(edge_index, len(x), edge_weight)
         return ops.propagate(graph.adjacency(self.propagation, 1.0, x.dtype), x)

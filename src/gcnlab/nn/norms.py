@@ -67,7 +67,7 @@ class LayerNorm(nn.Module):
 
 
 class NodeNorm(nn.Module):
-    """Divides each node by the p-th root of its channels' standard deviation (Zhou et al., 2021)."""
+    """Divides each node by the p-th root of its own standard deviation (Zhou et al., 2021)."""
 
     def __init__(self, p: float = 1.0, eps: float = 1e-5) -> None:
         super().__init__()

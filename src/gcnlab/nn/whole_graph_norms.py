@@ -19,6 +19,10 @@ class WholeGraphNorm(nn.Module):
         for name in _STATISTICS:  # absent from the state dict until frozen, as PyG's has none
             self.register_buffer(name, None)
 
+    @property
+    def frozen(self) -> bool:
+        return self.frozen_mean is not None
+
     @contextmanager
     def freezing(self) -> Iterator[None]:
         """Keeps the statistics of the graph seen inside the block, for every later evaluation."""

@@ -49,15 +49,22 @@ class Adam:
 
     def __init__(self, parameters: Sequence[Tensor], decays: Sequence[float], lr: float) -> None:
         self._parameters, self._decays, self._lr = parameters, decays, lr
+        for parameter in parameters:
+            if torch.empty_like(parameter).stride() != parameter.stride():  # it has gaps
+                parameter.data = parameter.data.contiguous()
         self._weights = [_in_memory_order(parameter, parameter) for parameter in parameters]
         self._moments = [np.zeros((2, flat.size), flat.dtype) for flat in self._weights]
-        self._steps = [0] * len(parameters)
+        self._steps = np.zeros(len(parameters), np.int64)
+
+    def state(self) -> list[Tensor]:
+        """Views of all that a step changes, apart from the parameters."""
+        return [torch.from_numpy(array) for array in (self._steps, *self._moments)]
 
     def step(self, gradients: Sequence[Tensor | None]) -> None:
         for number, gradient in enumerate(gradients):
             if gradient is None:
                 continue
-            self._steps[number] = steps = self._steps[number] + 1
+            self._steps[number] = steps = self._steps.item(number) + 1
             weights = self._weights[number]
             run_parts(
                 _update.compiled(weights.dtype),

@@ -1,1 +1,1 @@
-"""What differs between tasks: batches, loss and metrics."""
+"""What is particular to a kind of prediction: its batches, loss and metrics."""

@@ -173,5 +173,16 @@ def backward_columns(
         used, inner = low * step, low * step + heads
         _add_messages(node, indices, low, high, gradient, heads, (by_column, used, step), d_value)
         add_side_gradient(
-            node, indices, low, high, key, queries, by_column, inner, step, constant, d_key, d_vector
+            node,
+            indices,
+            low,
+            high,
+            key,
+            queries,
+            by_column,
+            inner,
+            step,
+            constant,
+            d_key,
+            d_vector,
         )

@@ -128,12 +128,16 @@ def add_side_gradient(
                 for entry in range(low, high):
                     prefetch(others, upcoming(indices, entry), span)
                     both = own + load(others, at(indices, entry), span)
-                    upstream = zeros(features, span) + at(inner, offset + head + (entry - low) * step)
+                    upstream = zeros(features, span) + at(
+                        inner, offset + head + (entry - low) * step
+                    )
                     passed = if_positive(both, upstream, upstream * constant)
                     summed += passed
                     to_vector += passed * both
             else:
-                summed = weighted_gather(others, indices, low, high, span, inner, offset + head, step)
+                summed = weighted_gather(
+                    others, indices, low, high, span, inner, offset + head, step
+                )
                 along_own += summed * own
             if SCORE >= ADDITIVE:
                 summed *= load(vector, 0, span)

@@ -14,9 +14,7 @@ from gcnlab.ops.noise import Noise
 
 
 @Kernel
-def _mask(
-    start: int, stop: int, x: Any, out: Any, seed: int, threshold: int, scale: float
-) -> None:
+def _mask(start: int, stop: int, x: Any, out: Any, seed: int, threshold: int, scale: float) -> None:
     for position in range(start, stop, 32):
         span = tile(position, stop, 32)
         factor = drop(zeros(x, span) + scale, seed, position, threshold)

@@ -1,0 +1,3 @@
+from gcnlab.cli import main
+
+main()

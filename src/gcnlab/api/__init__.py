@@ -1,0 +1,1 @@
+"""The public functions and `Study`, which `gcnlab` re-exports."""

@@ -1,0 +1,126 @@
+"""From the arguments of `compare` or `tune` to a checked plan. No torch import, so that a typing
+mistake is answered at once."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from gcnlab.data import Dataset, load
+from gcnlab.errors import InputError
+from gcnlab.spec import Spec, load_plugin, preset
+from gcnlab.spec.plan import DEFAULT_CONTROLS, Plan, is_plan, read_plan
+from gcnlab.spec.spec import canonical_keys
+from gcnlab.spec.text import parse_changes
+from gcnlab.spec.variants import check_variants, standard_variants
+from gcnlab.store import StudyFolder
+
+Changes: TypeAlias = Spec | Mapping[str, Any] | str
+Variants: TypeAlias = Mapping[str, Any] | Sequence[str] | str
+
+# With no data and nothing else asked for, a study small enough to watch.
+_DEMO = Plan(runs=5, baseline={"hidden": 16, "patience": 30})
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    data: Dataset
+    factories: dict[str, Any]
+    folder: StudyFolder | None
+
+
+def make_request(
+    data: Any,
+    data_options: dict[str, Any],
+    *,
+    base: Changes | None,
+    preset_name: str | None,
+    variants: Variants | None,
+    sweep: Mapping[str, Sequence[Any]] | None,
+    controls: bool | Sequence[str] | None,
+    plugins: Sequence[str | Path],
+    out: str | Path | None,
+    **settings: Any,
+) -> Request:
+    """Given a study.toml, the other arguments change or add to what it says."""
+    folder = None if out is None else StudyFolder(Path(out))
+    if isinstance(data, str | Path) and (stored := StudyFolder(Path(data))).is_study():
+        data = stored.plan_path
+    if is_plan(data):
+        path = Path(data).expanduser()
+        plan, home = read_plan(path), StudyFolder(path.parent)
+        data_options = (plan.data or {}) | data_options
+        data = data_options.pop("data", None)
+        folder = folder or (home if path.name == "study.toml" and home.is_study() else None)
+    else:
+        asked = (data, base, preset_name, variants, sweep, *data_options.values())
+        plan = _DEMO if all(given is None for given in asked) else Plan()
+    if folder is not None:
+        folder.require_usable()
+
+    files = [str(Path(plugin).expanduser().resolve()) for plugin in (*plan.plugins, *plugins)]
+    plan = plan.but(plugins=list(dict.fromkeys(files)), controls=_controls(controls), **settings)
+    for plugin in plan.plugins:
+        load_plugin(plugin)
+    if preset_name and isinstance(base, Spec):
+        raise InputError("give a preset or a whole Spec as the baseline, not both")
+    name = data.name if isinstance(data, Dataset) else data if isinstance(data, str) else None
+    start = preset(preset_name, name) if preset_name else Spec(**plan.baseline)
+    baseline = start.but(**_changes(start, base or {}))
+
+    swept = canonical_keys(plan.sweep) | canonical_keys(_sweep(sweep))
+    changes, factories = _variants(baseline, variants)
+    if variants is None and plan.variants is None:
+        changes = standard_variants(baseline, swept)
+    plan = plan.but(
+        baseline=baseline.settings(), sweep=swept, variants=(plan.variants or {}) | changes
+    )
+    check_variants(plan, factories)
+    loaded = load(data, **data_options)
+    return Request(plan.model_copy(update={"data": loaded.options}), loaded, factories, folder)
+
+
+def _controls(controls: bool | Sequence[str] | None) -> Sequence[str] | None:
+    if isinstance(controls, bool):
+        return DEFAULT_CONTROLS if controls else ()
+    return [controls] if isinstance(controls, str) else controls
+
+
+def _sweep(sweep: Mapping[str, Sequence[Any]] | None) -> dict[str, list[Any]]:
+    for key, values in (sweep or {}).items():
+        if isinstance(values, str) or not hasattr(values, "__iter__"):
+            raise InputError(f"the sweep of {key} must be a list of values, not {values!r}")
+    return {key: [_plain(value) for value in values] for key, values in (sweep or {}).items()}
+
+
+def _plain(value: Any) -> Any:
+    """A NumPy number as Python's, which TOML can hold."""
+    return value.item() if hasattr(value, "item") else value
+
+
+def _changes(start: Spec, given: Changes) -> dict[str, Any]:
+    if isinstance(given, Spec):
+        return given.changes_from(start)
+    if not isinstance(given, str | Mapping):
+        raise InputError(f"expected a Spec, a dict of changes or their text, not {given!r}")
+    typed = parse_changes(given) if isinstance(given, str) else given
+    return canonical_keys({key: _plain(value) for key, value in typed.items()})
+
+
+def _variants(
+    baseline: Spec, variants: Variants | None
+) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
+    """Each variant's changes from the baseline, and the user's own factories."""
+    if not isinstance(variants, Mapping):
+        texts = [variants] if isinstance(variants, str) else list(variants or ())
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError("give variants as texts such as 'residual=add', or in a dict by name")
+        variants = {text: text for text in texts}
+    changes, factories = {}, {}
+    for name, variant in variants.items():
+        if callable(variant):
+            factories[str(name)] = variant
+        else:
+            changes[str(name)] = _changes(baseline, variant)
+    return changes, factories

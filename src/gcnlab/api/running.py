@@ -1,0 +1,64 @@
+"""Giving a request its folder, its lock and its progress bar."""
+
+import hashlib
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gcnlab.api.request import Request
+from gcnlab.api.study import Study
+from gcnlab.data import check
+from gcnlab.models import Factory
+from gcnlab.paths import cache_folder
+from gcnlab.report.progress import progress_listener
+from gcnlab.store import StudyFolder
+from gcnlab.study.experiment import Experiment, Machines
+
+
+def run_request(
+    request: Request,
+    work: Callable[[Experiment], Any],
+    machines: Machines,
+    *,
+    progress: bool,
+    keep: bool,
+) -> Study:
+    """With no folder named, a study is stored in the cache if `keep`, or else while it lives."""
+
+    def say(line: str) -> None:
+        if progress:
+            print(line, file=sys.stderr, flush=True)
+
+    data, plan = request.data, request.plan
+    factories = {
+        name: factory if isinstance(factory, Factory) else Factory(factory)
+        for name, factory in request.factories.items()
+    }
+    folder = request.folder or StudyFolder(
+        _cached_path(request) if keep else Path(tempfile.mkdtemp())
+    )
+    if request.folder is None and not keep:
+        weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
+    if progress:
+        say("\n".join(check(data).lines(short=True)))
+    with progress_listener(progress) as listener:
+        experiment = Experiment(data, plan, factories, folder, machines, listener)
+        with folder.locked(
+            on_wait=lambda: say(f"waiting for another command to leave {folder.path}")
+        ):
+            work(experiment)
+            return Study(folder, factories)
+
+
+def _cached_path(request: Request) -> Path:
+    """The same for the same request, so that repeating a command resumes it."""
+    identity = request.plan.to_toml() + request.data.fingerprint
+    name = re.sub(r"[^A-Za-z0-9]+", "-", request.data.name)[:30].strip("-") or "study"
+    return (
+        cache_folder() / "studies" / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
+    )

@@ -1,0 +1,129 @@
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from gcnlab.errors import InputError, unknown
+from gcnlab.report.table import as_html, as_text
+from gcnlab.spec.components import load_plugin
+from gcnlab.store import Row, Run, StudyFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gcnlab.models import Factory
+    from gcnlab.predictor import Predictor
+
+_COLUMNS = ("mean", "std", "valid_mean", "difference", "low", "high", "verdict", "advice")
+
+
+class Study:
+    """A finished comparison. It prints as its table, in a terminal or a notebook."""
+
+    def __init__(self, folder: StudyFolder, factories: Mapping[str, Factory] | None = None) -> None:
+        self._folder, self._factories = folder, factories or {}
+        self.results, self._recipe = folder.read_results()
+
+    @property
+    def path(self) -> Path:
+        return self._folder.path
+
+    def __repr__(self) -> str:
+        return as_text(self.results)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.results)
+
+    def __getitem__(self, variant: str) -> Row:
+        rows = {row.name: row for row in self.results.variants}
+        if variant not in rows:
+            raise unknown("variant", variant, rows)
+        return rows[variant]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return self.results.to_dict()
+
+    def table(self) -> pd.DataFrame:
+        """A row for each variant, by name, with scores as fractions."""
+        import pandas as pd
+
+        rows = []
+        for row in self.results.variants:
+            low, high = row.interval or (None, None)
+            rows.append(
+                asdict(row) | row.sweep | {"low": low, "high": high, "flags": "; ".join(row.flags)}
+            )
+        swept = dict.fromkeys(key for row in self.results.variants for key in row.sweep)
+        columns = [*swept, *_COLUMNS, "parameters", "seconds", "flags"]
+        names = pd.Index([row["name"] for row in rows], name="variant")
+        return pd.DataFrame(rows, index=names, columns=columns)
+
+    def curves(self, variant: str = "baseline") -> pd.DataFrame:
+        """Training loss, validation loss and validation score, by run and epoch."""
+        import pandas as pd
+
+        frames = [pd.DataFrame(self._run(key).curves) for key in self[variant].runs]
+        curves = pd.concat(frames, keys=range(len(frames)), names=["run", "epoch"]).reset_index()
+        return curves.assign(epoch=curves["epoch"] + 1)
+
+    def best(self, variant: str | None = None) -> Predictor:
+        """The best run of the best variant, or of the one named. Both are chosen on validation."""
+        from gcnlab.predictor import Predictor
+        from gcnlab.predictor.calibration import fit_temperature
+        from gcnlab.predictor.file import Description
+
+        row = self._best_row() if variant is None else self[variant]
+        if row.mean is None:
+            raise InputError(f"{row.name!r} has no model to give: {row.flags[0]}")
+        key = max(row.runs, key=lambda key: self._run(key).info.valid_score or 0.0)
+        run = self._run(key, weights=True)
+        factory = run.info.identity.get("factory", [None])[0]
+        if row.spec is None or not (row.exportable or factory in self._factories):
+            what = "a model of your own, whose code is not stored" if factory else "a control"
+            raise InputError(f"{row.name!r} is {what}; choose another variant")
+        calibration = run.items["valid_outputs"], run.items["valid_labels"]
+        scores = {"valid_score": run.info.valid_score, "test_score": run.info.test_score}
+        origin = {
+            "data": self.results.data["name"],
+            "variant": row.name,
+            "run": row.runs.index(key),
+        }
+        description = Description(
+            spec=row.spec,
+            recipe=self._recipe,
+            in_channels=self.results.data["features"],
+            temperature=fit_temperature(self._recipe["target_kind"], *calibration),
+            label_centre=run.info.label_centre,
+            label_scale=run.info.label_scale,
+            origin=origin | {"metric": self.results.metric} | scores,
+        )
+        return Predictor(description, run.weights, self._factories.get(factory))
+
+    def _best_row(self) -> Row:
+        trained = [
+            row
+            for row in self.results.variants
+            if row.exportable or (row.role == "variant" and row.mean is not None)
+        ]
+        if not trained:
+            raise InputError("no variant of this study finished all its runs")
+        return max(trained, key=lambda row: row.valid_mean or 0.0)
+
+    def _run(self, key: str, weights: bool = False) -> Run:
+        run = self._folder.read_run(key, weights=weights)
+        if run is None:
+            plan = self._folder.plan_path
+            raise InputError(f"run {key} is missing or damaged; redo it: gcnlab compare {plan}")
+        return run
+
+
+def open_study(path: str | Path, plugins: Iterable[str | Path] = ()) -> Study:
+    """A stored study, by its folder. Opening one runs no code, so name any plugins it uses."""
+    given = Path(path)
+    study = Study(StudyFolder(given.parent if given.name == "study.toml" else given))
+    for plugin in plugins:
+        load_plugin(plugin)
+    return study

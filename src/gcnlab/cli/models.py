@@ -1,0 +1,76 @@
+"""The commands that write and use a model file."""
+
+import csv
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import gcnlab
+from gcnlab.cli import options
+from gcnlab.cli.options import data_options, with_data_options
+from gcnlab.errors import InputError
+
+
+def export(
+    folder: options.Folder,
+    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("model.gcnlab"),
+    variant: Annotated[
+        str | None, Option(metavar="NAME", help="By default, the best on validation.")
+    ] = None,
+    plugin: options.Plugins = None,
+) -> None:
+    """Write a study's best model, with its encoders, as one file."""
+    predictor = gcnlab.open_study(folder, plugin or ()).best(variant)
+    predictor.save(out)
+    origin = predictor.origin
+    print(
+        f"{out}: {origin['variant']}, run {origin['run']}; {origin['metric']} "
+        f"{100 * origin['valid_score']:.1f} on validation, {100 * origin['test_score']:.1f} on test"
+    )
+
+
+@with_data_options(learning=False)
+def predict(
+    model: Annotated[Path, Argument(help="A file from `gcnlab export`.", show_default=False)],
+    data: options.Data = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A csv, tsv, parquet or xlsx file; by default, CSV on stdout."),
+    ] = None,
+    only: Annotated[
+        list[str] | None,
+        Option(metavar="IDS", help="Score just these ids: a,b,c, or @FILE with one to a line."),
+    ] = None,
+    embeddings: Annotated[
+        bool, Option("--embeddings", help="Add each node's last hidden features.")
+    ] = False,
+    plugin: options.Plugins = None,
+    **given: Any,
+) -> None:
+    """Score the nodes of a graph with an exported model."""
+    from gcnlab.data.tables import write_table
+
+    typed = data_options(given)
+    inputs = [model, data, *typed.values()]
+    if out and out.exists() and any(_same_file(out, other) for other in inputs):
+        raise InputError(f"--out {out} is one of the inputs, and will not be overwritten")
+    predictor = gcnlab.load_model(model, plugin or ())
+    ids = [one for text in only for one in _listed_ids(text)] if only else None
+    frame = predictor.predict(data, only=ids, embeddings=embeddings, **typed)
+    write_table(frame, sys.stdout if out is None else out)
+    if out is not None:
+        print(f"{out}: {len(frame):,} nodes", file=sys.stderr)
+
+
+def _same_file(path: Path, other: object) -> bool:
+    return isinstance(other, str | Path) and Path(other).exists() and path.samefile(other)
+
+
+def _listed_ids(text: str) -> list[str]:
+    """A list is a line of CSV, so an id with a comma in it can be quoted."""
+    if text.startswith("@") and Path(text[1:]).is_file():
+        lines = Path(text[1:]).read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        return [line.strip() for line in lines if line.strip()]
+    return [one.strip() for one in next(csv.reader([text]), []) if one.strip()]

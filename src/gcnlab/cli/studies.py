@@ -1,0 +1,143 @@
+"""The commands that run and show studies."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Exit, Option
+
+import gcnlab
+from gcnlab.cli import options
+from gcnlab.cli.options import data_options, with_data_options
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    from gcnlab.api.study import Study
+
+
+@with_data_options(learning=True)
+def compare(
+    data: options.Data = None,
+    set_: options.Set = None,
+    try_: Annotated[
+        list[str] | None,
+        Option("--try", metavar="KEY=VALUE[,...]", help="Add one variant of the baseline."),
+    ] = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="Repeat everything at each value.")
+    ] = None,
+    preset: options.Preset = None,
+    runs: Annotated[int | None, Option(metavar="N", help="Runs of each variant (10).")] = None,
+    seed: options.Seed = None,
+    metric: options.Metric = None,
+    margin: Annotated[
+        float | None, Option(metavar="FRACTION", help="Equivalent means within this (0.01).")
+    ] = None,
+    no_controls: Annotated[
+        bool, Option("--no-controls", help="Leave out majority, label propagation and mlp.")
+    ] = False,
+    shuffled_edges: Annotated[
+        bool, Option("--shuffled-edges", help="Add the baseline on a shuffled graph.")
+    ] = False,
+    widened: Annotated[
+        bool, Option("--widened", help="Add the baseline widened to each larger variant's size.")
+    ] = False,
+    tune: Annotated[
+        int | None, Option(metavar="N", help="First give every variant N tuning trials.")
+    ] = None,
+    only_split: options.OnlySplit = None,
+    plugin: options.Plugins = None,
+    out: options.Out = None,
+    jobs: options.Jobs = None,
+    ray: options.Ray = None,
+    as_json: options.Json = False,
+    **given: Any,
+) -> None:
+    """Train a baseline and its variants, and say which changes help.
+
+    With no --try, the standard modifications are tried one at a time. With no data, the graph is
+    a generated one. `gcnlab keys` lists the keys.
+    """
+    from gcnlab.spec.plan import DEFAULT_CONTROLS
+    from gcnlab.spec.text import parse_sweep
+
+    swept = dict(map(parse_sweep, sweep or ()))
+    if len(swept) < len(sweep or ()):
+        raise InputError("a key is swept twice; give all its values in one --sweep")
+    extra = ["shuffled-edges"] * shuffled_edges + ["widened"] * widened
+    controls = [*(() if no_controls else DEFAULT_CONTROLS), *extra]
+    with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
+        study = gcnlab.compare(
+            data,
+            ",".join(set_) if set_ else None,
+            try_ or None,
+            preset=preset,
+            sweep=swept or None,
+            runs=runs,
+            seed=seed,
+            metric=metric,
+            margin=margin,
+            controls=controls if no_controls or extra else None,
+            tune=tune,
+            only_split=only_split,
+            plugins=plugin or (),
+            out=out,
+            keep=True,
+            jobs=jobs,
+            ray=ray,
+            **data_options(given),
+        )
+    _finish(study, as_json)
+
+
+@with_data_options(learning=True)
+def tune(
+    data: options.Data = None,
+    budget: Annotated[str, Option(metavar="TIME", help="Such as 90s, 10m or 2h.")] = "10m",
+    set_: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Hold a key at this value.")
+    ] = None,
+    seed: options.Seed = None,
+    metric: options.Metric = None,
+    only_split: options.OnlySplit = None,
+    plugin: options.Plugins = None,
+    out: options.Out = None,
+    jobs: options.Jobs = None,
+    ray: options.Ray = None,
+    as_json: options.Json = False,
+    **given: Any,
+) -> None:
+    """Search for a good model on validation, and say which of its changes matter."""
+    with redirect_stdout(sys.stderr):
+        study = gcnlab.tune(
+            data,
+            ",".join(set_) if set_ else None,
+            budget=budget,
+            seed=seed,
+            metric=metric,
+            only_split=only_split,
+            plugins=plugin or (),
+            out=out,
+            keep=True,
+            jobs=jobs,
+            ray=ray,
+            **data_options(given),
+        )
+    _finish(study, as_json)
+
+
+def show(folder: options.Folder, as_json: options.Json = False) -> None:
+    """Print a stored study."""
+    _print(gcnlab.open_study(folder), as_json)
+
+
+def _print(study: "Study", as_json: bool) -> None:
+    print(json.dumps(study.to_dict()) if as_json else study, flush=True)
+
+
+def _finish(study: "Study", as_json: bool) -> None:
+    _print(study, as_json)
+    print(f"stored in {study.path}", file=sys.stderr)
+    if all(row.mean is None for row in study.results.variants if row.role != "control"):
+        raise Exit(1)

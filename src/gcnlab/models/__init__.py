@@ -1,0 +1,8 @@
+"""From a `Spec`, or a user's factory, to a module."""
+
+from gcnlab.models.foreign import Factory, ForeignModel
+from gcnlab.models.model import Model
+from gcnlab.models.network import Network
+from gcnlab.models.view import View
+
+__all__ = ["Factory", "ForeignModel", "Model", "Network", "View"]

@@ -1,0 +1,154 @@
+"""A `Spec` as a module."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import torch
+from torch import Tensor, nn
+
+from gcnlab import ops
+from gcnlab.errors import InputError
+from gcnlab.graph import Graph, ReceptiveField, as_graph
+from gcnlab.models.block import Block
+from gcnlab.models.foreign import Adapter
+from gcnlab.models.network import Network, derive_seed
+from gcnlab.models.parts import ACTIVATIONS
+from gcnlab.models.trail import Trail
+from gcnlab.nn.linear import Layer, Linear
+from gcnlab.nn.messages import Features
+from gcnlab.spec import Spec
+
+_JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
+    "concat": lambda outputs: torch.cat(outputs, 1),
+    "max": lambda outputs: reduce(torch.maximum, outputs),
+    "sum": lambda outputs: reduce(torch.add, outputs),
+}
+
+
+class Model(Network):
+    """Maps (x, edge_index or graph) to [nodes, out_channels] scores.
+
+    Each layer starts from (seed, its name), so two specs share the start of what they share.
+    """
+
+    def __init__(self, spec: Spec, in_channels: int, out_channels: int, seed: int = 0) -> None:
+        super().__init__()
+        self.spec, self.in_channels, self.seed = spec, in_channels, seed
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)  # for user modules that cannot be reset
+            self._build(spec, in_channels, out_channels)
+        self.takes_sparse = spec.input_linear or spec.component("aggregate").widths < 2
+        self._hops = sum(block.hops + (block.norm_hops or 0) for block in self._blocks)
+        self._start = {
+            name: parameter.detach().clone()
+            for name, parameter in self.named_parameters()
+            if ".module." in name and not nn.parameter.is_lazy(parameter)
+        }
+        self.reset_parameters()
+
+    def _build(self, spec: Spec, width: int, out_channels: int) -> None:
+        self.input = Linear(width, spec.hidden, spec.bias) if spec.input_linear else None
+        width = spec.hidden if spec.input_linear else width
+        early_output = None if spec.transform else Linear(width, out_channels, spec.bias)
+        widths = [width if spec.transform else out_channels]
+        self._blocks: list[Block] = []
+        for number in range(spec.layers):
+            width = spec.hidden if number < spec.hidden_blocks else out_channels
+            self._blocks.append(Block(spec, widths, width))
+            widths = [*widths, width]
+        self.blocks = nn.ModuleList(self._blocks)
+        joined = width * (spec.layers if spec.jump == "concat" else 1)
+        late = spec.transform and spec.dense_output
+        self.output = Linear(joined, out_channels, spec.bias) if late else early_output
+        if spec.edge_dropout and any(
+            isinstance(module, Adapter) and not module.sees_weights
+            for module in self._blocks[0].conv.modules()
+        ):
+            raise InputError(f"edge_dropout needs aggregate={spec.aggregate} to take edge_weight")
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        for name, start in self._start.items():
+            self.get_parameter(name).copy_(start)
+        with torch.random.fork_rng(devices=[]):
+            for name, child in self.named_children():
+                _reset(child, name, self.seed)
+
+    def expect_sparse_features(self) -> None:
+        for module in self.modules():
+            if isinstance(module, Linear) and module.in_channels == self.in_channels:
+                module.store_by_input()
+
+    def reach(self, training: bool) -> int | None:
+        spec = self.spec
+        unknown = any(isinstance(module, Adapter) for module in self.modules())
+        unfrozen = any(training or not norm.frozen for norm in self.whole_graph_norms())
+        if unknown or unfrozen or (training and (spec.norm == "batch" or spec.edge_dropout)):
+            return None
+        return self._hops
+
+    def layers_by_role(self) -> tuple[nn.Module, list[nn.Module]]:
+        dense: list[nn.Module] = [lin for lin in (self.input, self.output) if lin is not None]
+        return (self._blocks[0] if self.spec.transform and not self.input else dense[0]), dense
+
+    def forward(
+        self, x: Features, edges: Tensor | Graph | ReceptiveField, edge_weight: Tensor | None = None
+    ) -> Tensor:
+        return self.embed_and_score(x, edges, edge_weight)[1]
+
+    def embed_and_score(
+        self, x: Features, edges: Tensor | Graph | ReceptiveField, edge_weight: Tensor | None = None
+    ) -> tuple[Features, Tensor]:
+        """What the output layer reads, and what it writes."""
+        spec, training = self.spec, self.training
+        trail = Trail(self._graph(edges, x.shape[0], edge_weight), self._hops)
+        if spec.input_linear:
+            assert self.input is not None
+            x = self.input(ops.dropout(x, spec.input_dropout, training))
+            x = trail.initial = ACTIVATIONS[spec.activation](x)
+        embedding = x
+        if not spec.transform:
+            x = trail.initial = self._predict(x, spec.dropout if self.input else spec.input_dropout)
+        outputs: list[Tensor] = []
+        for block in self._blocks:
+            embedding = x if spec.transform else embedding
+            x = h = block(x, trail)
+            outputs.append(h)
+            trail.initial = h if trail.initial is None else trail.initial
+        if not (spec.transform and spec.dense_output):
+            return embedding, h
+        if spec.jump != "none":
+            h = _JUMPS[spec.jump]([output[: len(h)] for output in outputs])
+        return h, self._predict(h, spec.dropout)
+
+    def _predict(self, x: Features, dropout: float) -> Tensor:
+        assert self.output is not None
+        scores: Tensor = self.output(ops.dropout(x, dropout, self.training))
+        return scores
+
+    def _graph(
+        self, edges: Tensor | Graph | ReceptiveField, nodes: int, edge_weight: Tensor | None
+    ) -> Graph | ReceptiveField:
+        if isinstance(edges, ReceptiveField):
+            return edges
+        graph = as_graph(edges, nodes, edge_weight)
+        assert isinstance(graph, Graph)
+        if not (self.training and self.spec.edge_dropout):
+            return graph
+        pair, pairs = graph.pairs()
+        kept = ops.dropout(torch.ones(pairs), self.spec.edge_dropout)
+        if self.spec.propagation != "sum":  # every other aggregator normalises what is left
+            kept = kept.sign()
+        weight = graph.edge_weight
+        return graph.reweighted(kept[pair] if weight is None else weight * kept[pair].to(weight))
+
+
+def _reset(module: nn.Module, name: str, seed: int) -> None:
+    torch.default_generator.manual_seed(derive_seed(seed, name))
+    if isinstance(module, Layer):
+        module.reset_own_parameters()
+    elif callable(reset := getattr(module, "reset_parameters", None)):
+        reset()
+        return
+    for child_name, child in module.named_children():
+        _reset(child, f"{name}.{child_name}", seed)

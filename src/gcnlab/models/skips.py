@@ -1,0 +1,87 @@
+"""Skip connections. Each joins a convolution's output `h` with what came before it.
+
+A skip with weights reads its input after dropout, as any layer does. An identity skip reads it
+before, so that a deep stack does not drop the same signal once a layer.
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from gcnlab import ops
+from gcnlab.models.trail import Trail
+from gcnlab.nn.linear import Layer, Linear
+from gcnlab.nn.messages import Features, first_rows
+from gcnlab.spec import Spec
+
+
+class Residual(Layer):
+    """h + x, with x projected if asked or if widths differ, and optionally scaled."""
+
+    def __init__(self, widths: tuple[int, int], bias: bool, project: bool, scaled: bool) -> None:
+        super().__init__()
+        self.lin = Linear(*widths, bias) if project or widths[0] != widths[1] else None
+        self.scale = nn.Parameter(torch.empty(())) if scaled else None
+
+    def reset_own_parameters(self) -> None:
+        if self.scale is not None:
+            nn.init.constant_(self.scale, 0.1)
+
+    def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
+        if self.lin is None:
+            own = first_rows(x, len(h))
+            skip = own if isinstance(own, Tensor) else own.to_dense()
+        else:
+            skip = self.lin(first_rows(trail.dropped[-1], len(h)))
+        return h + skip if self.scale is None else torch.addcmul(h, self.scale, skip)
+
+
+class DenseSkip(Layer):
+    """h + a projection of the inputs of this and every earlier graph layer."""
+
+    def __init__(self, earlier: list[int], width: int, bias: bool) -> None:
+        super().__init__()
+        self.lins = nn.ModuleList(
+            Linear(source, width, bias and number == 0) for number, source in enumerate(earlier)
+        )
+
+    def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
+        for lin, earlier in zip(self.lins, trail.dropped, strict=True):
+            h = h + lin(first_rows(earlier, len(h)))
+        return h
+
+
+class InitialSkip(Layer):
+    """(1 - alpha) h + alpha h0, then optionally GCNII's map (1 - beta) I + beta W."""
+
+    def __init__(self, widths: tuple[int, int], bias: bool, alpha: float, beta: float) -> None:
+        super().__init__()
+        self.alpha, self.beta = alpha, beta
+        self.lin = Linear(*widths, bias) if widths[0] != widths[1] else None
+        self.mapping = Linear(*widths, bias=False) if beta else None
+
+    def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
+        assert trail.initial is not None
+        initial = trail.initial[: len(h)] if len(h) < len(trail.initial) else trail.initial
+        h = torch.lerp(h, initial if self.lin is None else self.lin(initial), self.alpha)
+        if self.mapping is None:
+            return h
+        weight = self.mapping.weight
+        identity = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
+        return ops.linear(h, torch.lerp(identity, weight, self.beta))
+
+
+def build_skip(spec: Spec, earlier: list[int], width: int, mapped: bool) -> nn.Module | None:
+    """For the graph layer of this width, after those whose input widths are `earlier`[:-1]."""
+    widths, number = (earlier[-1], width), len(earlier)
+    if spec.residual == "dense":
+        return DenseSkip(earlier, width, spec.bias)
+    if spec.residual == "initial":
+        if number == 1 and spec.transform and not spec.input_linear:
+            return None  # this layer makes the initial representation
+        beta = math.log(spec.lambda_ / number + 1) if mapped else 0.0
+        return InitialSkip(widths, spec.bias, spec.alpha, beta)
+    if spec.residual == "none":
+        return None
+    return Residual(widths, spec.bias, spec.residual == "linear", spec.residual == "scaled")

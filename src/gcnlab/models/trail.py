@@ -1,0 +1,20 @@
+"""What one forward pass carries from block to block."""
+
+from torch import Tensor
+
+from gcnlab.graph import Graph, ReceptiveField, Structure
+from gcnlab.nn.messages import Features
+
+
+class Trail:
+    __slots__ = ("_graph", "_reach", "dropped", "initial")
+
+    def __init__(self, graph: Graph | ReceptiveField, reach: int) -> None:
+        self._graph, self._reach = graph, reach
+        self.dropped: list[Features] = []  # each block's input so far, after its dropout
+        self.initial: Tensor | None = None  # the first hidden representation
+
+    def step(self, hops: int) -> Structure:
+        """The graph for the next layer that looks `hops` away."""
+        self._reach -= hops
+        return self._graph.stage(self._reach + hops, hops)

@@ -1,0 +1,56 @@
+"""The least that a model must be given in order to score some nodes."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.graph import CSR, Graph, ReceptiveField
+from gcnlab.graph.pattern import Array
+from gcnlab.models.network import Network
+from gcnlab.nn.messages import Features
+
+
+class View:
+    """Features and structure for `nodes`: their receptive field, or with no `reach` the graph."""
+
+    def __init__(
+        self,
+        features: Any,
+        graph: Graph,
+        nodes: Array | None,
+        *,
+        reach: int | None,
+        row_normalize: bool,
+        sparse: bool,
+    ) -> None:
+        self.graph: Graph | ReceptiveField = graph
+        self.count = graph.num_nodes if nodes is None else len(nodes)
+        self._rows = None
+        if nodes is not None and reach is not None:
+            self.graph = ReceptiveField(graph, nodes, reach)
+            features = features[self.graph.nodes]
+        elif nodes is not None:
+            self._rows = torch.from_numpy(nodes.astype(np.int64))
+        self.x = _as_input(features, row_normalize, sparse)
+
+    def scores(self, model: Network) -> Tensor:
+        return self.select(model(self.x, self.graph))
+
+    def select(self, output: Tensor) -> Tensor:
+        """The rows of a layer's output that belong to the nodes."""
+        if self._rows is not None:
+            return output.index_select(0, self._rows)
+        return output if len(output) == self.count else output[: self.count]
+
+
+def _as_input(features: Any, row_normalize: bool, sparse: bool) -> Features:
+    is_dense = isinstance(features, np.ndarray)
+    if row_normalize:
+        sums = abs(features).sum(axis=1)
+        features = features * (1 / np.where(sums > 0, sums, np.float32(1)))[:, None]
+    if not is_dense and sparse:
+        return CSR.from_scipy(features)
+    dense = features if is_dense else features.toarray()
+    return torch.from_numpy(np.require(dense, requirements=["C", "W"]))

@@ -1,0 +1,34 @@
+"""Temperature scaling (Guo et al., 2017): one number that makes probabilities honest."""
+
+import math
+
+import numpy as np
+from scipy.special import expit, log_expit, log_softmax, softmax
+
+from gcnlab.data.raw import Array
+
+
+def probabilities(kind: str, logits: Array, temperature: float) -> Array:
+    scaled = logits.astype(np.float64) / temperature
+    result: Array = expit(scaled) if kind == "multilabel" else softmax(scaled, axis=1)
+    return result
+
+
+def fit_temperature(kind: str, logits: Array, labels: Array) -> float:
+    """The temperature with the least log loss on these validation items."""
+    if kind == "numeric":
+        return 1.0
+    from scipy.optimize import minimize_scalar
+
+    truth = labels if kind == "multilabel" else labels[:, None] == np.arange(logits.shape[1])
+    # As in Platt scaling: a few items that are all right must not make the model certain.
+    doubt = 1 / (len(labels) + 2)
+    wanted = truth * (1 - doubt) + doubt / (2 if kind == "multilabel" else logits.shape[1])
+
+    def loss(log_temperature: float) -> float:
+        scaled = logits.astype(np.float64) / math.exp(log_temperature)
+        if kind == "multilabel":
+            return -float((wanted * log_expit(scaled) + (1 - wanted) * log_expit(-scaled)).sum())
+        return -float((wanted * log_softmax(scaled, axis=1)).sum())
+
+    return math.exp(minimize_scalar(loss, bounds=(-6, 6), method="bounded").x)

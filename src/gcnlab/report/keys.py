@@ -1,0 +1,51 @@
+"""The keys of a `Spec` and the presets, for the terminal and for the manual."""
+
+from textwrap import fill
+
+from gcnlab.spec import PRESETS, Spec
+from gcnlab.spec.components import COMPONENTS, owners
+from gcnlab.spec.keys import Needs
+from gcnlab.spec.spec import choices
+from gcnlab.spec.text import format_value
+
+
+def _keys() -> list[tuple[str, str, str, str]]:
+    """Each key with its default, its meaning and what it needs."""
+    rows = []
+    for key, field in Spec.model_fields.items():
+        meaning = field.description or ""
+        if words := choices(key):
+            meaning += f" One of {', '.join(words)}."
+        needs = [" or ".join(owners(key))] if owners(key) else []
+        needs += [need.what for need in field.metadata if isinstance(need, Needs)]
+        rows.append((key, format_value(field.default), meaning, "; ".join(needs)))
+    for family in COMPONENTS.values():
+        for component in family.values():
+            for key, default in component.defaults.items():
+                if key not in Spec.model_fields:
+                    rows.append((key, format_value(default), "Yours.", " or ".join(owners(key))))
+    return rows
+
+
+def _presets() -> list[tuple[str, str]]:
+    return [
+        (name, preset["about"] + (f"; for {', '.join(preset['data'])}" if "data" in preset else ""))
+        for name, preset in PRESETS.items()
+    ]
+
+
+def keys_as_text() -> str:
+    def entry(name: str, text: str) -> str:
+        return fill(text, 100, initial_indent=f"  {name:<36} ", subsequent_indent=" " * 39)
+
+    lines = ["Keys, with their defaults:"]
+    for key, default, meaning, needs in _keys():
+        lines.append(entry(f"{key}={default}", meaning + (f" Needs {needs}." if needs else "")))
+    return "\n".join([*lines, "", "Presets:", *(entry(*preset) for preset in _presets())])
+
+
+def keys_as_markdown() -> str:
+    lines = ["| Key | Default | Meaning | Needs |", "|---|---|---|---|"]
+    lines += ["| `{}` | {} | {} | {} |".format(*row) for row in _keys()]
+    lines += ["", "| Preset | What |", "|---|---|"]
+    return "\n".join(lines + ["| `{}` | {} |".format(*preset) for preset in _presets()])

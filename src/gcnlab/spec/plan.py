@@ -1,0 +1,94 @@
+"""What a study is asked to do, and study.toml, which holds it."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gcnlab.errors import InputError, unknown
+
+Control = Literal["majority", "label-propagation", "mlp", "shuffled-edges", "widened"]
+CONTROLS: tuple[Control, ...] = get_args(Control)
+DEFAULT_CONTROLS = CONTROLS[:3]
+
+# The data options that may name a file.
+_PATH_OPTIONS = ("data", "nodes", "edges", "features", "split", "label", "time")
+
+
+class Plan(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    runs: int = Field(10, ge=1, le=10_000)
+    seed: int = Field(0, ge=0, lt=2**63)
+    metric: str | None = None
+    margin: float = Field(0.01, ge=0, lt=1)
+    controls: tuple[Control, ...] = DEFAULT_CONTROLS
+    tune: int = Field(0, ge=0, le=10_000)  # trials for each variant
+    only_split: int | None = Field(None, ge=1)  # which of several given splits to stay within
+    plugins: tuple[str, ...] = ()
+    data: dict[str, Any] | None = None  # the options of `load`
+    baseline: dict[str, Any] = Field(default_factory=dict)
+    variants: dict[str, dict[str, Any]] | None = None  # None for the standard modifications
+    sweep: dict[str, list[Any]] = Field(default_factory=dict)
+
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = str(problem["loc"][0])
+            if problem["type"] == "extra_forbidden":
+                raise unknown("study setting", key, cls.model_fields) from None
+            if problem["type"] == "literal_error":
+                raise unknown("control", problem["input"], CONTROLS) from None
+            where, reason = (
+                ".".join(map(str, problem["loc"])),
+                problem["msg"].replace("Input", "it"),
+            )
+            raise InputError(f"{where}={problem['input']!r}: {reason}") from None
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with those changes that are not None."""
+        return self.checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
+
+    def to_toml(self) -> str:
+        import tomli_w
+
+        values = {key: value for key, value in self if value is not None}
+        values["variants"] = {
+            name: {key: "none" if value is None else value for key, value in changes.items()}
+            for name, changes in (self.variants or {}).items()
+        }
+        return tomli_w.dumps(values)
+
+
+def is_plan(data: Any) -> bool:
+    return isinstance(data, str | Path) and str(data).lower().endswith(".toml")
+
+
+def read_plan(path: Path) -> Plan:
+    """Relative paths in the file are taken from its own folder."""
+    try:
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        plan = Plan.checked(values)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, InputError) as error:
+        raise InputError(f"{path}: {error}") from None
+    if not plan.data:
+        raise InputError(
+            f"{path} has no [data] table, as its data came from memory or was left out; "
+            "add one, or repeat the study from Python"
+        )
+
+    def located(value: Any) -> Any:
+        named_file = isinstance(value, str) and ("." in value or "/" in value)
+        beside = path.parent / str(value)
+        return str(beside.resolve()) if named_file and beside.exists() else value
+
+    data = {k: located(value) if k in _PATH_OPTIONS else value for k, value in plan.data.items()}
+    return plan.but(data=data, plugins=[located(plugin) for plugin in plan.plugins])

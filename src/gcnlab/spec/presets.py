@@ -1,0 +1,30 @@
+"""Published settings, by name."""
+
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from gcnlab.errors import InputError, unknown
+from gcnlab.spec.spec import Spec
+
+PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
+    Path(__file__).with_name("presets.toml").read_text(encoding="utf-8")
+)
+
+
+def preset(name: str, data: str | None = None) -> Spec:
+    """A published setting.
+
+    Some papers tune by data set: `"chen2020/pubmed"` names one of theirs, and a bare name takes
+    the one for the data set called `data`, or else the paper's first.
+    """
+    paper, _, tuned_for = name.lower().partition("/")
+    if paper not in PRESETS:
+        raise unknown("preset", paper, PRESETS)
+    by_data = PRESETS[paper].get("data", {})
+    if tuned_for and not by_data:
+        raise InputError(f"preset {paper} is the same for every data set; leave out /{tuned_for}")
+    if tuned_for and tuned_for not in by_data:
+        raise unknown("preset", name, (f"{paper}/{known}" for known in by_data))
+    own = by_data.get(tuned_for or str(data).lower(), next(iter(by_data.values()), {}))
+    return Spec(**PRESETS[paper]["spec"] | own)

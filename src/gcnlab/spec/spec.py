@@ -1,0 +1,169 @@
+"""A model and its training, as one frozen value."""
+
+from collections.abc import Mapping
+from typing import Any, Self, get_args, get_origin
+
+from pydantic import TypeAdapter, ValidationError, model_serializer
+
+from gcnlab.errors import InputError, unknown
+from gcnlab.spec.components import COMPONENTS, Component, owners
+from gcnlab.spec.keys import Keys, Needs
+from gcnlab.spec.text import format_value
+
+_SPELLINGS = {"lambda": "lambda_"}  # a Python keyword
+# Keys of the block itself; a registered module's argument of the same name is not exposed.
+_BLOCK_KEYS = frozenset(key for key in Keys.model_fields if not owners(key)) - {"alpha"}
+
+
+class Spec(Keys):
+    """`Spec(layers=3, residual="add")`. Every key given either acts or is refused."""
+
+    def __init__(self, **settings: Any) -> None:
+        typed = canonical_keys(settings)
+        self._validate(typed)
+        self.require_acting(typed)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with these changes. Inherited keys that no longer act are dropped."""
+        changed = self.where_acting(**changes)
+        changed.require_acting(canonical_keys(changes))
+        return changed
+
+    def where_acting(self, **changes: Any) -> Self:
+        """As `but`, except that a change which would not act is left out."""
+        typed, inherited = canonical_keys(changes), self.settings()
+        for key in COMPONENTS:
+            if typed.get(key, getattr(self, key)) != getattr(self, key):
+                new = COMPONENTS[key].get(str(typed[key]), Component())
+                for option in {*self.options_of(key, registered=True), *new.defaults} - _BLOCK_KEYS:
+                    inherited.pop(option, None)
+        spec, settings = object.__new__(type(self)), inherited | typed
+        while True:  # dropping one key can idle another
+            spec._validate(settings)
+            acting = {key: value for key, value in settings.items() if not spec.why_idle(key)}
+            if acting == settings:
+                spec._check_combination()
+                return spec
+            settings = acting
+
+    def settings(self) -> dict[str, Any]:
+        """Every key that acts. `Spec(**spec.settings())` is the same spec."""
+        return {key: value for key, value in self if value is not None and not self.why_idle(key)}
+
+    def changes_from(self, other: "Spec") -> dict[str, Any]:
+        """The fewest changes that make `other` into this spec."""
+        theirs = dict(other)
+        return {k: value for k, value in self if theirs.get(k) != value and not self.why_idle(k)}
+
+    def component(self, key: str) -> Component:
+        return COMPONENTS[key][getattr(self, key)]
+
+    def options_of(self, key: str, *, registered: bool = False) -> dict[str, Any]:
+        """The values of the options that the aggregator or the norm declares."""
+        component = self.component(key)
+        names = component.defaults if registered else component.options
+        return {name: getattr(self, name) for name in names if name not in _BLOCK_KEYS}
+
+    def why_idle(self, key: str) -> str | None:
+        """What this key needs in order to act, or None if it acts."""
+        if key not in _BLOCK_KEYS:
+            if any(key in self.component(family).defaults for family in COMPONENTS):
+                return None
+            declared = any(key in self.component(family).options for family in COMPONENTS)
+            if not declared and key != "alpha":
+                return " or ".join(owners(key))
+        for need in type(self).model_fields[key].metadata:
+            if isinstance(need, Needs) and not need.holds(self):
+                return need.what
+        return None
+
+    def require_acting(self, typed: Mapping[str, Any]) -> None:
+        for key, value in typed.items():
+            if value is not None and (need := self.why_idle(key)):
+                raise InputError(
+                    f"{key}={format_value(value)} would change nothing: it needs {need}"
+                )
+        self._check_combination()
+
+    def _validate(self, settings: Mapping[str, Any]) -> None:
+        values = dict(settings)
+        if values.get("dense_weight_decay") == "none":  # how None is typed, and written in TOML
+            values["dense_weight_decay"] = None
+        for key, family in COMPONENTS.items():
+            name = values[key] = values.get(key, Keys.model_fields[key].default) or "none"
+            if not isinstance(name, str) or name not in family:
+                raise unknown(key, name, family)
+            for option, default in family[name].defaults.items():
+                if option not in _BLOCK_KEYS:
+                    values[option] = _like(default, option, values.get(option, default))
+        try:
+            Keys.__init__(self, **values)
+        except ValidationError as error:
+            raise _explained(error, values) from None
+
+    def _check_combination(self) -> None:
+        if self.component("aggregate").build is None and self.hidden % self.heads:
+            raise InputError(f"heads={self.heads} must divide hidden={self.hidden}")
+        if self.residual == "initial" and self.transform and self.layers + self.input_linear < 2:
+            raise InputError("residual=initial needs layers=2 or more, or input_linear=true")
+        if not self.transform and self.residual not in ("none", "initial"):
+            raise InputError("with transform=false, residual must be none or initial")
+        if self.norm_position == "before_aggregation" and self.component("aggregate").widths == 2:
+            raise InputError(
+                f"norm_position=before_aggregation cannot reach inside aggregate={self.aggregate}"
+            )
+
+    @model_serializer
+    def _serialize(self) -> dict[str, Any]:
+        return self.settings()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and self.settings() == other.settings()
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self.settings().items()))
+
+    def __repr__(self) -> str:
+        changes = self.changes_from(Spec())
+        return f"Spec({', '.join(f'{key}={value!r}' for key, value in changes.items())})"
+
+    __str__ = __repr__
+
+
+def canonical_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings under their proper names; an unknown key is an error."""
+    renamed = {}
+    for typed, value in settings.items():
+        key = _SPELLINGS.get(typed, typed.replace("-", "_"))
+        if key not in Keys.model_fields and not owners(key):
+            registered = (c.options for family in COMPONENTS.values() for c in family.values())
+            raise unknown("key", typed, [*Keys.model_fields, *(o for c in registered for o in c)])
+        renamed[key] = value
+    return renamed
+
+
+def choices(key: str) -> list[str]:
+    """The words that a key accepts."""
+    if key in COMPONENTS:
+        return list(COMPONENTS[key])
+    annotation = Keys.model_fields[key].annotation
+    nested = [
+        inner for part in get_args(annotation) if get_origin(part) for inner in get_args(part)
+    ]
+    return [word for word in (*get_args(annotation), *nested) if isinstance(word, str)]
+
+
+def _like(default: Any, key: str, value: Any) -> Any:
+    try:
+        return TypeAdapter(type(default)).validate_python(value)
+    except ValidationError as error:
+        raise InputError(f"{key}={value}: {error.errors()[0]['msg'].lower()}") from None
+
+
+def _explained(error: ValidationError, values: Mapping[str, Any]) -> InputError:
+    key = str(error.errors()[0]["loc"][0])
+    problems = [problem for problem in error.errors() if problem["loc"][0] == key]
+    if choices(key) and problems[-1]["type"] in ("literal_error", "float_parsing"):
+        return unknown(key, values[key], choices(key))
+    reason = problems[-1]["msg"].replace("Input", "it").split(", unable")[0]
+    return InputError(f"{key}={format_value(values[key])}: {reason}")

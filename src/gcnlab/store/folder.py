@@ -1,0 +1,132 @@
+"""The folder of a study."""
+
+import hashlib
+import json
+import shutil
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from gcnlab.errors import InputError
+from gcnlab.files import PARTIAL_PREFIX, atomic_path
+from gcnlab.store.results import Results
+from gcnlab.store.run import Run, read_run, write_columns, write_run
+
+FORMAT = 1
+# Its presence marks the folder as ours, and it is made before anything else is written.
+_LOCK = ".gcnlab"
+# What a file manager leaves in a folder that is otherwise empty.
+_CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
+
+
+class StudyFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path.expanduser().absolute()
+        self.plan_path = self.path / "study.toml"
+        self.checkpoints = self.path / "checkpoints"
+        self._runs, self._results = self.path / "runs", self.path / "study.json"
+
+    def is_study(self) -> bool:
+        return (self.path / _LOCK).is_dir() or (self._results.is_file() and self._runs.is_dir())
+
+    def require_usable(self) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file; a study needs a folder")
+        if self.path.is_dir():
+            names = {entry.name for entry in self.path.iterdir()} - _CLUTTER
+            if names and not self.is_study():
+                raise InputError(f"{self.path} holds other files; choose a new or empty folder")
+        if self._results.is_file():
+            self._stored(missing_ok=True)
+
+    @contextmanager
+    def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Makes the folder, and keeps any other command from writing to it."""
+        self.require_usable()
+        (self.path / _LOCK).mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / _LOCK / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            on_wait()
+            lock.acquire()
+        try:
+            for folder in (self._runs, self.checkpoints):
+                folder.mkdir(exist_ok=True)
+            for folder in (self.path, self._runs, self.checkpoints):
+                for leftover in folder.glob(f"{PARTIAL_PREFIX}*"):
+                    shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+    def write_plan(self, text: str) -> None:
+        """A different plan that was here moves to earlier/, and its results with it."""
+        if self.plan_path.exists():
+            old = self.plan_path.read_bytes()
+            try:
+                if tomllib.loads(old.decode("utf-8-sig")) == tomllib.loads(text):
+                    return
+            except ValueError:
+                pass
+            earlier = self.path / "earlier" / hashlib.sha256(old).hexdigest()[:12]
+            earlier.mkdir(parents=True, exist_ok=True)
+            for file in (self.plan_path, self._results):
+                if file.exists():
+                    shutil.copyfile(file, earlier / file.name)
+            self._results.unlink(missing_ok=True)
+        self.write_text(self.plan_path.name, text)
+
+    def write_text(self, name: str, text: str) -> None:
+        with atomic_path(self.path / name) as partial:
+            partial.write_text(text, encoding="utf-8")
+
+    def write_table(self, name: str, columns: Mapping[str, Sequence[Any]]) -> None:
+        with atomic_path(self.path / name) as partial:
+            write_columns(partial, columns)
+
+    def write_run(self, run: Run, predictions: Mapping[str, Sequence[Any]]) -> None:
+        write_run(self._runs / run.info.key, run, predictions)
+        (self.checkpoints / run.info.key).unlink(missing_ok=True)
+
+    def read_run(self, key: str, *, weights: bool = False) -> Run | None:
+        return read_run(self._runs / key, weights=weights) if key.isalnum() else None
+
+    def write_results(self, results: Results, recipe: dict[str, Any]) -> None:
+        stored = {"format": FORMAT, "results": results.to_dict(), "recipe": recipe}
+        self.write_text(self._results.name, json.dumps(stored, allow_nan=False))
+
+    def read_results(self) -> tuple[Results, dict[str, Any]]:
+        """The table, and the recipe that the data was read by."""
+        stored = self._stored()
+        try:
+            return Results.from_dict(stored["results"]), stored["recipe"]
+        except (KeyError, TypeError):
+            raise self._damaged() from None
+
+    def _stored(self, missing_ok: bool = False) -> dict[str, Any]:
+        if not self.is_study():
+            raise InputError(f"there is no study in {self.path}")
+        if not self._results.exists():
+            raise InputError(
+                f"this study is unfinished; resume it: gcnlab compare {self.plan_path}"
+            )
+        try:
+            stored: dict[str, Any] = json.loads(self._results.read_text(encoding="utf-8"))
+            newer = stored["format"] > FORMAT
+        except (ValueError, KeyError, TypeError):
+            if missing_ok:
+                return {}
+            raise self._damaged() from None
+        if newer:
+            raise InputError(f"{self.path} was written by a newer gcnlab; upgrade to open it")
+        return stored
+
+    def _damaged(self) -> InputError:
+        return InputError(
+            f"{self._results} is damaged; rebuild it: gcnlab compare {self.plan_path}"
+        )

@@ -1,0 +1,44 @@
+"""A study's table, as it is stored and as `--json` prints it."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+
+@dataclass
+class Row:
+    """One variant. Scores are fractions; a figure that a failed run would distort is None."""
+
+    name: str
+    role: Literal["baseline", "variant", "control"]
+    spec: dict[str, Any] | None  # None for a control that has no model
+    runs: list[str]  # keys in the store
+    scores: list[float | None]
+    parameters: int
+    seconds: float
+    mean: float | None = None
+    std: float | None = None
+    valid_mean: float | None = None
+    baseline: str | None = None  # the row that it is compared with
+    difference: float | None = None
+    interval: list[float] | None = None
+    verdict: str | None = None
+    advice: str = ""
+    sweep: dict[str, Any] = field(default_factory=dict)
+    flags: list[str] = field(default_factory=list)
+    exportable: bool = False
+
+
+@dataclass
+class Results:
+    metric: str
+    variants: list[Row]
+    runs: int
+    margin: float
+    data: dict[str, Any]  # name, size, split, fingerprint and notes
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @staticmethod
+    def from_dict(plain: dict[str, Any]) -> "Results":
+        return Results(**plain | {"variants": [Row(**row) for row in plain["variants"]]})

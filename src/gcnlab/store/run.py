@@ -1,0 +1,85 @@
+"""One finished run, and the folder that holds it."""
+
+import csv
+import json
+import shutil
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
+
+from gcnlab.files import PARTIAL_PREFIX
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass
+class RunInfo:
+    key: str
+    identity: dict[str, Any]  # all that the result is a function of; the key is its hash
+    failure: str | None = None
+    valid_score: float | None = None
+    test_score: float | None = None
+    parameters: int = 0
+    epochs: int = 0
+    best_epoch: int = 0
+    seconds: float = 0.0
+    threads: int = 1
+    label_centre: float = 0.0  # a numeric label is centre + scale * the model's score
+    label_scale: float = 1.0
+
+
+@dataclass
+class Run:
+    info: RunInfo
+    curves: dict[str, list[float]] = field(default_factory=dict)
+    # train_nodes, and for valid and test: _nodes (positions), _labels and _outputs
+    items: Arrays = field(default_factory=dict)
+    weights: Arrays = field(default_factory=dict)
+    # False for a failure that may not happen again, such as a lack of memory. It is not stored.
+    lasting: bool = True
+
+
+def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) -> None:
+    """The folder appears whole or not at all."""
+    partial = folder.with_name(PARTIAL_PREFIX + uuid.uuid4().hex)
+    try:
+        partial.mkdir()
+        (partial / "run.json").write_text(json.dumps(asdict(run.info), indent=1), encoding="utf-8")
+        for name, arrays in (("items", run.items), ("weights", run.weights)):
+            packed = {key: np.require(array, requirements="C") for key, array in arrays.items()}
+            (partial / f"{name}.safetensors").write_bytes(save(packed))
+        epochs = range(1, run.info.epochs + 1)
+        write_columns(partial / "curves.csv", {"epoch": epochs, **run.curves})
+        if predictions:
+            write_columns(partial / "test.csv", predictions)
+        shutil.rmtree(folder, ignore_errors=True)  # only ever a damaged copy of this same run
+        partial.rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def read_run(folder: Path, *, weights: bool = False) -> Run | None:
+    """The run, or None if it is missing or damaged."""
+    try:
+        info = RunInfo(**json.loads((folder / "run.json").read_text(encoding="utf-8")))
+        with (folder / "curves.csv").open(encoding="utf-8", newline="") as file:
+            columns = list(zip(*csv.reader(file), strict=True))[1:]
+        curves = {name: [float(value) for value in values] for name, *values in columns}
+        stored = load_file(folder / "weights.safetensors")
+        return Run(info, curves, load_file(folder / "items.safetensors"), stored if weights else {})
+    except (OSError, ValueError, TypeError, SafetensorError):
+        return None
+
+
+def write_columns(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(columns)
+        writer.writerows(zip(*columns.values(), strict=True))

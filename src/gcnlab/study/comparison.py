@@ -1,0 +1,59 @@
+"""A whole comparison, from its plan to its stored table."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from gcnlab.data import Dataset
+from gcnlab.spec import Spec
+from gcnlab.store import Results
+from gcnlab.study.entries import Entry, plan_entries
+from gcnlab.study.experiment import Experiment
+from gcnlab.study.jobs import Method
+from gcnlab.study.logs import run_log
+
+
+def entries_of(experiment: Experiment) -> list[Entry]:
+    def count_parameters(spec: Spec) -> int:
+        model = experiment.trainer.build(Method(spec), seed=0)
+        return sum(parameter.numel() for parameter in model.parameters())
+
+    return plan_entries(experiment.plan, experiment.trainer.factories, count_parameters)
+
+
+def compare_variants(experiment: Experiment) -> None:
+    entries = entries_of(experiment)
+    experiment.folder.write_plan(experiment.plan.to_toml())
+    run_comparison(experiment, entries)
+
+
+def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
+    """The experiment's folder must be locked."""
+    plan, data, folder = experiment.plan, experiment.data, experiment.folder
+    jobs = {
+        entry.name: [experiment.job(entry.method, run) for run in range(plan.runs)]
+        for entry in entries
+    }
+    done = experiment.complete([job for own in jobs.values() for job in own])
+    runs = {name: [done[job.key] for job in own] for name, own in jobs.items()}
+
+    from gcnlab.study.summary import summarize
+
+    assert data.target is not None
+    rows = summarize(entries, runs, experiment.metric, data.target.values, plan.margin)
+    facts = describe(data, plan.only_split)
+    results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
+    folder.write_table("runs.csv", run_log(runs))
+    folder.write_results(results, data.recipe.to_dict())
+    return results
+
+
+def describe(data: Dataset, only_split: int | None) -> dict[str, Any]:
+    within = "" if only_split is None else f", within split {only_split}"
+    return {
+        "name": data.name,
+        "nodes": data.num_nodes,
+        "features": data.num_features,
+        "split": data.describe_split() + within,
+        "fingerprint": data.fingerprint,
+        "notes": [note.message for note in data.notes],
+    }

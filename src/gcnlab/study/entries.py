@@ -1,0 +1,103 @@
+"""From a plan to the rows of its table."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from gcnlab.models import Factory
+from gcnlab.spec import Spec
+from gcnlab.spec.plan import Plan
+from gcnlab.spec.text import format_changes
+from gcnlab.spec.variants import sweep_cells
+from gcnlab.study.jobs import Method
+
+# The keys that also govern the training of a user's own model.
+TRAINING_KEYS = ("lr", "weight_decay", "clip", "epochs", "patience", "stop", "row_normalize")
+FAR_MORE_PARAMETERS = 1.5
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    role: Literal["baseline", "variant", "control"]
+    method: Method
+    baseline: str | None = None
+    sweep: dict[str, Any] = field(default_factory=dict)
+    changes: dict[str, Any] = field(default_factory=dict)  # from its baseline, as planned
+
+
+def plan_entries(
+    plan: Plan, factories: Mapping[str, Factory], count_parameters: Callable[[Spec], int]
+) -> list[Entry]:
+    base, variants = Spec(**plan.baseline), plan.variants or {}
+    entries: dict[str, Entry] = {}
+    for number, cell in enumerate(sweep_cells(plan)):
+        for entry in _cell_entries(plan, base, variants, factories, cell, count_parameters):
+            if number == 0 or entry.method.control is None:
+                entries.setdefault(entry.name, entry)
+    return list(entries.values())
+
+
+def _cell_entries(
+    plan: Plan,
+    base: Spec,
+    variants: Mapping[str, Mapping[str, Any]],
+    factories: Mapping[str, Factory],
+    cell: dict[str, Any],
+    count_parameters: Callable[[Spec], int],
+) -> Iterator[Entry]:
+    """The rows at one combination of swept values."""
+    spec = base.where_acting(**cell)
+
+    def named(name: str, *specs: Spec) -> tuple[str, dict[str, Any]]:
+        acting = {k: getattr(s, k) for k in cell for s in (spec, *specs) if not s.why_idle(k)}
+        return ",".join(filter(None, [name, format_changes(acting)])), acting
+
+    baseline, swept = named("baseline")
+
+    def control(name: str, method: Method) -> Entry:
+        return Entry(named(name)[0] if method.spec else name, "control", method, baseline, swept)
+
+    for name in ("majority", "label-propagation"):
+        if name in plan.controls:
+            yield Entry(name, "control", Method(control=name), baseline)
+    if "mlp" in plan.controls and (mlp := _without_graph(spec)) != spec:
+        yield control("mlp", Method(mlp))
+    if "shuffled-edges" in plan.controls:
+        yield control("shuffled-edges", Method(spec, shuffled_edges=True))
+    yield Entry(baseline, "baseline", Method(spec), sweep=swept)
+    for name, changes in variants.items():
+        variant = base.where_acting(**cell, **changes)
+        label, acting = named(name, variant)
+        yield Entry(label, "variant", Method(variant), baseline, acting, variant.changes_from(spec))
+        if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
+            yield control(f"widened,hidden={wide.hidden}", Method(wide))
+    for name, factory in factories.items():
+        training = Spec().where_acting(**{key: getattr(spec, key) for key in TRAINING_KEYS})
+        method = Method(training, name, factory.version)
+        yield Entry(named(name)[0], "variant", method, baseline, swept)
+
+
+def _without_graph(spec: Spec) -> Spec:
+    """The same model with every use of the edges taken out."""
+    if not spec.transform:
+        dense = {"transform": True, "layers": 1, "residual": "none"}
+        return spec.where_acting(aggregate="none", **dense)
+    reads_edges = spec.norm.startswith("neighborhood") or spec.component("norm").build is not None
+    return spec.where_acting(aggregate="none", norm="none" if reads_edges else spec.norm)
+
+
+def _widened(base: Spec, variant: Spec, count_parameters: Callable[[Spec], int]) -> Spec | None:
+    """The narrowest baseline with as many parameters as a variant that has clearly more."""
+    wanted = count_parameters(variant)
+    if base.why_idle("hidden") or wanted < 1.1 * count_parameters(base):
+        return None
+
+    def at(steps: int) -> Spec:
+        return base.but(hidden=steps * base.heads)
+
+    low = high = base.hidden // base.heads
+    while count_parameters(at(high)) < wanted:
+        low, high = high, 2 * high
+    return at(bisect_left(range(high), wanted, low, key=lambda n: count_parameters(at(n))))

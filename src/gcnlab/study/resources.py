@@ -1,0 +1,43 @@
+"""How many threads and how much memory a run takes, and so how many can go at once."""
+
+from loky import cpu_count
+
+from gcnlab.data import Dataset
+from gcnlab.study.jobs import Method
+
+# Below this many activations, runs side by side beat threads within a run.
+_ACTIVATIONS_PER_THREAD = 1 << 24
+_PROCESS_BYTES = 300 << 20
+
+
+def usable_cores() -> int:
+    """Respects affinity masks and container quotas."""
+    return int(cpu_count())
+
+
+def _activations(data: Dataset, method: Method) -> int:
+    spec = method.spec
+    return 0 if spec is None else data.num_nodes * spec.hidden * (spec.hidden_blocks + 1)
+
+
+def threads_for(data: Dataset, method: Method) -> int:
+    """Follows the problem and never `jobs`, because torch's sums depend on the thread count."""
+    return min(
+        1 << (_activations(data, method) // _ACTIVATIONS_PER_THREAD).bit_length(), usable_cores()
+    )
+
+
+def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
+    """Bytes that one run needs: at the very least, and as a generous guess."""
+    spec = method.spec
+    features = data.features.data.nbytes
+    edges = data.edge_index.shape[1]
+    if spec is None:
+        return 0, _PROCESS_BYTES + 32 * edges
+    width = spec.hidden if spec.hidden_blocks or spec.input_linear else 0
+    weights = width * (data.num_features + width * max(spec.hidden_blocks - 1, 0))
+    if method.factory is not None:
+        features = 4 * data.num_nodes * data.num_features
+    guess = 40 * (weights + _activations(data, method)) + 4 * features
+    guess += edges * (64 + spec.layers * (16 + 12 * spec.heads))
+    return 16 * weights * (method.factory is None), _PROCESS_BYTES + guess

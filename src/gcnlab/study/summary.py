@@ -1,0 +1,79 @@
+"""From finished runs to a study's table."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+
+from gcnlab.data.raw import Array
+from gcnlab.spec.components import owners
+from gcnlab.store import Row, Run
+from gcnlab.study.entries import FAR_MORE_PARAMETERS, Entry
+from gcnlab.study.verdicts import Comparison, judge
+from gcnlab.tasks.metrics import Metric
+
+
+def summarize(
+    entries: Sequence[Entry],
+    runs: Mapping[str, list[Run]],
+    metric: Metric,
+    labels: Array,
+    margin: float,
+) -> list[Row]:
+    rows = {entry.name: _row(entry, runs[entry.name]) for entry in entries}
+    for row in rows.values():
+        baseline = rows.get(row.baseline or "")
+        if baseline and row.parameters >= FAR_MORE_PARAMETERS * baseline.parameters > 0:
+            row.flags.append(f"{row.parameters / baseline.parameters:.1f}x the parameters")
+        if baseline and baseline.mean is None and row.mean is not None:
+            row.flags.append("its baseline failed")
+
+    whole = {name: row for name, row in rows.items() if row.mean is not None}
+    pairs = [(whole[row.baseline], row) for row in whole.values() if row.baseline in whole]
+    if pairs:
+        outputs = {name: [run.items["test_outputs"] for run in runs[name]] for name in whole}
+        items = [run.items["test_nodes"] for run in runs[pairs[0][0].name]]
+        comparisons = [
+            Comparison(outputs[a.name], outputs[b.name], a.runs == b.runs) for a, b in pairs
+        ]
+        judgements = judge(metric, labels, items, comparisons, margin=margin)
+        for (_, row), judged in zip(pairs, judgements, strict=True):
+            row.difference, row.verdict, row.advice = (
+                judged.difference,
+                judged.verdict,
+                judged.advice,
+            )
+            row.interval = None if judged.interval is None else list(judged.interval)
+    return list(rows.values())
+
+
+def _row(entry: Entry, runs: list[Run]) -> Row:
+    infos, method = [run.info for run in runs], entry.method
+    row = Row(
+        entry.name,
+        entry.role,
+        spec=None if method.spec is None else method.spec.settings(),
+        runs=[info.key for info in infos],
+        scores=[None if info.failure else info.test_score for info in infos],
+        parameters=max(info.parameters for info in infos),
+        seconds=fmean(info.seconds for info in infos),
+        baseline=entry.baseline,
+        sweep=entry.sweep,
+    )
+    if failures := [info.failure for info in infos if info.failure]:
+        row.verdict = "failed"
+        row.flags.append(f"{len(failures)} of {len(infos)} runs failed: {failures[0]}")
+        return row
+    scores = [score for score in row.scores if score is not None]
+    row.mean, row.std = fmean(scores), stdev(scores) if len(scores) > 1 else None
+    row.valid_mean = fmean(info.valid_score or 0.0 for info in infos)
+    row.exportable = method.spec is not None and not (method.factory or method.shuffled_edges)
+
+    # A component and its own options are one change.
+    replaced = {f"{key}={value}" for key, value in entry.changes.items()}
+    things = [key for key in entry.changes if not replaced & {*owners(key)}]
+    if len(things) > 1:
+        row.flags.append(f"changes {len(things)} things")
+    if method.spec is not None:
+        cap = method.spec.epochs
+        if capped := sum(info.epochs == cap and info.best_epoch > 0.9 * cap for info in infos):
+            row.flags.append(f"hit the epoch cap in {capped} of {len(infos)} runs")
+    return row

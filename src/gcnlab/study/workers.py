@@ -1,0 +1,137 @@
+"""Running jobs side by side in processes on this machine."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+import cloudpickle
+import psutil
+import torch
+
+from gcnlab.spec.components import COMPONENTS, PLUGIN_PREFIX
+from gcnlab.store import Run, RunInfo
+from gcnlab.study.jobs import Job
+from gcnlab.study.trainer import Trainer
+
+# A job is tried again after its worker dies, in case the cause lay elsewhere.
+ATTEMPTS = 2
+
+
+def can_fork(threads: int) -> bool:
+    """A fork starts at once and shares the data, but neither OpenMP nor CUDA survives one."""
+    return sys.platform == "linux" and threads == 1 and not torch.accelerator.is_available()
+
+
+def pack(trainer: Trainer) -> bytes:
+    """The trainer and the registered components, for a process that has neither."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(PLUGIN_PREFIX):
+            cloudpickle.register_pickle_by_value(module)
+    return bytes(cloudpickle.dumps((COMPONENTS, trainer)))
+
+
+def unpack(packed: bytes) -> Trainer:
+    components, trainer = cloudpickle.loads(packed)
+    COMPONENTS.update(components)
+    assert isinstance(trainer, Trainer)
+    return trainer
+
+
+def lost(job: Job, how: str) -> Run:
+    return Run(RunInfo(job.key, job.identity, failure=how), lasting=False)
+
+
+def _serve(connection: Connection, given: Trainer | bytes, parent: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers itself
+    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+    os.dup2(2, 1)  # what a user's module prints must not get into the results
+    torch.set_num_threads(1)
+    trainer = unpack(given) if isinstance(given, bytes) else given
+    try:
+        while True:
+            connection.send(trainer.run(connection.recv()))
+    except (EOFError, OSError):
+        return
+
+
+def _die_with(parent: int) -> None:
+    try:
+        while psutil.Process().ppid() == parent and psutil.pid_exists(parent):
+            time.sleep(0.2)
+    finally:
+        os._exit(1)
+
+
+@dataclass
+class _Worker:
+    process: Any
+    connection: Connection
+    job: Job | None = None
+    attempt: int = 0
+
+    def stop(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.connection.close()
+
+
+def run_in_workers(trainer: Trainer, jobs: Iterator[Job], count: int, fork: bool) -> Iterator[Run]:
+    """Runs as they finish. A job is taken from `jobs` only when a worker is free for it."""
+    if fork:
+        context: Any = multiprocessing.get_context("fork")
+    else:  # unlike "spawn", it does not run the user's script again
+        from loky.backend import get_context
+
+        context = get_context("loky")
+    given = trainer if fork else pack(trainer)
+    workers: list[_Worker] = []
+
+    def assign(job: Job, attempt: int) -> None:
+        worker = next((worker for worker in workers if worker.job is None), None)
+        if worker is None:
+            ours, theirs = context.Pipe()
+            process = context.Process(target=_serve, args=(theirs, given, os.getpid()), daemon=True)
+            with warnings.catch_warnings():  # Python warns of idle threads, which a worker ignores
+                warnings.filterwarnings("ignore", ".*multi-threaded.*", DeprecationWarning)
+                process.start()
+            theirs.close()
+            workers.append(worker := _Worker(process, ours))
+        worker.job, worker.attempt = job, attempt
+        with suppress(OSError):  # it has died, which the next wait will show
+            worker.connection.send(job)
+
+    try:
+        while True:
+            busy = {worker.connection: worker for worker in workers if worker.job is not None}
+            if len(busy) < count and (job := next(jobs, None)) is not None:
+                assign(job, attempt=1)
+                continue
+            if not busy:
+                return
+            ready = wait(list(busy))
+            worker = next(worker for connection, worker in busy.items() if connection in ready)
+            job, worker.job = worker.job, None
+            assert job is not None
+            try:
+                run = worker.connection.recv()
+            except (EOFError, OSError):
+                worker.stop()
+                workers.remove(worker)
+                if worker.attempt < ATTEMPTS:
+                    assign(job, worker.attempt + 1)
+                    continue
+                code = worker.process.exitcode
+                run = lost(job, f"its worker died (exit code {code}), perhaps for lack of memory")
+            yield run
+    finally:
+        for worker in workers:
+            worker.stop()

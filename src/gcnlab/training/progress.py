@@ -1,0 +1,43 @@
+"""The curves of a run so far, and the stopping rules that read them."""
+
+import math
+from dataclasses import dataclass, field
+
+from gcnlab.spec import Spec
+
+
+@dataclass
+class Progress:
+    train_loss: list[float] = field(default_factory=list)
+    valid_loss: list[float] = field(default_factory=list)
+    valid_score: list[float] = field(default_factory=list)
+    best_epoch: int = 0  # the epoch whose weights are kept, from 1
+
+    @property
+    def epochs(self) -> int:
+        return len(self.train_loss)
+
+    def record(self, spec: Spec, train_loss: float, valid_loss: float, valid_score: float) -> bool:
+        """Adds an epoch, and says whether its weights are now the ones to keep."""
+        best = self.best_epoch - 1
+        if best < 0 or spec.stop == "window":
+            improved = True
+        elif spec.stop == "loss":
+            improved = valid_loss < self.valid_loss[best]
+        else:  # a metric ties often on few nodes, and then the loss decides
+            improved = (valid_score, -valid_loss) > (self.valid_score[best], -self.valid_loss[best])
+        self.train_loss.append(train_loss)
+        self.valid_loss.append(valid_loss)
+        self.valid_score.append(valid_score)
+        if improved:
+            self.best_epoch = self.epochs
+        return improved
+
+    def out_of_patience(self, spec: Spec) -> bool:
+        patience = spec.patience
+        if patience == 0:
+            return False
+        if spec.stop != "window":
+            return self.epochs - self.best_epoch >= patience
+        earlier = self.valid_loss[-patience - 1 : -1]
+        return self.epochs > patience + 1 and self.valid_loss[-1] > math.fsum(earlier) / patience

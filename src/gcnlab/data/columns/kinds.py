@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
@@ -113,8 +114,8 @@ class Category:
 
     @staticmethod
     def read(column: Column) -> list[str]:
-        # Python writes True, R and Excel TRUE, and databases true.
-        return [t.lower() if t.lower() in ("true", "false") else t for t in column.texts]
+        # Spellings that look alike, such as with a no-break space, are one category.
+        return [" ".join(unicodedata.normalize("NFC", text).split()) for text in column.texts]
 
     @classmethod
     def fit(cls, column: Column) -> Self | None:

@@ -69,6 +69,11 @@ def plain_numbers(column: Column) -> Array | None:
         # Python reads 1_2 as twelve.
         if "_" not in spelled and ("." not in spelled or column.decimal_mark in (None, ".")):
             return numbers
+    # Python writes True, R and Excel TRUE, and a frame holds booleans: all are one feature.
+    if len(column.values) <= 20:
+        words = np.array([text.lower() for text in column.texts], dtype=object)
+        if ((words == "true") | (words == "false") | column.missing).all():
+            return np.where(column.missing, np.nan, words == "true")
     return None
 
 

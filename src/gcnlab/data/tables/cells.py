@@ -15,6 +15,7 @@ DECIMAL_MARK = "decimal_mark"
 UNSURE = "?"
 
 CURRENCY = re.compile(r"[$€£¥₹]|\b(?:USD|EUR|GBP|CHF)\b")
+_PLAIN_SIGNS = str.maketrans("\u2212\uff0d\uff0e\uff0c", "--.,")  # typeset and full-width
 _GROUP = r"[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}\u2019]"
 _NUMBER = {
     mark: re.compile(
@@ -50,7 +51,7 @@ def is_missing(text: str) -> bool:
 
 def parse_number(text: str, mark: str) -> float | None:
     """The number that `text` spells where `mark` is the decimal mark, or None."""
-    text = CURRENCY.sub("", text, count=1).strip().replace("\N{MINUS SIGN}", "-")
+    text = CURRENCY.sub("", text, count=1).strip().translate(_PLAIN_SIGNS)
     sign = ""
     if text.startswith("(") and text.endswith(")"):  # an accountant's negative
         sign, text = "-", text[1:-1]

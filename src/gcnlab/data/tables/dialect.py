@@ -7,19 +7,30 @@ import re
 
 from gcnlab.data.tables.cells import UNSURE, decimal_marks
 from gcnlab.data.tables.layout import Row, most_common
+from gcnlab.data.tables.limits import MAX_ROW_BYTES
 
 SPACES = " "  # any run of spaces and tabs
-# The mark must stand alone, because `#tag` is an id.
-COMMENT = r"[#%]+(?: |$)"
+# The mark must stand alone, because `#tag` is an id. A code fence comes with a pasted table.
+COMMENT = r"(?:[#%]+(?: |$)|```)"
 
 
 def split_rows(lines: list[str], delimiter: str) -> list[Row]:
     if delimiter == SPACES:
         lines = [line.replace("\t", " ").strip() for line in lines]
-    # csv limits the size of a cell, and the start of a long one tells enough.
-    lines = [re.sub(r'([^\t,;|"]{1000})[^\t,;|"]{1000,}', r"\1", line) for line in lines]
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in reader]
+    usual_limit = csv.field_size_limit(MAX_ROW_BYTES)
+    try:
+        rows = list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    finally:
+        csv.field_size_limit(usual_limit)
+    return [[cell.strip() for cell in row] for row in rows]
+
+
+def without_comments(lines: list[str], delimiter: str) -> list[str]:
+    """Below the first row, a line with a delimiter in it is data even if it starts with `# `."""
+    return [
+        "\n" if re.match(COMMENT, line) and (delimiter == SPACES or delimiter not in line) else line
+        for line in lines
+    ]
 
 
 def find_delimiter(lines: list[str], *, named_csv: bool) -> str:

@@ -90,6 +90,10 @@ def _join(
     known = _NO_IDS
     for end in ends:
         _require_exact(sample[end], edges.origin)
+    if len(sample) and all(re.fullmatch(r"[-=]+", str(cell)) for cell in sample.iloc[0]):
+        raise InputError(
+            f"{edges.origin}, row {sample.index[0]}: a rule or a row of units is no edge; delete it"
+        )
     if frame is not None:
         id_column = id_column or find_id(
             frame,
@@ -121,8 +125,8 @@ def _join(
     return RawGraph(
         name="graph",
         num_nodes=len(ids),
-        source=codes[0].astype(np.int64),
-        target=codes[1].astype(np.int64),
+        source=codes[0].astype(np.int32, copy=False),
+        target=codes[1].astype(np.int32, copy=False),
         ids=ids,
         id_column=id_column or "id",
         node_columns=frame,
@@ -140,7 +144,7 @@ def _require_exact(column: pd.Series, origin: str) -> None:
         if len(rounded := column[column.abs() > exact]):
             raise InputError(
                 f"{origin}, row {rounded.index[0]}, column {column.name!r}: the id "
-                f"{rounded.iloc[0]:g} is too long for a float and has lost digits; store ids as text"
+                f"{rounded.iloc[0]:g} has lost digits as a float; store ids as text"
             )
 
 
@@ -181,16 +185,17 @@ def _edge_codes(edges: Table, ends: tuple[str, str], known: Array) -> tuple[list
     codes, others = [], []
     for end in ends:
         found, texts = edges.id_codes(end, known)
-        empty = np.append(np.zeros(len(known), bool), [*(texts == ""), True])[found]
+        empty = (found < 0) | np.isin(found, len(known) + np.flatnonzero(texts == ""))
         if empty.any():
             raise InputError(
                 f"{edges.origin}, row {edges.rows[empty.argmax()]}: column {end!r} is empty; "
                 "an edge needs both ends, so fill it in or delete the row"
             )
-        used = np.zeros(len(known) + len(texts), bool)
-        used[found] = True
+        used = np.zeros(len(texts), bool)
+        used[found[found >= len(known)] - len(known)] = True
+        texts[~used] = None  # rows that were dropped add no node
         codes.append(found)
-        others.append(np.where(used[len(known) :], texts, None))  # dropped rows add no node
+        others.append(texts)
     if not any(map(len, others)):
         return codes, _NO_IDS
     merged, ids = distinct(np.concatenate([known, *others]))

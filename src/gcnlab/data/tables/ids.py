@@ -36,6 +36,13 @@ def id_text(values: Any) -> Array:
     Text stays as typed (`0001` is not `1`, `NA` is an id), less the spaces around it. A whole
     number loses the `.0` that it gains by passing through a float column.
     """
+    from pandas.api.types import infer_dtype
+
+    if getattr(getattr(values, "dtype", None), "kind", None) == "O":
+        cells = np.asarray(values, dtype=object)
+        # Spelling each distinct value once pays for labels, but not for ids.
+        if infer_dtype(cells, skipna=False) == "string" and len(set(cells[:1000])) > 900:
+            return spell_ids(cells)
     codes, uniques = distinct(values)
     return np.append(spell_ids(uniques), "")[codes]
 
@@ -44,10 +51,10 @@ def spell_ids(present: Array) -> Array:
     """`id_text` for values of which none is missing."""
     items = present if present.dtype.kind == "f" else present.tolist()  # float32 keeps its digits
     texts = [(item if type(item) is str else _spell(item)).strip() for item in items]
-    return np.array(
-        [_without_fraction(text) if "." in text or "," in text else text for text in texts],
-        dtype=object,
-    )
+    joined = "".join(texts)
+    if "." in joined or "," in joined:
+        texts = [_without_fraction(text) if text[-1:].isdigit() else text for text in texts]
+    return np.fromiter(texts, object, len(texts))
 
 
 def _spell(value: object) -> str:

@@ -120,10 +120,10 @@ def _by_content(edges: Table, fixed: list[str], node_ids: Callable[[], set[str]]
         for a, b in combinations([name for name in names if name in held], 2)
         if len(held[a] & held[b]) > 0.2 * max(len(held[a]), len(held[b])) and set(fixed) <= {a, b}
     ]
-    # Without a header the ends come first, unless that column numbers the rows or others fit better.
-    if headerless and set(fixed) <= set(names[:2]) and not _counts_rows(sample[names[0]]):
-        if not sharing or held[names[0]] & held[names[1]]:
-            return names[:2]
+    # Without a header the ends come first, unless one numbers the rows or others fit better.
+    by_custom = headerless and set(fixed) <= set(names[:2]) and not _counts_rows(sample[names[0]])
+    if by_custom and (not sharing or held[names[0]] & held[names[1]]):
+        return names[:2]
     if len(sharing) == 1 and not _counts_rows(sample[sharing[0][0]]):
         return sharing[0]
     raise InputError(
@@ -148,7 +148,7 @@ def _counts_rows(column: pd.Series) -> bool:
 def find_id(
     nodes: pd.DataFrame, sampled: set[str], every: Callable[[], set[str]], *, origin: str
 ) -> str:
-    """The node column that holds the edges' ids. `every` is asked only if the sample leaves a tie."""
+    """The node column that holds the edges' ids. `every` id is fetched only to break a tie."""
     names = id_candidates(nodes)
     if len(names) == 1:
         return names[0]

@@ -48,14 +48,18 @@ def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
     width = most_common(sum(map(bool, rows[n])) for n in filled[len(filled) // 2 :])
     wide = [n for n in filled[:_TITLE_ROWS] if not _is_title(rows[n], width)] or filled
     start = wide[0]
-    # A title with a comma in it is as wide as an edge list, but a plainer header follows it.
-    for number, following in zip(wide, wide[1:4], strict=False):
-        if _is_header(rows[number], below(following)) is False:
-            break
-        if _naming(rows[following]) > max(_naming(rows[start]), 0.4) and _is_header(
-            rows[following], below(following)
-        ):
-            start = following
+    # A title with a comma in it can be as wide as the table, but a plainer header follows it.
+    for place, number in enumerate(wide[1:10], 1):
+        row, earlier = rows[number], wide[:place]
+        if any(map(is_quantity, row)) or not _is_header(row, below(number)):
+            continue
+        fuller = all(sum(map(bool, rows[n])) < sum(map(bool, row)) for n in earlier)
+        plainer = _naming(row) > max(0.4, *(_naming(rows[n]) for n in earlier))
+        apart = not any(rows[number - 1]) or all(
+            _is_header(rows[n], below(number)) is not False for n in earlier
+        )
+        if fuller or (plainer and apart):
+            start = number
 
     found = _is_header(rows[start], below(start)) if header is None else header
     if found is False:  # what looked like a title may be a row with empty cells
@@ -88,6 +92,7 @@ def _naming(row: Row) -> float:
 def _is_header(first: Row, body: list[Row]) -> bool | None:
     """Whether `first` names the columns of `body`; None if nothing tells."""
     judged = {*range(len(first))[:_JUDGED_COLUMNS], *range(len(first))[-_JUDGED_COLUMNS:]}
+    body = [row for row in body if row != first]  # files that were joined repeat their header
     everywhere = {cell for row in body for cell in row}
     like_data = unlike_data = 0
     for position in judged:
@@ -113,11 +118,24 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
     if not first[0] and first[1:] == [str(n) for n in range(len(first) - 1)]:
         return True  # pandas' default names, after its index
     # Years or numbers may name columns too, but then the first names the ids.
-    if first[0] not in everywhere and name_words(first[0])[-1:] == ["id"]:
+    leading = [row[0] for row in body]
+    if (
+        first[0].replace("_", "").isalpha()
+        and first[0] not in everywhere
+        and _is_name(first[0], leading)
+    ):
         return True
     if like_data:
         return like_data < unlike_data
-    return True if unlike_data or _naming(first) or not body else None
+    return True if unlike_data or any(_is_name(cell, everywhere) for cell in first) else None
+
+
+def _is_name(cell: str, others: Iterable[str]) -> bool:
+    """Whether `cell` has a header's word that the data lacks, as `user_ab` among users has not."""
+    words = name_words(cell)
+    telling = _HEADER_WORDS.intersection(words) if len(words) <= 3 else frozenset()
+    prefixes = (word for text in others for word in name_words(text)[:1])
+    return bool(telling) and bool(len(words) == 1 or telling.difference(prefixes))
 
 
 def column_names(header: Row, *, origin: str) -> list[str]:

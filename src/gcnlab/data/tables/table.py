@@ -10,13 +10,14 @@ import numpy as np
 
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import DECIMAL_MARK, FORMULA
-from gcnlab.data.tables.ids import distinct, spell_ids
+from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 
 if TYPE_CHECKING:
     import pandas as pd
     from duckdb import DuckDBPyConnection
 
 BLANK_LINE = "\x1e"  # stands in for an empty line, which duckdb would skip and so miscount
+_LONG = 100_000  # rows; from here on, sharing strings repays its queries
 
 
 @dataclass(kw_only=True)
@@ -36,9 +37,9 @@ class Table:
         return self.frame(names)
 
     def id_codes(self, name: str, known: Array) -> tuple[Array, Array]:
-        """A column of ids as positions in `known` + `others` (-1 if empty), and `others`.
+        """A column of ids as positions in `known` + `others` (-1 or `""` if empty).
 
-        `known` is only a shortcut: `others` may repeat it, and itself.
+        `others` comes second. `known` is only a shortcut: `others` may repeat it, and itself.
         """
         codes, uniques = distinct(self.frame([name])[name])
         return np.where(codes < 0, -1, codes + len(known)), spell_ids(uniques)
@@ -68,11 +69,15 @@ class SqlTable(Table):
         import pandas as pd
 
         names = self.names if names is None else list(names)
-        if names:
-            frame = self._select([self._cell(name) for name in names], limit)
-            frame.columns, frame.index = names, self.rows[:limit]
+        shared = self._repetitive(names) if limit is None and len(self.rows) > _LONG else []
+        if whole := [name for name in names if name not in shared]:
+            frame = self._select([self._cell(name) for name in whole], limit)
+            frame.columns, frame.index = whole, self.rows[:limit]
         else:
             frame = pd.DataFrame(index=self.rows[:limit])
+        if shared:
+            texts = pd.DataFrame({name: self._shared_texts(name) for name in shared}, frame.index)
+            frame = pd.concat([frame, texts], axis=1)[names]
         if self.decimal_mark:
             frame.attrs[DECIMAL_MARK] = self.decimal_mark
         return frame
@@ -85,16 +90,14 @@ class SqlTable(Table):
             elif kind := self._number_type(name):
                 frame[name] = self._select([f"{self._cell(name)}::{kind}"]).iloc[:, 0].array
             else:
-                codes, texts = self._codes(name, np.empty(0, object))
-                frame[name] = np.append(texts, [None])[codes]
+                frame[name] = self._shared_texts(name)
         return frame
 
     def id_codes(self, name: str, known: Array) -> tuple[Array, Array]:
         if name not in self.text:
             return super().id_codes(name, known)
         codes, others = self._codes(name, known)
-        codes[np.isin(codes, len(known) + np.flatnonzero(np.equal(others, np.array(None))))] = -1
-        return codes, spell_ids(np.where(np.equal(others, np.array(None)), "", others))
+        return codes, id_text(others)
 
     def _cell(self, name: str) -> str:
         return tidy(self.columns[name]) if self.untidy else self.columns[name]
@@ -107,6 +110,18 @@ class SqlTable(Table):
         ending = "" if stored is None else f"LIMIT {stored}"
         frame = self.sql.execute(f"SELECT {listing} FROM {self.table} {ending}").df()
         return frame if self.kept is None else frame[self.kept[: len(frame)]].iloc[:limit]
+
+    def _repetitive(self, names: list[str]) -> list[str]:
+        """The text columns whose first rows repeat a few values."""
+        if not (names := [name for name in names if name in self.text]):
+            return []
+        head = self.frame(names, limit=2000)
+        return [name for name in names if head[name].nunique() < 1000]
+
+    def _shared_texts(self, name: str) -> Array:
+        """A text column in which equal cells are one Python string."""
+        codes, texts = self._codes(name, np.empty(0, object))
+        return np.append(texts, np.array([None]))[codes]
 
     def _number_type(self, name: str) -> str | None:
         """The type that holds this text column with no doubt about its meaning, if any."""
@@ -160,11 +175,13 @@ class SqlTable(Table):
         self._known = known
 
     def _join(self, codes: Array, cells: str, column: str, ids: str) -> None:
-        # A join returns its rows in any order, so they carry their position.
+        # A join returns its rows in any order, so they carry their position. Matching hashes and
+        # comparing the text afterwards is as exact as matching the text, and waits less on memory.
         matched: dict[str, Any] = self.sql.execute(
-            f"SELECT position::INTEGER AS position, code FROM {cells} JOIN {ids} ON {column} = id"
+            f"""SELECT position::INTEGER AS position, if({column} = id, code, -1) AS code
+                FROM {cells} JOIN {ids} ON hash({column}) = hash(id)"""
         ).fetchnumpy()
-        codes[matched["position"]] = matched["code"]
+        np.maximum.at(codes, matched["position"], matched["code"])
 
 
 def tidy(column: str) -> str:

@@ -6,9 +6,7 @@ import gzip
 import re
 import uuid
 import zlib
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
 
@@ -17,33 +15,23 @@ from gcnlab.data.tables.cells import unescape_formula
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.dialect import (
     COMMENT,
-    SPACES,
     find_decimal_mark,
     find_delimiter,
     split_rows,
+    without_comments,
 )
 from gcnlab.data.tables.layout import (
-    SAMPLE_ROWS,
     Layout,
     Row,
     column_names,
     find_layout,
     most_common,
 )
-from gcnlab.data.tables.table import BLANK_LINE, SqlTable, tidy
+from gcnlab.data.tables.plain_copy import LAST_LINE, PlainCopy, first_lines, write_copy
+from gcnlab.data.tables.table import SqlTable, tidy
 from gcnlab.errors import InputError
 
-_CHUNK = 2**20
-_SAMPLE_CHARACTERS = 2**19
-
-
-@dataclass
-class _Copy:
-    """A plain UTF-8 copy of the file, and what was seen while making it."""
-
-    path: Path
-    quoted: bool = False
-    untidy: bool = False
+_UNCLOSED = 'a quoted cell does not end at a closing quote; write "" for a quote inside one'
 
 
 def open_text(
@@ -56,22 +44,25 @@ def open_text(
     header: bool | None,
 ) -> SqlTable:
     limits.check_limit(path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", origin=origin)
-    copy = _Copy(db.scratch / f"t{uuid.uuid4().hex}")
+    copy = PlainCopy(db.scratch / f"t{uuid.uuid4().hex}")
     try:
         if packed:
             limits.check_gzip(path, origin=origin)
         with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as stream:
-            comments, lines = _first_lines(stream, origin)
+            comments, lines = first_lines(stream, origin)
             delimiter = find_delimiter(lines, named_csv=bool({".csv", ".tsv"} & set(path.suffixes)))
-            _write_copy(copy, "".join(lines), stream, delimiter, origin)
+            write_copy(copy, "".join(lines), stream, delimiter, origin)
     except UnicodeError:
-        raise _not_text(origin, encoding) from None
+        raise InputError(
+            f"{origin} is not {encoding or 'UTF-8'} text; name its encoding with --encoding "
+            "(cp1252 and utf-16 are usual on Windows), or save it as UTF-8"
+        ) from None
     except LookupError:
         raise InputError(f"unknown --encoding {encoding!r}; try cp1252 or utf-16") from None
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{origin} is a damaged gzip file: {reason(error)}") from None
 
-    rows = split_rows(lines, delimiter)
+    rows = split_rows(without_comments(lines, delimiter), delimiter)
     layout = find_layout(rows, header, origin=origin)
     names, body = rows[layout.start], rows[layout.start + layout.header :]
     if not layout.header:
@@ -97,68 +88,8 @@ def open_text(
     return table
 
 
-def _not_text(origin: str, encoding: str | None) -> InputError:
-    return InputError(
-        f"{origin} is not {encoding or 'UTF-8'} text; name its encoding with --encoding "
-        "(cp1252 and utf-16 are usual on Windows), or save it as UTF-8"
-    )
-
-
-def _read_line(stream: TextIO, origin: str) -> str:
-    line = stream.readline(limits.MAX_ROW_BYTES + 1)
-    if "\0" in line:  # UTF-16 without its mark is valid UTF-8
-        raise UnicodeError
-    limits.check_limit(len(line), limits.MAX_ROW_BYTES, "characters in a row", origin=origin)
-    return line
-
-
-def _first_lines(stream: TextIO, origin: str) -> tuple[list[str], list[str]]:
-    """The comment lines at the top, and a sample of the lines after them."""
-    comments: list[str] = []
-    lines: list[str] = []
-    size = 0
-    while line := _read_line(stream, origin):
-        if not comments and not lines:
-            line = line.removeprefix("\N{BYTE ORDER MARK}")
-        if not lines and len(comments) < 10_000 and (line.isspace() or re.match(COMMENT, line)):
-            comments.append(line)
-            continue
-        lines.append(line)
-        size += len(line)
-        if len(lines) >= SAMPLE_ROWS or (size > _SAMPLE_CHARACTERS and len(lines) >= 10):
-            break
-    return comments, lines
-
-
-def _write_copy(copy: _Copy, chunk: str, stream: TextIO, delimiter: str, origin: str) -> None:
-    """duckdb reads few encodings and one kind of line end, so it gets a copy, line for line."""
-    with copy.path.open("wb") as out:
-        while chunk:
-            chunk = "\n" + chunk  # so that the first line looks like any other
-            if delimiter == SPACES:
-                chunk = _single_spaced(chunk)
-            if "\n\n" in chunk:
-                for _ in range(2):  # matches do not overlap
-                    chunk = chunk.replace("\n\n", f"\n{BLANK_LINE}\n")
-            copy.quoted |= '"' in chunk
-            copy.untidy |= any(
-                mark in chunk for mark in (" ", "'", BLANK_LINE, "\xa0") if mark != delimiter
-            )
-            out.write(memoryview(chunk.encode())[1:])
-            chunk = stream.read(_CHUNK) + _read_line(stream, origin)
-
-
-def _single_spaced(chunk: str) -> str:
-    if "#" in chunk or "%" in chunk:
-        chunk = re.sub(f"(?m)^{COMMENT}.*", "", chunk)
-    chunk = chunk.replace("\t", " ")
-    if "  " in chunk:
-        chunk = re.sub(r'("[^"\n]*")|( ) +', r"\1\2", chunk)
-    return chunk.replace(" \n", "\n").replace("\n ", "\n")
-
-
 def _load(
-    db: Database, copy: _Copy, delimiter: str, width: int, skip: int, *, origin: str, above: int
+    db: Database, copy: PlainCopy, delimiter: str, width: int, skip: int, *, origin: str, above: int
 ) -> None:
     import duckdb
 
@@ -182,16 +113,21 @@ def _load(
                 f"put quotes around cells that contain {delimiter!r}"
             )
         elif "unterminated quote" in message:
-            cause = 'a quoted cell does not end at its closing quote; write "" for a quote inside'
+            cause = _UNCLOSED
         else:
             cause = reason(error)
         raise InputError(f"{where}: {cause}") from None
     finally:
         copy.path.unlink()
+    if copy.quoted:
+        table = copy.path.name
+        if db.sql.execute(f"DELETE FROM {table} WHERE c0 = ?", [LAST_LINE]).fetchone() != (1,):
+            ((count,),) = db.sql.execute(f"SELECT count(*) FROM {table}").fetchall()
+            raise InputError(f"{origin}, row {above + skip + count}: {_UNCLOSED}")
 
 
 def _describe(
-    db: Database, copy: _Copy, header: Row, sample: list[Row], *, origin: str, above: int
+    db: Database, copy: PlainCopy, header: Row, sample: list[Row], *, origin: str, above: int
 ) -> SqlTable:
     """The loaded table, less its empty rows and its empty columns without a name."""
     table = copy.path.name
@@ -213,7 +149,7 @@ def _describe(
     first, repeated = f"c{used[0]}", [header[position] for position in used]
     suspects = db.sql.execute(
         f"""SELECT rowid FROM {table} WHERE {first} IS NULL OR {first} = $name
-            OR {first} < '&' OR starts_with({first}, chr(160))""",
+            OR {first} < '&' OR starts_with({first}, '`') OR starts_with({first}, chr(160))""",
         {"name": repeated[0]},
     ).fetchnumpy()["rowid"]
     ((count,),) = db.sql.execute(f"SELECT count(*) FROM {table}").fetchall()

@@ -73,10 +73,8 @@ def open_parquet(db: Database, path: Path, *, origin: str) -> SqlTable:
             f"{column}::VARCHAR AS {column}" if kind.endswith(",0)") or kind == "UUID" else column
             for column, (_, kind, *_) in zip(columns, schema, strict=True)
         ]
-        db.sql.execute(
-            f"CREATE TABLE {table} AS SELECT {', '.join(cells)} FROM {scan} t({', '.join(columns)})",
-            where,
-        )
+        renamed = f"{scan} t({', '.join(columns)})"
+        db.sql.execute(f"CREATE TABLE {table} AS SELECT {', '.join(cells)} FROM {renamed}", where)
     except duckdb.Error as error:
         raise InputError(f"{origin} is not a readable Parquet file: {reason(error)}") from None
     names = column_names([name for name, *_ in schema], origin=origin)
@@ -120,7 +118,7 @@ def _read_sheet(path: Path, origin: str, what: str) -> list[list[Any]]:
         limits.check_workbook(path, origin=origin)
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheets = [
-                book.get_sheet_by_name(sheet.name)
+                book.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in book.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
                 and sheet.typ == SheetTypeEnum.WorkSheet

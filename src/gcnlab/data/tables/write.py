@@ -21,7 +21,7 @@ _EXCEL_DIGITS = 15
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, all at once or not at all."""
+    """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, atomically."""
     path = Path(path)
     writers = {".csv": _write_text, ".tsv": _write_text, ".parquet": _write_parquet}
     writers[".xlsx"] = _write_workbook
@@ -61,12 +61,12 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
     import pandas as pd
-    from xlsxwriter import Workbook
+    from xlsxwriter import Workbook  # type: ignore[import-untyped, unused-ignore]
 
     if len(frame) >= _SHEET_ROWS or len(frame.columns) > _SHEET_COLUMNS:
         raise InputError(
-            f"a sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, and this table "
-            f"has {len(frame):,} and {len(frame.columns):,}; write it as .csv or .parquet"
+            f"a sheet holds {_SHEET_ROWS - 1:,} rows and {_SHEET_COLUMNS:,} columns, but this "
+            f"table has {len(frame):,} and {len(frame.columns):,}; write it as .csv or .parquet"
         )
     options = {
         "constant_memory": True,

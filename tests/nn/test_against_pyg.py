@@ -66,7 +66,9 @@ def test_a_weight_of_two_is_the_edge_twice(backend, name, args, options):
     x, edges = leaf(12, args[0]), GRAPHS["directed"]
     copies = torch.arange(edges.shape[1]) % 3
     repeated = edges.repeat_interleave(copies, dim=1)
-    assert_all_close(results(ours, [x], x, edges, copies.double()), results(theirs, [x], x, repeated))
+    assert_all_close(
+        results(ours, [x], x, edges, copies.double()), results(theirs, [x], x, repeated)
+    )
 
 
 @pytest.mark.parametrize("graph", GRAPHS)

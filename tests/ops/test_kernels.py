@@ -98,7 +98,11 @@ def large_calls():
     torch.manual_seed(0)
     csr, single = random_csr(0, 9000, 9000, 90_000), torch.float32
     x, weight = leaf(9000, 128, dtype=single), torch.rand(90_000).requires_grad_()
-    gate, gain, dense = leaf(9000, dtype=single), leaf(128, dtype=single), leaf(5, 128, dtype=single)
+    gate, gain, dense = (
+        leaf(9000, dtype=single),
+        leaf(128, dtype=single),
+        leaf(5, 128, dtype=single),
+    )
     yield lambda: ops.propagate(csr.with_values(weight), x), [x, weight]
     yield lambda: ops.edge_dot(csr, x, x), [x]
     yield lambda: ops.standardize(csr, x, gate=gate, gain=gain, var_floor=0.1), [x, gate, gain]

@@ -38,13 +38,14 @@ class Spec(Keys):
                 for option in {*self.options_of(key, registered=True), *new.defaults} - _BLOCK_KEYS:
                     inherited.pop(option, None)
         spec, settings = object.__new__(type(self)), inherited | typed
-        while True:  # dropping one key can idle another
+        while True:  # dropping one key can idle or wake another
             spec._validate(settings)
-            acting = {key: value for key, value in settings.items() if not spec.why_idle(key)}
-            if acting == settings:
+            idle = [key for key in settings if spec.why_idle(key)]
+            if not idle:
                 spec._check_combination()
                 return spec
-            settings = acting
+            for key in ["transform"] if "transform" in idle else idle:
+                del settings[key]
 
     def settings(self) -> dict[str, Any]:
         """Every key that acts. `Spec(**spec.settings())` is the same spec."""

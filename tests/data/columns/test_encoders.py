@@ -183,3 +183,7 @@ def test_cora_keeps_its_published_width(real_data):
     words = read_table(real_data("cora_linqs/cora.content"), what="nodes").iloc[:, 1:-1]
     matrix, _ = fit(words).transform(words, origin="cora")
     assert (matrix.shape, matrix.nnz, set(matrix.data)) == ((2708, 1433), 49216, {1})
+
+
+def test_numbers_declared_categorical_are_a_category():
+    assert fit(pd.DataFrame({"x": pd.Categorical([1, 5, 1])})).roles == {"x": "category"}

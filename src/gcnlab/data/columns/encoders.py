@@ -150,6 +150,8 @@ def fit_encoders(
             continue
         column = Column.of(seen[name], origin)
         role = chosen.get(name) or infer_role(column, wide=wide)
+        if name not in chosen and role == "number" and seen[name].dtype.name == "category":
+            role = "category"  # the frame's author has said that these numbers are codes
         encoder = KINDS[role].fit(column) if role in KINDS else None
         if encoder is None:
             all_unlike = role == "identifier" or (role in ("text", "category") and _varies(column))

@@ -123,7 +123,7 @@ def _load(
         table = copy.path.name
         if db.sql.execute(f"DELETE FROM {table} WHERE c0 = ?", [LAST_LINE]).fetchone() != (1,):
             ((count,),) = db.sql.execute(f"SELECT count(*) FROM {table}").fetchall()
-            raise InputError(f"{origin}, row {above + skip + count}: {_UNCLOSED}")
+            raise InputError(f"{origin}, near row {above + skip + count}: {_UNCLOSED}")
 
 
 def _describe(

@@ -127,6 +127,7 @@ def test_rows_that_could_follow_the_table_or_the_ids_are_not_guessed(first_id):
     ("lists", "expected"),
     [
         ({"b": [2, 0, 2], "a": [1]}, [[0, 1, 0], [1, 0, 1], [0, 0, 0]]),
+        ({"b": [2.0, 0.0], "a": [1.0]}, [[0, 1, 0], [1, 0, 1], [0, 0, 0]]),
         ({"b": ["y", "x"], "a": ["x"]}, [[1, 0], [1, 1], [0, 0]]),
         ({"b": {"y": 0.5}, "a": {"x": 2}}, [[2, 0], [0, 0.5], [0, 0]]),
     ],
@@ -166,6 +167,7 @@ def test_mostly_zero_features_are_sorted_csr(people):
         ({"features": np.ones((7, 2))}, "7 rows"),
         ({"features": {"x1": [1], "x2": [1, 2]}}, "only 0 of the 2 ids"),
         ({"features": {"u001": [3, 9], "u002": [4, 7]}}, "feature ids or values"),
+        ({"features": {"u001": [3, None], "u002": [4]}}, "node u001 has 'None'"),
         ({"features": ["age"], "roles": {"city": "text"}}, "not a feature"),
     ],
 )

@@ -90,6 +90,12 @@ def test_numbers_that_could_be_rows_or_ids_are_not_guessed():
     assert as_lists(load(**given, row_order="table").split(0, 0)) == [[1, 2], [3], [4]]
 
 
+def test_a_slip_does_not_turn_a_split_column_into_a_feature(people):
+    nodes = people[0].assign(fold=["trian", *PARTS[1:]])
+    with pytest.raises(InputError, match="column 'fold': 'trian' is not train"):
+        load(nodes=nodes, edges=people[1], label="plan")
+
+
 def test_a_split_without_validation_draws_it_from_training(people):
     nodes, edges = people
     nodes["split"] = ["train"] * 80 + ["test"] * 40

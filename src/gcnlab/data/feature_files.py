@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import chain
@@ -21,6 +23,7 @@ from gcnlab.data.recipe import Layout
 from gcnlab.errors import InputError
 
 SUFFIXES = (".npy", ".npz", ".json")
+_WHOLE = re.compile(r"-?\d+(\.0)?")
 _UNWIELDY = 100  # a column with larger values would swamp the others, so it is rescaled
 
 
@@ -40,6 +43,8 @@ def read_features(reading: Reading, source: Any, layout: Layout | None) -> Matri
         source, ids = _read_file(source)
     if isinstance(source, Mapping):
         ids, source = np.array(list(source), object), list(source.values())
+    if isinstance(source, list):
+        source = _with_whole_ids(source, ids, origin)
     if isinstance(source, list) and _lists_ids(source, layout, origin):
         count = len(source)
     else:
@@ -146,6 +151,26 @@ def _read_file(path: Path) -> tuple[Any, Array | None]:
     if matrix is None:
         raise InputError(f"{path.name} needs an array named features, but has {', '.join(npz)}")
     return matrix, ids
+
+
+def _with_whole_ids(entries: list[Any], ids: Array | None, origin: str) -> list[Any]:
+    """Lists of differing lengths can only hold feature ids: 7.0 is then 7, and 0.5 a mistake."""
+    if not all(isinstance(e, list | tuple) for e in entries) or len(set(map(len, entries))) < 2:
+        return entries
+    kinds = Counter(map(type, chain.from_iterable(entries)))
+    if len(kinds) == 1 and kinds.keys() <= {int, str}:
+        return entries
+    are_words = 2 * kinds[str] > kinds.total()
+    for row, entry in enumerate(entries):
+        for item in entry:
+            if not (are_words and isinstance(item, str)) and not _WHOLE.fullmatch(str(item)):
+                node = f"row {row + 1}" if ids is None else f"node {ids[row]}"
+                raise InputError(
+                    f"{origin}: the lists differ in length, so they should hold feature ids, "
+                    f"but {node} has {str(item)[:40]!r}"
+                )
+    texts = [[str(item).removesuffix(".0") for item in entry] for entry in entries]
+    return texts if are_words else [list(map(int, entry)) for entry in texts]
 
 
 def _lists_ids(entries: list[Any], layout: Layout | None, origin: str) -> bool:

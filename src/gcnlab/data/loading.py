@@ -43,6 +43,8 @@ def load(data: Any = None, **options: Any) -> Dataset:
     splits, seen = choose_splits(reading, target)
     edges = read_edges(reading)
     features, feature_recipe = fit_features(reading, edges.index, seen)
+    if not reading.row_order_acted:
+        chosen.refuse("row_order", because="no array is matched to a table's rows")
     if target is not None and not raw.published:
         from gcnlab.data.leaks import find_leaks
 
@@ -118,8 +120,6 @@ def _finish(
     reading: Reading, edges: Edges, features: Matrix, recipe: Recipe, **rest: Any
 ) -> Dataset:
     raw = reading.raw
-    if not reading.row_order_acted:
-        reading.options.refuse("row_order", because="no array is matched to a table's rows")
     weight = None
     if edges.weight is not None:
         weight = (edges.weight / (recipe.weight_scale or 1)).astype(np.float32)

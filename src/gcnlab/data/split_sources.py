@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,10 +29,10 @@ def column_splits(reading: Reading) -> tuple[Split, ...]:
     free = [name for name in reading.column_names if name not in taken]
     for name in free:
         if _could_name_parts(frame[name]):
-            words = set(_words(frame[name])) - _UNUSED
-            parts = {PART_WORDS.get(word) for word in words}
-            # A slip in a column that is called split is refused, lest it become a feature.
-            if parts >= {0, 2} and (None not in parts or name.lower() == "split"):
+            parts = [PART_WORDS.get(word) for word in _words(frame[name]) if word not in _UNUSED]
+            # A few slips are refused with their row, lest the column become a feature.
+            only_slips = parts.count(None) <= max(1, len(parts) // 20)
+            if name.lower() == "split" or (only_slips and {0, 2} <= set(parts)):
                 reading.reserve(name, "split", "it holds train, valid and test")
                 found.append(_split_of(_parts(frame[name], reading.raw.node_origin)))
     keys = part_keys(free)
@@ -113,11 +114,12 @@ def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]
 
 
 def _could_name_parts(series: pd.Series) -> bool:
-    """A glance at the first filled cell, since a table may have thousands of columns."""
+    """A glance at the first filled cells, since a table may have thousands of columns."""
     if series.dtype.kind != "O":
         return False
-    first = next((cell for cell in series.array if isinstance(cell, str) and cell.strip()), "")
-    return first.strip().lower() in PART_WORDS.keys() | _UNUSED - {""}
+    words = (cell.strip().lower() for cell in np.asarray(series) if isinstance(cell, str))
+    first = list(islice((word for word in words if word not in _UNUSED), 20))
+    return 2 * sum(word in PART_WORDS for word in first) > len(first)
 
 
 def _words(series: pd.Series) -> Array:

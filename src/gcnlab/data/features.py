@@ -136,9 +136,9 @@ def _is_file(text: str) -> bool:
 def _given_roles(reading: Reading, names: list[str]) -> dict[str, str]:
     roles, features = {}, set(names)
     for wanted, role in (reading.options.roles or {}).items():
-        name = wanted if wanted in features else reading.find(wanted, "--roles")
+        name = wanted if wanted in features else reading.find(wanted, "--role")
         if name not in features:
-            raise InputError(f"--roles cannot act on column {name!r}, which is not a feature")
+            raise InputError(f"--role cannot act on column {name!r}, which is not a feature")
         roles[name] = role
     return roles
 

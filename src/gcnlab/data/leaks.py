@@ -35,7 +35,7 @@ def find_leaks(
     for name, keys, texts in _columns(reading, nodes) if recipe.encoders else ():
         if told := judge.told_by(keys) or judge.named_in(texts):
             message = f"column {name!r} {told}; if it is not known in advance, leave it out with "
-            notes.append(Note("leak", message + f"--roles {name}=ignore", examples=(name,)))
+            notes.append(Note("leak", message + f"--role {name}=ignore", examples=(name,)))
     if recipe.layout and recipe.layout.width <= _WIDEST_MATRIX:
         sample = features[nodes][:, : recipe.layout.width]
         for place, keys in enumerate(

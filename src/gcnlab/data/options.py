@@ -101,7 +101,7 @@ class LoadOptions(BaseModel):
 
 def flag(name: str) -> str:
     """An option as it is typed on the command line."""
-    return "--" + name.replace("_", "-")
+    return "--role" if name == "roles" else "--" + name.replace("_", "-")
 
 
 def validated(model: type[Model], values: Mapping[str, Any], what: str) -> Model:

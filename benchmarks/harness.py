@@ -24,7 +24,7 @@ def load_graph(name):
     """A PyG edge_index with both directions, its number of nodes, and the width to use."""
     if name in GENERATED:
         nodes, degree, width = GENERATED[name]
-        edges = block_model_edges(nodes, degree, seed=0)
+        edges = block_model_edges(nodes, degree, skew=1.5, seed=0)
     elif name == "ego_twitter":
         file = Path(os.environ["GCNLAB_DATA"], name, "ego-twitter-undirected.jlg")
         with gzip.open(file, "rt") as text:
@@ -66,6 +66,7 @@ def peak_memory(call):
         return 1024 * next(int(line.split()[1]) for line in lines if line.startswith(field))
 
     gc.collect()
+    gcnlab.ops.release_memory()
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = status("VmRSS")

@@ -42,3 +42,13 @@ def backend(request):
 
     with use_reference() if request.param == "reference" else nullcontext():
         yield request.param
+
+
+@pytest.fixture(autouse=True)
+def private_components():
+    """What a test registers is gone for the next."""
+    from gcnlab.spec.components import COMPONENTS
+
+    before = {key: dict(family) for key, family in COMPONENTS.items()}
+    yield
+    COMPONENTS.update(before)

@@ -1,8 +1,11 @@
 """Inputs and comparisons shared by the tests."""
 
+from pathlib import Path
+
 import numpy as np
 import torch
 
+import gcnlab
 from gcnlab.graph import CSR
 
 PATH_EDGES = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
@@ -50,3 +53,17 @@ def assert_all_close(ours, theirs, tolerance=1e-9):
     assert len(ours) == len(theirs)
     for mine, other in zip(ours, theirs, strict=True):
         torch.testing.assert_close(mine, other, rtol=tolerance, atol=tolerance)
+
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+TINY = "generated:nodes=300,features=8,classes=3"
+QUICK = {"hidden": 8, "epochs": 15}
+
+
+def quick_study(variants=(), data=TINY, base=None, **options):
+    options = {"runs": 2, "controls": False, "progress": False, "jobs": 1} | options
+    return gcnlab.compare(data, QUICK | (base or {}), variants, **options)
+
+
+def scores(study):
+    return {row.name: row.scores for row in study.results.variants}

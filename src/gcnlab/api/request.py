@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from gcnlab.data import Dataset, load
+from gcnlab.data.splits import FixedSplits
 from gcnlab.errors import InputError
 from gcnlab.spec import Spec, load_plugin, preset
 from gcnlab.spec.plan import DEFAULT_CONTROLS, Plan, is_plan, read_plan
@@ -35,12 +36,13 @@ def make_request(
     data_options: dict[str, Any],
     *,
     base: Changes | None,
-    preset_name: str | None,
     variants: Variants | None,
-    sweep: Mapping[str, Sequence[Any]] | None,
-    controls: bool | Sequence[str] | None,
     plugins: Sequence[str | Path],
     out: str | Path | None,
+    preset_name: str | None = None,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    controls: bool | Sequence[str] | None = None,
+    searching: bool = False,
     **settings: Any,
 ) -> Request:
     """Given a study.toml, the other arguments change or add to what it says."""
@@ -56,6 +58,8 @@ def make_request(
     else:
         asked = (data, base, preset_name, variants, sweep, *data_options.values())
         plan = _DEMO if all(given is None for given in asked) else Plan()
+    if searching:
+        plan = plan.but(variants={}, against={}, sweep={}, tune=0, runs=Plan().runs)
     if folder is not None:
         folder.require_usable()
 
@@ -67,7 +71,7 @@ def make_request(
         raise InputError("give a preset or a whole Spec as the baseline, not both")
     name = data.name if isinstance(data, Dataset) else data if isinstance(data, str) else None
     start = preset(preset_name, name) if preset_name else Spec(**plan.baseline)
-    baseline = start.but(**_changes(start, base or {}))
+    baseline = start.but(**typed_changes(start, base or {}))
 
     swept = canonical_keys(plan.sweep) | canonical_keys(_sweep(sweep))
     changes, factories = _variants(baseline, variants)
@@ -78,7 +82,17 @@ def make_request(
     )
     check_variants(plan, factories)
     loaded = load(data, **data_options)
+    plan = plan.but(only_split=_only_split(plan, loaded, tuning=searching or plan.tune > 0))
     return Request(plan.model_copy(update={"data": loaded.options}), loaded, factories, folder)
+
+
+def _only_split(plan: Plan, data: Dataset, tuning: bool) -> int | None:
+    """Given splits overlap, so settings tuned on one would have seen another's test labels."""
+    given = len(data.splits.splits) if isinstance(data.splits, FixedSplits) else 0
+    if plan.only_split is not None and plan.only_split > given:
+        has = f"has {given}" if given else "has none, so each run draws its own"
+        raise InputError(f"there is no split {plan.only_split}: {data.name} {has}")
+    return plan.only_split or (1 if tuning and given > 1 else None)
 
 
 def _controls(controls: bool | Sequence[str] | None) -> Sequence[str] | None:
@@ -99,7 +113,7 @@ def _plain(value: Any) -> Any:
     return value.item() if hasattr(value, "item") else value
 
 
-def _changes(start: Spec, given: Changes) -> dict[str, Any]:
+def typed_changes(start: Spec, given: Changes) -> dict[str, Any]:
     if isinstance(given, Spec):
         return given.changes_from(start)
     if not isinstance(given, str | Mapping):
@@ -122,5 +136,5 @@ def _variants(
         if callable(variant):
             factories[str(name)] = variant
         else:
-            changes[str(name)] = _changes(baseline, variant)
+            changes[str(name)] = typed_changes(baseline, variant)
     return changes, factories

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,8 @@ def run_request(
         with folder.locked(
             on_wait=lambda: say(f"waiting for another command to leave {folder.path}")
         ):
-            work(experiment)
+            with closing(experiment):
+                work(experiment)
             return Study(folder, factories)
 
 

@@ -77,7 +77,7 @@ class Study:
 
         row = self._best_row() if variant is None else self[variant]
         if row.mean is None:
-            raise InputError(f"{row.name!r} has no model to give: {row.flags[0]}")
+            raise InputError(f"{row.name!r} has no model to give: {'; '.join(row.flags)}")
         key = max(row.runs, key=lambda key: self._run(key).info.valid_score or 0.0)
         run = self._run(key, weights=True)
         factory = run.info.identity.get("factory", [None])[0]

@@ -84,7 +84,7 @@ class DataCheck:
             if note.kind == "leak":
                 rows.append(("LEAK?", note.message))
             elif not (short and note.kind in _ROUTINE):
-                rows.append(("note", _note_text(note, short)))
+                rows.append(("note", note.text(short)))
         lines += [f"  {key:<10}{text}" for key, text in rows]
         return lines if short else lines + self._column_lines()
 
@@ -210,13 +210,6 @@ def _small_classes(target: Target | None) -> tuple[Note, ...]:
     small = [target.names[code] for code in np.flatnonzero(target.sizes() < _FEW_IN_CLASS)]
     message = f"classes with fewer than {_FEW_IN_CLASS} nodes, too few to learn or to score"
     return (Note("small_classes", message, len(small), tuple(small[:3])),) if small else ()
-
-
-def _note_text(note: Note, short: bool) -> str:
-    if not note.examples and note.count == 1:
-        return note.message
-    examples = "" if short or not note.examples else f", such as {'; '.join(note.examples)}"
-    return f"{note.message} ({note.count:,}{examples})"
 
 
 def _some(items: list[str], most: int) -> str:

@@ -33,6 +33,12 @@ class Note:
     count: int = 1
     examples: tuple[str, ...] = ()
 
+    def text(self, short: bool = False) -> str:
+        if not self.examples and self.count == 1:
+            return self.message
+        examples = "" if short or not self.examples else f", such as {'; '.join(self.examples)}"
+        return f"{self.message} ({self.count:,}{examples})"
+
 
 @dataclass
 class RawGraph:

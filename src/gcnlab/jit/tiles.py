@@ -8,18 +8,24 @@ A tile that overhangs its end is masked, so any width works. For a one-dimension
 `row` is an offset. Nothing here checks bounds: callers validate shapes and indices first.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic as numba_intrinsic
+from numba.extending import models, register_model
 
 from gcnlab.jit.vector import INT32, Vector, broadcast, call_llvm, lane_numbers, llvm_suffix
 
 CACHE_LINE = 64
 # Wellons' "lowbias32" integer hash, as (shift, multiplier) rounds. ops.reference repeats it.
 HASH_ROUNDS = ((16, 0x7FEB352D), (15, 0x846CA68B))
+
+
+def intrinsic(definition: Callable[..., Any]) -> Any:
+    return numba_intrinsic(prefer_literal=definition.__name__ == "tile")(definition)
 
 
 class Tile(types.Type):  # type: ignore[misc]
@@ -34,7 +40,7 @@ class _TileModel(models.StructModel):  # type: ignore[misc]
         super().__init__(manager, kind, [("column", types.intp), ("left", types.intp)])
 
 
-@intrinsic(prefer_literal=True)
+@intrinsic
 def tile(_: Any, column: Any, stop: Any, lanes: Any) -> Any:
     """Up to `lanes` columns from `column`, ending before `stop`."""
     if not isinstance(lanes, types.IntegerLiteral):

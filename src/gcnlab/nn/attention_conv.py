@@ -47,7 +47,7 @@ class AttentionConv(Layer):
         raise NotImplementedError
 
     def by_head(self, h: Tensor) -> Tensor:
-        return h.unflatten(1, (self.heads, self.out_channels))
+        return h.reshape(len(h), self.heads, self.out_channels)
 
     @eager
     def forward(

@@ -5,6 +5,7 @@ run as the plain torch code in `gcnlab.ops.reference`.
 """
 
 from gcnlab.ops.attention import attend, attend_with_weights
+from gcnlab.ops.cpu.pool import release_memory
 from gcnlab.ops.dense import dropout, linear
 from gcnlab.ops.dispatch import use_reference
 from gcnlab.ops.products import edge_dot, propagate
@@ -24,6 +25,7 @@ __all__ = [
     "linear",
     "moments",
     "propagate",
+    "release_memory",
     "standardize",
     "use_reference",
 ]

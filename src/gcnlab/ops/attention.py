@@ -1,5 +1,7 @@
 """Softmax attention over the entries of each row."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -43,7 +45,8 @@ def _attend(
     for part in score:
         if isinstance(part, Tensor) and id(part) not in converted:
             converted[id(part)] = matched(part, wide)
-    score = score._make(converted.get(id(part), part) for part in score)
+    parts: list[Any] = [converted.get(id(part), part) for part in score]
+    score = type(score)(*parts)
     operands = csr, wide, score, matched(csr.values, wide), matched(bias, wide), draw_noise(dropout)
     out, weights = (
         cpu.attend(*operands, keep_weights) if on_kernels(wide) else reference.attend(*operands)

@@ -26,8 +26,8 @@ def dropout(x: Features, probability: float, training: bool = True) -> Features:
     if isinstance(x, CSR):
         values = torch.ones(x.num_entries) if x.values is None else x.values
         return CSR(x.pattern, dropout(values, probability), fixed=False)
-    backend = cpu if on_kernels(x) else reference
-    return matched(backend.dropout(widened(x), draw_noise(probability)), x)
+    compute = cpu.dropout if on_kernels(x) else reference.dropout
+    return matched(compute(widened(x), draw_noise(probability)), x)
 
 
 @eager

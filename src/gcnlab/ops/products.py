@@ -19,8 +19,8 @@ def propagate(csr: CSR, x: Tensor, bias: Tensor | None = None) -> Tensor:
     require_shape("x", x, csr.shape[1], None)
     require_shape("bias", bias, x.shape[1])
     wide = widened(x)
-    backend = cpu if on_kernels(x) else reference
-    return matched(backend.propagate(csr, wide, matched(csr.values, wide), matched(bias, wide)), x)
+    compute = cpu.propagate if on_kernels(x) else reference.propagate
+    return matched(compute(csr, wide, matched(csr.values, wide), matched(bias, wide)), x)
 
 
 @eager
@@ -32,5 +32,5 @@ def edge_dot(csr: CSR, at_rows: Tensor, at_columns: Tensor) -> Tensor:
     require_shape("at_rows", at_rows, csr.shape[0], None)
     require_shape("at_columns", at_columns, csr.shape[1], at_rows.shape[1])
     wide = widened(at_rows)
-    backend = cpu if on_kernels(wide) else reference
-    return matched(backend.edge_dot(csr, wide, matched(at_columns, wide)), at_rows)
+    compute = cpu.edge_dot if on_kernels(wide) else reference.edge_dot
+    return matched(compute(csr, wide, matched(at_columns, wide)), at_rows)

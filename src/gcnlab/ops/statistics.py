@@ -37,9 +37,9 @@ def standardize(
     wide = widened(x)
     gate = wide.new_ones(members.shape[0]) if gate is None else matched(gate, wide)
     gain = wide.new_ones(x.shape[1]) if gain is None else matched(gain, wide)
-    backend = cpu if on_kernels(x) else reference
+    compute = cpu.standardize if on_kernels(x) else reference.standardize
     settings = float(eps), float(var_floor), bool(match_rms)
-    return matched(backend.standardize(members, wide, gate, gain, *settings), x)
+    return matched(compute(members, wide, gate, gain, *settings), x)
 
 
 @eager

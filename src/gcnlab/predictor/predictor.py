@@ -97,7 +97,7 @@ class Predictor:
             columns |= {f"embedding_{number}": column for number, column in enumerate(embedding.T)}
         id_column = "id" if loaded.id_column in columns else loaded.id_column
         frame = pd.DataFrame({id_column: ids, **columns})
-        frame.attrs["notes"] = [note.message for note in loaded.notes]
+        frame.attrs["notes"] = [note.text() for note in loaded.notes]
         for line in frame.attrs["notes"]:
             _log.warning(line)
         return frame

@@ -21,6 +21,8 @@ def _cells(row: Row) -> list[str]:
     if row.interval is not None:
         difference += " [{:>5},{:>5}]".format(*(_points(end, "+") for end in row.interval))
     advice = [f"{row.advice} would help"] if row.advice else []
+    if row.baseline and not row.baseline.startswith("baseline"):
+        advice.insert(0, f"against {row.baseline}")
     numbers = [f"{row.parameters:,}", f"{row.seconds:.2f}"]
     return [row.name, score, difference, row.verdict or "", *numbers, "; ".join(row.flags + advice)]
 
@@ -38,7 +40,7 @@ def _footnote(results: Results) -> list[str]:
             "The intervals hold together, and cover new runs and new test nodes (taken as "
             f"independent). Equivalent means within {100 * results.margin:g} point."
         )
-    return lines
+    return lines + [f"These scores may rest on a leak: {leak}" for leak in results.data["leaks"]]
 
 
 def as_text(results: Results) -> str:

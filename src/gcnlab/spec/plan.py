@@ -19,17 +19,20 @@ _PATH_OPTIONS = ("data", "nodes", "edges", "features", "split", "label", "time")
 class Plan(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    runs: int = Field(10, ge=1, le=10_000)
-    seed: int = Field(0, ge=0, lt=2**63)
+    runs: int = Field(default=10, ge=1, le=10_000)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     metric: str | None = None
-    margin: float = Field(0.01, ge=0, lt=1)
+    margin: float = Field(default=0.01, ge=0, lt=1)
     controls: tuple[Control, ...] = DEFAULT_CONTROLS
-    tune: int = Field(0, ge=0, le=10_000)  # trials for each variant
-    only_split: int | None = Field(None, ge=1)  # which of several given splits to stay within
+    tune: int = Field(default=0, ge=0, le=10_000)  # trials for each variant
+    only_split: int | None = Field(
+        default=None, ge=1
+    )  # which of several given splits to stay within
     plugins: tuple[str, ...] = ()
     data: dict[str, Any] | None = None  # the options of `load`
     baseline: dict[str, Any] = Field(default_factory=dict)
     variants: dict[str, dict[str, Any]] | None = None  # None for the standard modifications
+    against: dict[str, str] = Field(default_factory=dict)  # variants judged by another variant
     sweep: dict[str, list[Any]] = Field(default_factory=dict)
 
     @classmethod

@@ -32,11 +32,8 @@ class Spec(Keys):
     def where_acting(self, **changes: Any) -> Self:
         """As `but`, except that a change which would not act is left out."""
         typed, inherited = canonical_keys(changes), self.settings()
-        for key in COMPONENTS:
-            if typed.get(key, getattr(self, key)) != getattr(self, key):
-                new = COMPONENTS[key].get(str(typed[key]), Component())
-                for option in {*self.options_of(key, registered=True), *new.defaults} - _BLOCK_KEYS:
-                    inherited.pop(option, None)
+        for option in self._replaced_options(typed):
+            inherited.pop(option, None)
         spec, settings = object.__new__(type(self)), inherited | typed
         while True:  # dropping one key can idle or wake another
             spec._validate(settings)
@@ -53,16 +50,28 @@ class Spec(Keys):
 
     def changes_from(self, other: "Spec") -> dict[str, Any]:
         """The fewest changes that make `other` into this spec."""
-        theirs = dict(other)
+        replaced = {
+            key: name for key in COMPONENTS if (name := getattr(self, key)) != getattr(other, key)
+        }
+        theirs = dict(other) | other._replaced_options(replaced)
         return {k: value for k, value in self if theirs.get(k) != value and not self.why_idle(k)}
+
+    def _replaced_options(self, typed: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults that a registered component's options take as it comes or goes."""
+        defaults: dict[str, Any] = {}
+        for key, family in COMPONENTS.items():
+            if typed.get(key, getattr(self, key)) != getattr(self, key):
+                for option in self.component(key).defaults:
+                    defaults[option] = getattr(Keys.model_fields.get(option), "default", None)
+                defaults |= family.get(str(typed[key]), Component()).defaults
+        return {option: value for option, value in defaults.items() if option not in _BLOCK_KEYS}
 
     def component(self, key: str) -> Component:
         return COMPONENTS[key][getattr(self, key)]
 
-    def options_of(self, key: str, *, registered: bool = False) -> dict[str, Any]:
+    def options_of(self, key: str) -> dict[str, Any]:
         """The values of the options that the aggregator or the norm declares."""
-        component = self.component(key)
-        names = component.defaults if registered else component.options
+        names = self.component(key).options
         return {name: getattr(self, name) for name in names if name not in _BLOCK_KEYS}
 
     def why_idle(self, key: str) -> str | None:

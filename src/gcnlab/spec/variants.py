@@ -5,7 +5,7 @@ from itertools import product
 from math import prod
 from typing import Any
 
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, unknown
 from gcnlab.spec.plan import CONTROLS, Plan
 from gcnlab.spec.spec import Spec, canonical_keys
 from gcnlab.spec.text import parse_changes
@@ -41,6 +41,9 @@ def sweep_cells(plan: Plan) -> list[dict[str, Any]]:
 def check_variants(plan: Plan, factories: Iterable[str]) -> None:
     variants = {name: canonical_keys(changes) for name, changes in (plan.variants or {}).items()}
     _check_names(variants, list(factories), plan.sweep)
+    for name in (*plan.against, *plan.against.values()):
+        if name not in variants:
+            raise unknown("variant", name, variants)
     _require_acting(Spec(**plan.baseline), variants, sweep_cells(plan))
 
 

@@ -1,6 +1,6 @@
 """A study's table, as it is stored and as `--json` prints it."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 
@@ -41,4 +41,4 @@ class Results:
 
     @staticmethod
     def from_dict(plain: dict[str, Any]) -> "Results":
-        return Results(**plain | {"variants": [Row(**row) for row in plain["variants"]]})
+        return replace(Results(**plain), variants=[Row(**row) for row in plain["variants"]])

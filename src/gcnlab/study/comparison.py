@@ -10,6 +10,7 @@ from gcnlab.study.entries import Entry, plan_entries
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
 from gcnlab.study.logs import run_log
+from gcnlab.study.tuning.fair import tuned_entries
 
 
 def entries_of(experiment: Experiment) -> list[Entry]:
@@ -23,6 +24,8 @@ def entries_of(experiment: Experiment) -> list[Entry]:
 def compare_variants(experiment: Experiment) -> None:
     entries = entries_of(experiment)
     experiment.folder.write_plan(experiment.plan.to_toml())
+    if experiment.plan.tune:
+        entries = tuned_entries(experiment, entries)
     run_comparison(experiment, entries)
 
 
@@ -55,5 +58,6 @@ def describe(data: Dataset, only_split: int | None) -> dict[str, Any]:
         "features": data.num_features,
         "split": data.describe_split() + within,
         "fingerprint": data.fingerprint,
-        "notes": [note.message for note in data.notes],
+        "notes": [note.text() for note in data.notes if note.kind != "leak"],
+        "leaks": [note.message for note in data.notes if note.kind == "leak"],
     }

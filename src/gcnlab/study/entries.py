@@ -25,6 +25,7 @@ class Entry:
     baseline: str | None = None
     sweep: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, Any] = field(default_factory=dict)  # from its baseline, as planned
+    note: str = ""
 
 
 def plan_entries(
@@ -70,7 +71,11 @@ def _cell_entries(
     for name, changes in variants.items():
         variant = base.where_acting(**cell, **changes)
         label, acting = named(name, variant)
-        yield Entry(label, "variant", Method(variant), baseline, acting, variant.changes_from(spec))
+        other = plan.against.get(name)
+        reference = spec if other is None else base.where_acting(**cell, **variants[other])
+        against = baseline if other is None else named(other, reference)[0]
+        changed = variant.changes_from(reference)
+        yield Entry(label, "variant", Method(variant), against, acting, changed)
         if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
             yield control(f"widened,hidden={wide.hidden}", Method(wide))
     for name, factory in factories.items():

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from gcnlab.study.resources import memory_for, threads_for, usable_cores
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import can_fork, run_in_workers
 from gcnlab.tasks.metrics import choose_metric
+
+if TYPE_CHECKING:
+    from gcnlab.study.cluster import Cluster
 
 # Takes what is being done, how much of it is done, and how much there is.
 Listener = Callable[[str, float, float], None]
@@ -52,7 +55,7 @@ class Experiment:
         machines: Machines,
         listener: Listener,
     ) -> None:
-        first = data.split(0, plan.seed)
+        first = data.split((plan.only_split or 1) - 1, plan.seed)
         assert data.target is not None
         known = data.target.values[np.concatenate([first.train, first.valid])]
         self.metric = choose_metric(plan.metric, data.target.kind, known)
@@ -62,11 +65,36 @@ class Experiment:
         self._unversioned, self._log = unique_token(), TestLog(data)
         self._split_hash = cache(self._hash_split)
 
-    def job(self, method: Method, run: int, stream: str = "run", **trial: Any) -> Job:
-        """Every method gets the same split and seed for the same `run` of a `stream` of seeds."""
+    def close(self) -> None:
+        if "_cluster" in vars(self):
+            self._cluster.close()
+
+    @cached_property
+    def _cluster(self) -> "Cluster":
+        from gcnlab.study.cluster import Cluster
+
+        assert self.machines.ray is not None
+        return Cluster(self.machines.ray, self.trainer)
+
+    def job(self, method: Method, run: int) -> Job:
+        """Every method gets the same split and seed for the same `run`."""
+        return self._job(method, run, "run")
+
+    def trial(
+        self,
+        method: Method,
+        run: int,
+        hurdles: dict[int, float] | None = None,
+        deadline: float | None = None,
+    ) -> Job:
+        """A job that is scored on validation alone, with a seed that no `job` has."""
+        return replace(self._job(method, run, "trial"), hurdles=hurdles or {}, deadline=deadline)
+
+    def _job(self, method: Method, run: int, purpose: str) -> Job:
         split = run if self.plan.only_split is None else self.plan.only_split - 1
-        seed = derive_seed(self.plan.seed, stream, run) if method.spec else 0
+        seed = derive_seed(self.plan.seed, purpose, run) if method.spec else 0
         identity = method.identity(self._unversioned) | {
+            "purpose": purpose,
             "data": self.data.fingerprint,
             "split": self._split_hash(split),
             "seed": seed,
@@ -74,7 +102,7 @@ class Experiment:
             "device": "cpu",
             "versions": VERSIONS,
         }
-        return Job(method, split, seed, threads_for(self.data, method), identity, **trial)
+        return Job(method, split, seed, threads_for(self.data, method), identity)
 
     def _hash_split(self, number: int) -> str:
         parts = vars(self.data.split(number, self.plan.seed)).values()
@@ -102,21 +130,24 @@ class Experiment:
                     self.listener(activity, len(runs), len(distinct))
         return runs
 
+    def width(self, threads: int) -> int:
+        """How many runs of this many threads go at once, memory allowing."""
+        if self.machines.ray is not None:
+            return self._cluster.width(threads)
+        return self.machines.jobs or usable_cores() // threads
+
     def execute(self, jobs: Iterator[Job], like: Sequence[Job]) -> Generator[Run, None, None]:
         """Runs as they finish. `like` are the jobs, or samples of those still to be drawn."""
-        if self.machines.ray is not None:
-            from gcnlab.study.cluster import run_on_cluster
-
-            yield from run_on_cluster(self.trainer, jobs, self.machines.ray, like[0].threads)
-            return
         methods = {job.method: job for job in like}
         threads = max(job.threads for job in like)
-        largest = max(memory_for(self.data, method)[1] for method in methods)
-        wanted = self.machines.jobs or usable_cores() // threads
-        count = min(wanted, len(like), available_memory() // largest)
+        memory = max(memory_for(self.data, method)[1] for method in methods)
+        if self.machines.ray is not None:
+            yield from self._cluster.run(jobs, threads, memory)
+            return
+        count = min(self.width(threads), len(like), available_memory() // memory)
         fork = can_fork(threads)
-        # A worker that the system kills for its memory spares the study, so one is worth having
-        # even alone, if it costs no copy of the data. jobs=1 stays here, for debuggers.
+        # If the system kills a worker for its memory the study lives on, so even a lone worker
+        # is worth having where it costs no copy of the data. jobs=1 stays here, for debuggers.
         if self.machines.jobs == 1 or (count <= 1 and not fork):
             yield from map(self.trainer.run, jobs)
             return

@@ -57,6 +57,7 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
         seconds=fmean(info.seconds for info in infos),
         baseline=entry.baseline,
         sweep=entry.sweep,
+        flags=[entry.note] if entry.note else [],
     )
     if failures := [info.failure for info in infos if info.failure]:
         row.verdict = "failed"

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -42,9 +41,6 @@ class Trainer:
         assert data.target is not None
         self.data, self.target, self.metric, self.seed = data, data.target, metric, seed
         self.factories, self.checkpoints = factories, checkpoints
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Trainer, (self.data, self.metric, self.seed, self.factories, self.checkpoints)
 
     def run(self, job: Job) -> Run:
         """Never raises: one variant that fails must not take the study with it."""

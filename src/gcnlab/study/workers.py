@@ -11,12 +11,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
+from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import psutil
 import torch
 
+from gcnlab.data import Dataset
 from gcnlab.spec.components import COMPONENTS, PLUGIN_PREFIX
 from gcnlab.store import Run, RunInfo
 from gcnlab.study.jobs import Job
@@ -31,31 +33,31 @@ def can_fork(threads: int) -> bool:
     return sys.platform == "linux" and threads == 1 and not torch.accelerator.is_available()
 
 
-def pack(trainer: Trainer) -> bytes:
-    """The trainer and the registered components, for a process that has neither."""
+def pack(trainer: Trainer, checkpoints: Path | None) -> bytes:
+    """All of a trainer but its data, with the registered components, for another process."""
     for name, module in list(sys.modules.items()):
         if name.startswith(PLUGIN_PREFIX):
             cloudpickle.register_pickle_by_value(module)
-    return bytes(cloudpickle.dumps((COMPONENTS, trainer)))
+    settings = trainer.metric, trainer.seed, trainer.factories, checkpoints
+    return bytes(cloudpickle.dumps((COMPONENTS, settings)))
 
 
-def unpack(packed: bytes) -> Trainer:
-    components, trainer = cloudpickle.loads(packed)
+def unpack(packed: bytes, data: Dataset) -> Trainer:
+    components, settings = cloudpickle.loads(packed)
     COMPONENTS.update(components)
-    assert isinstance(trainer, Trainer)
-    return trainer
+    return Trainer(data, *settings)
 
 
 def lost(job: Job, how: str) -> Run:
     return Run(RunInfo(job.key, job.identity, failure=how), lasting=False)
 
 
-def _serve(connection: Connection, given: Trainer | bytes, parent: int) -> None:
+def _serve(connection: Connection, given: Trainer | tuple[bytes, Dataset], parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers itself
     threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
     os.dup2(2, 1)  # what a user's module prints must not get into the results
     torch.set_num_threads(1)
-    trainer = unpack(given) if isinstance(given, bytes) else given
+    trainer = unpack(*given) if isinstance(given, tuple) else given
     try:
         while True:
             connection.send(trainer.run(connection.recv()))
@@ -79,7 +81,8 @@ class _Worker:
     attempt: int = 0
 
     def stop(self) -> None:
-        self.process.kill()
+        with suppress(psutil.NoSuchProcess):
+            psutil.Process(self.process.pid).kill()
         self.process.join()
         self.connection.close()
 
@@ -92,7 +95,7 @@ def run_in_workers(trainer: Trainer, jobs: Iterator[Job], count: int, fork: bool
         from loky.backend import get_context
 
         context = get_context("loky")
-    given = trainer if fork else pack(trainer)
+    given = trainer if fork else (pack(trainer, trainer.checkpoints), trainer.data)
     workers: list[_Worker] = []
 
     def assign(job: Job, attempt: int) -> None:

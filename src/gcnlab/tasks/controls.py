@@ -19,7 +19,7 @@ def _known(data: Dataset, train: Array) -> Array:
     assert data.target is not None
     labels = data.target.values[train]
     if data.target.has_classes:
-        return (labels[:, None] == np.arange(len(data.target.names))).astype(np.float32)
+        return np.equal.outer(labels, np.arange(len(data.target.names))).astype(np.float32)
     return labels.reshape(len(train), -1)
 
 

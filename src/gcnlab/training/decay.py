@@ -15,6 +15,6 @@ def weight_decays(model: Network, spec: Spec) -> dict[nn.Parameter, float]:
         for layer in dense:
             decays |= dict.fromkeys(layer.parameters(), spec.dense_weight_decay)
     for module in model.modules():
-        exempt = getattr(module, "no_weight_decay", set)()
+        exempt: set[str] = getattr(module, "no_weight_decay", set)()
         decays |= {weight: 0.0 for name, weight in module.named_parameters() if name in exempt}
     return {parameter: decay for parameter, decay in decays.items() if parameter.requires_grad}

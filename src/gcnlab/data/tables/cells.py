@@ -40,10 +40,6 @@ DATE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 
-# A spreadsheet runs a CSV cell that starts like this, unless an apostrophe comes first. Text
-# that already has apostrophes there gets one more, so that reading can always drop one.
-FORMULA = r"'*\s*[=+@-]"
-
 
 def is_missing(text: str) -> bool:
     return text.strip().casefold() in MISSING_WORDS
@@ -83,12 +79,3 @@ def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
             if len(marks) == 1:
                 proofs.setdefault(marks[0], text)
     return proofs
-
-
-def escape_formula(text: str) -> str:
-    is_number = re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", text)
-    return "'" + text if re.match(FORMULA, text) and not is_number else text
-
-
-def unescape_formula(text: str) -> str:
-    return text[1:] if re.match("'" + FORMULA, text) else text

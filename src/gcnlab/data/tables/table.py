@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.raw import Array
-from gcnlab.data.tables.cells import DECIMAL_MARK, FORMULA
+from gcnlab.data.tables.cells import DECIMAL_MARK
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
+from gcnlab.formulas import FORMULA
 
 if TYPE_CHECKING:
     import pandas as pd

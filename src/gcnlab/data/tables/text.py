@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from gcnlab.data.tables import limits
-from gcnlab.data.tables.cells import unescape_formula
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.dialect import (
     COMMENT,
@@ -30,6 +29,7 @@ from gcnlab.data.tables.layout import (
 from gcnlab.data.tables.plain_copy import LAST_LINE, PlainCopy, first_lines, write_copy
 from gcnlab.data.tables.table import SqlTable, tidy
 from gcnlab.errors import InputError
+from gcnlab.formulas import unescape_formula
 
 _UNCLOSED = 'a quoted cell does not end at a closing quote; write "" for a quote inside one'
 

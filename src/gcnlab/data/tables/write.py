@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
-from gcnlab.data.tables.cells import escape_formula
 from gcnlab.data.tables.database import database, reason
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
+from gcnlab.formulas import escape_formula
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,11 +20,17 @@ _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Exc
 _EXCEL_DIGITS = 15
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
-    """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, atomically."""
+def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | TextIO) -> None:
+    """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, atomically.
+
+    An open text file gets CSV.
+    """
+    if not isinstance(path, str | os.PathLike):
+        _write_text(frame, path)
+        return
     path = Path(path)
-    writers = {".csv": _write_text, ".tsv": _write_text, ".parquet": _write_parquet}
-    writers[".xlsx"] = _write_workbook
+    writers = {".parquet": _write_parquet, ".xlsx": _write_workbook}
+    writers |= dict.fromkeys([".csv", ".tsv"], _write_text)
     if path.suffix.lower() not in writers:
         raise InputError(f"cannot write {str(path)!r}: end its name in {', '.join(writers)}")
     try:
@@ -35,7 +41,7 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror or reason(error)}") from None
 
 
-def _write_text(frame: pd.DataFrame, path: Path) -> None:
+def _write_text(frame: pd.DataFrame, path: Path | TextIO) -> None:
     def escape(cell: object) -> object:
         return escape_formula(cell) if isinstance(cell, str) else cell
 
@@ -45,7 +51,7 @@ def _write_text(frame: pd.DataFrame, path: Path) -> None:
             cells = [escape(cell) for cell in frame.iloc[:, position]]
             frame.isetitem(position, np.array(cells, dtype=object))
     # With this line end the csv module quotes a cell that holds either CR or LF.
-    delimiter = "\t" if path.suffix.lower() == ".tsv" else ","
+    delimiter = "\t" if isinstance(path, Path) and path.suffix.lower() == ".tsv" else ","
     frame.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n")
 
 

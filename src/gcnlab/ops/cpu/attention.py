@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -82,7 +83,7 @@ class _Attend(torch.autograd.Function):
             plan.constant,
             value,
             tuple(plan.noise),
-            empty(value, value.shape[1], zeroed=True) if bias is None else array(bias).ravel(),
+            np.zeros(value.shape[1], value.dtype) if bias is None else array(bias).ravel(),
             softmax,
             used,
             _flat(out),
@@ -102,10 +103,12 @@ class _Attend(torch.autograd.Function):
         pattern, (transposed, rank) = plan.pattern, plan.pattern.transposed
         *_, for_weight, for_bias = ctx.needs_input_grad
 
-        owned = {owner: empty(value, *saved[owner].shape, zeroed=True) for owner in {*plan.owners}}
+        owned = {owner: empty(value, *saved[owner].shape) for owner in {*plan.owners}}
         d_value, d_key, d_query = (_flat(owned[owner]) for owner in plan.owners)
+        d_query[pattern.shape[0] :] = 0
+        written = tuple(pattern.shape[0] * (plan.owners[role] == plan.owners[2]) for role in (1, 0))
         by_column = empty(value, 2 * len(rank), plan.heads)
-        d_weight = empty(value, len(rank) * for_weight, zeroed=True)
+        d_weight = np.zeros(len(rank) * for_weight, value.dtype)
         structure = pattern.indptr, pattern.indices, optional(saved[5], value)
         inputs = structure, query, key, plan.constant, value, tuple(plan.noise), softmax
         outputs = rank, by_column, d_weight, d_query
@@ -116,7 +119,7 @@ class _Attend(torch.autograd.Function):
             transposed.bounds(2 * value.shape[1]),
             vectors[0],
             *(transposed.indptr, transposed.indices, queries, key, plan.constant),
-            *(gradient, by_column, d_key, d_value),
+            *(gradient, by_column, d_key, d_value, written),
         )
         if plan.kind == GATV2:  # one vector, whose whole gradient each pass computes
             d_query_vector[:] = 0

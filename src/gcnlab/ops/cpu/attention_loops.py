@@ -11,7 +11,7 @@ from gcnlab.jit.kernel import HEADS, LANES, Helper, Kernel
 from gcnlab.jit.tiles import at, drop, load, prefetch, store, tile, zeros
 from gcnlab.jit.vector import at_least, at_most, exp, if_positive, total
 from gcnlab.ops.cpu.attention_scores import add_side_gradient, inner_gradient, score_row
-from gcnlab.ops.cpu.rows import add_to, dot, upcoming, weighted_gather
+from gcnlab.ops.cpu.rows import add_to, clear, dot, upcoming, weighted_gather
 from gcnlab.ops.scores import LARGEST_EXPONENT
 
 
@@ -146,6 +146,7 @@ def backward_rows(
                 used = _dropped(share * weight, entry * heads + head, noise)
                 store(by_column, place, group, used)
                 store(by_column, place + 1, group, inner)
+        clear(d_query, row)
         add_side_gradient(
             row, indices, low, high, query, key[0], scratch, 0, heads, constant, d_query, d_vector
         )
@@ -164,12 +165,18 @@ def backward_columns(
     by_column: Any,
     d_key: Any,
     d_value: Any,
+    written: Any,
     d_vector: Any,
 ) -> None:
+    """`written` says how many rows of `d_key` and of `d_value` the row pass has begun."""
     heads = by_column.shape[1]
     step = 2 * heads
     for node in range(start, stop):
         low, high = at(indptr, node), at(indptr, node + 1)
+        if node >= written[0]:
+            clear(d_key, node)
+        if node >= written[1]:
+            clear(d_value, node)
         used, inner = low * step, low * step + heads
         _add_messages(node, indices, low, high, gradient, heads, (by_column, used, step), d_value)
         add_side_gradient(

@@ -7,12 +7,7 @@ import torch
 from torch import Tensor
 
 from gcnlab.graph.pattern import Array
-from gcnlab.jit.tiles import CACHE_LINE
-
-# From this size NumPy asks Linux for huge pages, which are several times cheaper to touch
-# for the first time than torch's ordinary ones.
-HUGE_BYTES = 1 << 22
-_ALIGNED_BYTES = 1 << 17
+from gcnlab.ops.cpu.pool import SMALLEST_BYTES, pooled
 
 
 def array(tensor: Tensor) -> Array:
@@ -24,15 +19,9 @@ def optional(tensor: Tensor | None, like: Array, dimensions: int = 1) -> Array:
     return np.empty((0,) * dimensions, like.dtype) if tensor is None else array(tensor)
 
 
-def empty(like: Array, *shape: int, zeroed: bool = False) -> Array:
-    """Aligned when large, so that a row of 16 floats costs one cache miss and not two."""
-    allocate = np.zeros if zeroed else np.empty
+def empty(like: Array, *shape: int) -> Array:
     size = math.prod(shape) * like.itemsize
-    if size < _ALIGNED_BYTES:
-        return allocate(shape, like.dtype)
-    raw = allocate(size + CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % CACHE_LINE
-    return raw[start : start + size].view(like.dtype).reshape(shape)
+    return np.empty(shape, like.dtype) if size < SMALLEST_BYTES else pooled(shape, like.dtype, size)
 
 
 def needs_gradient(*tensors: Tensor | None) -> bool:

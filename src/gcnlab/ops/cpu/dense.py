@@ -9,7 +9,8 @@ from gcnlab.graph.pattern import Array
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import drop, load, store, tile, zeros
-from gcnlab.ops.cpu.buffers import HUGE_BYTES, array, empty, empty_tensor, incoming, needs_gradient
+from gcnlab.ops.cpu.buffers import array, empty, empty_tensor, incoming, needs_gradient
+from gcnlab.ops.cpu.pool import SMALLEST_BYTES
 from gcnlab.ops.noise import Noise
 
 
@@ -45,7 +46,7 @@ def dropout(x: Tensor, noise: Noise) -> Tensor:
 
 def is_tall(x: Tensor, weight: Tensor) -> bool:
     """Whether the product or its gradient is large enough for `linear` to pay."""
-    large = x.shape[0] * max(weight.shape) * 4 >= HUGE_BYTES
+    large = x.shape[0] * max(weight.shape) * 4 >= SMALLEST_BYTES
     plain = x.dim() == 2 and x.layout is torch.strided
     return large and plain and x.dtype is weight.dtype and x.dtype.itemsize >= 4
 

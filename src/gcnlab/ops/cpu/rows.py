@@ -21,6 +21,13 @@ def add_to(array: Any, row: int, span: Any, value: Any) -> None:
 
 
 @Helper
+def clear(array: Any, row: int) -> None:
+    for column in range(0, array.shape[1], LANES):
+        span = tile(column, array.shape[1], LANES)
+        store(array, row, span, zeros(array, span))
+
+
+@Helper
 def gather(x: Any, indices: Any, low: int, high: int, span: Any) -> Any:
     """The sum of the entries' rows of x."""
     result = zeros(x, span)

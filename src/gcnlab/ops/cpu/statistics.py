@@ -173,8 +173,8 @@ class _Standardize(torch.autograd.Function):
         loop, bounds = _compiled(_backward_own, x), even_bounds(rows, 8 * width)
         d_gain = sum_parts(loop, bounds, gain, *arguments, *ctx.settings)
         members = pattern.by_column
-        arguments = members.indptr, members.indices, x, pulls, d_x
-        run_parts(_compiled(_backward_members, x), members.bounds(2 * width), *arguments)
+        loop, bounds = _compiled(_backward_members, x), members.bounds(2 * width)
+        run_parts(loop, bounds, members.indptr, members.indices, x, pulls, d_x)
         return None, None, *map(torch.from_numpy, (d_x, d_gate, d_gain))
 
 

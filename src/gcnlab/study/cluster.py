@@ -1,0 +1,117 @@
+"""Running jobs on a Ray cluster. Results come back to this process, so no disk is shared."""
+
+import logging
+import os
+import site
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+from gcnlab.errors import InputError
+from gcnlab.store import Run
+from gcnlab.study.jobs import VERSIONS, Job, unique_token
+from gcnlab.study.trainer import Trainer
+from gcnlab.study.workers import lost, pack, unpack
+
+_RETRIES = 3
+_trainers: dict[str, Trainer] = {}  # in a worker: the one that it last served
+
+
+def _run_remotely(token: str, parts: list[Any], job: Job) -> Run:
+    """`parts` are references, which a worker follows only for its first job of a study."""
+    if job.identity["versions"] != VERSIONS:
+        return lost(job, f"a cluster node has {VERSIONS}, not {job.identity['versions']}")
+    if token not in _trainers:
+        code, data = import_module("ray").get(parts)
+        _trainers.clear()
+        _trainers[token] = unpack(code, data)
+    return _trainers[token].run(job)
+
+
+@contextmanager
+def private_cluster() -> Iterator[dict[str, Any]]:
+    """An environment in which a new Ray head talks to loopback only, and its `init` options.
+
+    Even with usage reporting off, a head asks cloud metadata servers where it is running, unless
+    it finds a cluster configuration in its home folder.
+    """
+    options = {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
+    with TemporaryDirectory() as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+        changes = {
+            "HOME": home,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: use 127.0.0.1
+            "RAY_USAGE_STATS_ENABLED": "0",
+        }
+        with patch.dict(os.environ, changes):
+            yield options
+
+
+class Cluster:
+    """A connection, which must be closed. An address of "local" starts a cluster here."""
+
+    def __init__(self, address: str, trainer: Trainer) -> None:
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        self._closing = ExitStack()
+        local = self._closing.enter_context(private_cluster()) if address == "local" else {}
+        try:
+            ray = self._ray = import_module("ray")
+            if not ray.is_initialized():
+                self._closing.callback(ray.shutdown)
+                ray.init(address, logging_level=logging.ERROR, **local)
+        except (ImportError, ConnectionError, ValueError) as error:
+            self.close()
+            if isinstance(error, ImportError):
+                raise InputError("--ray needs Ray: install gcnlab with its `ray` extra") from None
+            reason = " ".join(str(error).split())
+            raise InputError(f"cannot reach Ray at {address}: {reason}") from None
+        # Ray copies an object to each machine once, and shares its arrays between workers there.
+        self._parts = [ray.put(pack(trainer, checkpoints=None)), ray.put(trainer.data)]
+        self._token, self._remote = unique_token(), ray.remote(_run_remotely)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def width(self, threads: int) -> int:
+        """How many jobs fit at once, as the cluster is now."""
+        nodes = [node for node in self._ray.nodes() if node["Alive"]]
+        return max(sum(int(node["Resources"].get("CPU", 0)) // threads for node in nodes), 1)
+
+    def _submit(self, job: Job, memory: int) -> Any:
+        """Asks for no more than the largest node has, or Ray would wait for ever."""
+        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+        largest = max(nodes, key=lambda node: node.get("CPU", 0))
+        options = {
+            "num_cpus": min(job.threads, max(int(largest.get("CPU", 0)), 1)),
+            "memory": min(memory, int(largest.get("memory", 0))),
+        }
+        task = self._remote.options(max_retries=_RETRIES, **options)
+        return task.remote(self._token, self._parts, job)
+
+    def run(self, jobs: Iterator[Job], threads: int, memory: int) -> Iterator[Run]:
+        """Runs as they finish. Ray repeats a job whose worker or node dies."""
+        ray = self._ray
+        running: dict[Any, Job] = {}
+        try:
+            while True:
+                while len(running) < self.width(threads) and (job := next(jobs, None)) is not None:
+                    running[self._submit(job, memory)] = job
+                if not running:
+                    return
+                (ready,), _ = ray.wait(list(running))
+                finished = running.pop(ready)
+                try:
+                    run = ray.get(ready)
+                except ray.exceptions.RayError as error:
+                    run = lost(
+                        finished, f"lost on the cluster: {str(error).strip().splitlines()[-1]}"
+                    )
+                yield run
+        finally:
+            for reference in running:
+                ray.cancel(reference, force=True)

@@ -1,0 +1,142 @@
+"""Searching within a budget of time, confirming the winner, and taking each change back."""
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, suppress
+from statistics import fmean
+from typing import Any
+
+from gcnlab.errors import InputError
+from gcnlab.spec import Spec
+from gcnlab.spec.text import format_changes
+from gcnlab.store import Run
+from gcnlab.study.comparison import compare_variants
+from gcnlab.study.experiment import Experiment
+from gcnlab.study.jobs import Job, Method
+from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
+
+_HURDLES = (50, 120, 300)
+_LEADERS, _BEHIND = 5, 0.02  # a trial stops at a hurdle if it is this far behind all the leaders
+_FINALISTS, _CONFIRMATIONS = 4, 3
+_FEWEST_RUNS, _MOST_RUNS = 3, 10
+# The most of the budget that the final comparison may take. It also limits how long one trial
+# may train, since the winner is trained again for each change that is taken back.
+_FINAL_SHARE = 0.4
+
+
+class Search:
+    def __init__(self, experiment: Experiment, held: Mapping[str, Any], budget: float) -> None:
+        self._experiment, self._held, self._budget = experiment, held, budget
+        self._base = Spec(**experiment.plan.baseline)
+        self._sample = experiment.trial(Method(self._base), 0)
+        self._workers = experiment.width(self._sample.threads)
+        searched = json.dumps([self._sample.identity, sorted(held)], sort_keys=True)
+        name = hashlib.sha256(searched.encode()).hexdigest()[:8]
+        self._sampler = Sampler(experiment.folder, name, self._base, held, experiment.plan.seed)
+        trials = self._sampler.trials
+        self._started = time.monotonic() - (trials[-1].searched if trials else 0.0)
+        self._running: dict[str, Proposal] = {}
+
+    def run(self) -> None:
+        experiment = self._experiment
+        with closing(experiment.execute(self._jobs(), [self._sample] * self._workers)) as runs:
+            for run in runs:
+                self._sampler.record(self._trial(run))
+                experiment.listener("searching", min(self._elapsed(), self._budget), self._budget)
+        winner = self._confirmed()
+        spec = Spec(**winner.spec)
+        changes = {"tuned": spec, **self._taken_back(spec)}
+        experiment.plan = experiment.plan.but(
+            runs=self._final_runs(winner),
+            variants={name: other.changes_from(self._base) for name, other in changes.items()},
+            against={name: "tuned" for name in changes if name != "tuned"},
+        )
+        compare_variants(experiment)
+
+    def _elapsed(self) -> float:
+        return time.monotonic() - self._started
+
+    def _jobs(self) -> Iterator[Job]:
+        while not self._sampler.trials or self._elapsed() + self._reserve() < self._budget:
+            if (proposal := self._sampler.propose()) is None:
+                return
+            hurdles = {} if proposal.is_start else self._hurdles()
+            allowed = self._final_seconds() / (_FEWEST_RUNS * self._final_rows(proposal.spec))
+            job = self._experiment.trial(Method(proposal.spec), 0, hurdles, allowed)
+            self._running[job.key] = proposal
+            yield job
+
+    def _leaders(self, count: int) -> list[Trial]:
+        whole = [t for t in self._sampler.trials if t.valid_score is not None and not t.pruned]
+        return sorted(whole, key=lambda trial: -(trial.valid_score or 0.0))[:count]
+
+    def _hurdles(self) -> dict[int, float]:
+        reached = zip(*(trial.reached for trial in self._leaders(_LEADERS)), strict=True)
+        return {
+            epoch: min(scores) - _BEHIND for epoch, scores in zip(_HURDLES, reached, strict=False)
+        }
+
+    def _trial(self, run: Run) -> Trial:
+        info, proposal = run.info, self._running.pop(run.info.key)
+        spec, curve = proposal.spec, run.curves.get("valid_score", [])
+        cut_short = info.epochs < spec.epochs and info.epochs - info.best_epoch < spec.patience
+        pruned = cut_short and info.epochs in _HURDLES
+        if cut_short and not pruned and not info.failure:
+            spec = spec.but(epochs=info.epochs)  # so that it is trained again for just as long
+        score = None if info.failure else info.valid_score
+        reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
+        return Trial(
+            spec.settings(), proposal.picks, score, pruned, info.seconds, self._elapsed(), reached
+        )
+
+    def _taken_back(self, spec: Spec) -> dict[str, Spec]:
+        """The spec without each of its changes in turn, where that leaves a valid one."""
+        others = {}
+        for key in spec.changes_from(self._base).keys() - {"epochs"}:
+            back = {key: getattr(self._base, key)}
+            with suppress(InputError):
+                others[f"tuned,{format_changes(back)}"] = spec.but(**back)
+        return dict(sorted(others.items()))
+
+    def _final_seconds(self) -> float:
+        return _FINAL_SHARE * self._budget * self._workers
+
+    def _final_rows(self, spec: Spec) -> int:
+        return len(self._taken_back(spec)) + 2
+
+    def _final_runs(self, winner: Trial) -> int:
+        affordable = self._final_seconds() / (
+            winner.seconds * self._final_rows(Spec(**winner.spec))
+        )
+        return min(max(int(affordable), _FEWEST_RUNS), _MOST_RUNS)
+
+    def _reserve(self) -> float:
+        """The seconds that confirming and the final comparison would take if they began now."""
+        finalists = self._leaders(_FINALISTS)
+        confirming = _CONFIRMATIONS * sum(trial.seconds for trial in finalists)
+        final = (
+            t.seconds * self._final_rows(Spec(**t.spec)) * self._final_runs(t) for t in finalists
+        )
+        return (confirming + max(final, default=0.0)) / self._workers
+
+    def _confirmed(self) -> Trial:
+        """The best of the leaders on fresh seeds: the best single trial was partly lucky."""
+        finalists, experiment = self._leaders(_FINALISTS), self._experiment
+        if not finalists:
+            raise InputError(
+                "no trial finished; run `gcnlab compare` to see why the baseline fails"
+            )
+        jobs = [
+            [experiment.trial(Method(Spec(**trial.spec)), n + 1) for n in range(_CONFIRMATIONS)]
+            for trial in finalists
+        ]
+        runs = experiment.complete([job for own in jobs for job in own], "confirming")
+
+        def mean(own: list[Job]) -> float:
+            scores = [runs[job.key].info.valid_score for job in own]
+            return fmean(-math.inf if score is None else score for score in scores)
+
+        return max(zip(finalists, jobs, strict=True), key=lambda pair: mean(pair[1]))[0]

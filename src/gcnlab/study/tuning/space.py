@@ -1,0 +1,98 @@
+"""The one search space, for every data set, and the general-purpose settings it starts from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from gcnlab.spec import Spec
+
+# Takes a name and its values, and picks one. Numbers are in order, which a sampler can use.
+Pick = Callable[[str, Sequence[Any]], Any]
+
+TRAINING: dict[str, Sequence[Any]] = {
+    "lr": (0.001, 0.002, 0.005, 0.01, 0.02, 0.04),
+    "weight_decay": (0.0, 1e-5, 1e-4, 5e-4, 1e-3, 3e-3, 1e-2),
+    "dropout": (0.0, 0.1, 0.2, 0.35, 0.5, 0.6, 0.7, 0.8),
+    "input_dropout": (0.0, 0.2, 0.5, 0.6, 0.7, 0.8),
+}
+OPTIONS: dict[str, Sequence[Any]] = {
+    "temperature": (0.1, 0.2, 0.5, 1.0, 2.0),
+    "beta": (0.1, 0.4, 0.8, 1.5),
+    "alpha": (0.05, 0.1, 0.15, 0.2, 0.3, 0.5),
+}
+_SHARED = TRAINING | {
+    "hidden": (16, 32, 64, 128, 256),
+    "row_normalize": (False, True),
+    "stop": ("metric", "loss"),
+}
+# Each family: what it fixes, and what it searches.
+_FAMILIES: dict[str, tuple[dict[str, Any], dict[str, Sequence[Any]]]] = {
+    "stack": (
+        {},
+        {
+            "layers": (1, 2, 3, 4, 6, 8, 12),
+            "aggregate": ("gcn", "sage", "gat", "cosine"),
+            "residual": ("none", "add", "linear"),
+            "norm": ("none", "batch", "layer", "neighborhood"),
+            "input_linear": (False, True),
+            "output_linear": (False, True),
+        },
+    ),
+    "spread": (
+        {"transform": False, "input_linear": True, "residual": "initial"},
+        {"layers": (2, 4, 6, 10, 16), "alpha": OPTIONS["alpha"]},
+    ),
+    "mapped": (
+        {"input_linear": True, "output_linear": True, "residual": "initial", "lambda_": 0.5},
+        {"layers": (2, 4, 8, 16, 32), "alpha": OPTIONS["alpha"]},
+    ),
+}
+
+# Where few labels call for strong regularisation, and where many allow little.
+_FEW_LABELS = {"row_normalize": True, "input_dropout": 0.5, "stop": "loss"}
+_MANY_LABELS = {"dropout": 0.2, "weight_decay": 0.0, "output_linear": True, "norm": "batch"}
+_STARTS: list[tuple[str, dict[str, Any]]] = [
+    ("stack", {}),
+    ("stack", _MANY_LABELS | {"layers": 4, "hidden": 32, "residual": "linear"}),
+    ("spread", _FEW_LABELS | {"layers": 10}),
+    ("stack", _MANY_LABELS | {"layers": 8, "hidden": 32, "aggregate": "sage", "residual": "add"}),
+    ("mapped", _FEW_LABELS | {"layers": 8}),
+    ("stack", _FEW_LABELS | {"hidden": 128}),
+    ("spread", {"layers": 10, "input_dropout": 0.7, "dropout": 0.7, "weight_decay": 1e-2}),
+    ("stack", {"aggregate": "sage", "norm": "layer", "output_linear": True, "residual": "add"}),
+]
+
+
+def _name(family: str, key: str) -> str:
+    """Depth means something else in each family, so the sampler keeps them apart."""
+    return f"{family}.{key}" if key == "layers" else key
+
+
+def draw(pick: Pick, base: Spec, held: Mapping[str, Any]) -> Spec:
+    """A point of the space, as changes to `base`. Keys that the user holds stay as they are."""
+    suitable = [
+        name
+        for name, (fixed, _) in _FAMILIES.items()
+        if all(getattr(base, key) == fixed[key] for key in fixed.keys() & held.keys())
+    ]
+    family = pick("family", suitable)
+    fixed, searched = _FAMILIES[family]
+    drawn = {
+        key: pick(_name(family, key), values)
+        for key, values in (_SHARED | searched).items()
+        if key not in held
+    }
+    spec = base.where_acting(**fixed | drawn)
+    spec.require_acting(held)
+    return spec
+
+
+def starting_points() -> list[dict[str, Any]]:
+    """For each, the value of every name that `draw` will ask for."""
+    return [
+        {"family": family}
+        | {
+            _name(family, key): changes.get(key, Spec.model_fields[key].default)
+            for key in _SHARED | _FAMILIES[family][1]
+        }
+        for family, changes in _STARTS
+    ]

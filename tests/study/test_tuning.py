@@ -1,0 +1,77 @@
+import json
+from dataclasses import replace
+
+import pytest
+from helpers import TINY, quick_study, scores
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gcnlab
+from gcnlab import InputError, Spec
+from gcnlab.data.splits import FixedSplits
+from gcnlab.spec import PRESETS, preset
+from gcnlab.study.tuning.space import draw, starting_points
+
+HELD = {"hidden": 8, "epochs": 20, "aggregate": "gcn", "norm": "none"}
+
+
+def test_every_variant_gets_the_same_trials(tmp_path):
+    variants = ["aggregate=cosine", "dropout=0.1"]
+    study = quick_study(variants, base={"lr": 1e-5}, tune=4, out=tmp_path / "s")
+    infos = [json.loads(file.read_text()) for file in study.path.glob("runs/*/run.json")]
+    trials = [info for info in infos if info["identity"]["purpose"] == "trial"]
+    assert len(trials) == 12
+    assert all(trial["test_score"] is None for trial in trials)
+    assert all(row.spec["lr"] > 1e-5 for row in study.results.variants)
+    assert [row.spec["dropout"] for row in study.results.variants] == [0.5, 0.5, 0.1]
+    assert scores(quick_study(variants, base={"lr": 1e-5}, tune=4, jobs=2)) == scores(study)
+
+
+def test_tuning_stays_within_one_of_several_splits():
+    data = gcnlab.load(TINY)
+    splits = tuple(gcnlab.load(TINY, split_seed=seed).split(0, 0) for seed in (0, 1))
+    data = replace(data, splits=FixedSplits("two", splits))
+    for tune, distinct in ((0, 2), (2, 1)):
+        study = quick_study([], data, tune=tune)
+        files = study.path.glob("runs/*/run.json")
+        assert (
+            len({json.loads(file.read_text())["identity"]["split"] for file in files}) == distinct
+        )
+
+
+def test_a_search_finds_confirms_takes_back_and_resumes(tmp_path):
+    options = {"out": tmp_path / "s", "progress": False}
+    study = gcnlab.tune(TINY, HELD, budget=2, **options)
+    tuned, base = Spec(**study["tuned"].spec), Spec(**HELD)
+    assert tuned.hidden == 8
+    taken_back = [row for row in study.results.variants if row.baseline == "tuned"]
+    keys = {row.name.split(",")[1].partition("=")[0] for row in taken_back}
+    assert keys <= tuned.changes_from(base).keys()
+    assert len(keys) >= len(tuned.changes_from(base)) - 2
+    assert scores(gcnlab.compare(study.path / "study.toml", progress=False)) == scores(study)
+
+    (log,) = study.path.glob("trials-*.json")
+    before = json.loads(log.read_text())
+    gcnlab.tune(TINY, HELD, budget=before[-1]["searched"] * 2 + 5, **options)
+    after = json.loads(log.read_text())
+    assert after[: len(before)] == before
+    assert len({json.dumps(trial["spec"]) for trial in after}) == len(after) > len(before)
+
+
+@given(st.randoms(use_true_random=False))
+def test_every_point_of_the_space_is_a_valid_spec(random):
+    spec = draw(lambda name, values: random.choice(values), Spec(), {})
+    assert Spec(**spec.settings()) == spec
+
+
+def test_the_search_starts_from_no_data_sets_own_preset():
+    starts = {draw(lambda name, _, at=at: at[name], Spec(), {}) for at in starting_points()}
+    published = {preset(name, data) for name in PRESETS for data in PRESETS[name].get("data", [])}
+    assert len(starts) == len(starting_points())
+    assert not starts & published
+
+
+@pytest.mark.parametrize("budget", ["ten", "10", "0m", -1])
+def test_a_bad_budget_is_refused(budget):
+    with pytest.raises(InputError, match="budget"):
+        gcnlab.tune(TINY, budget=budget)

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gcnlab import Graph, InputError, Model, Spec, generate, preset
+from gcnlab.data.targets import numeric_target
 from gcnlab.models import View
 from gcnlab.models.foreign import pin_mean_degree
 from gcnlab.spec.components import COMPONENTS
@@ -17,6 +19,7 @@ from gcnlab.spec.spec import choices
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import train
+from gcnlab.training.loop import Stepper
 
 EDGES = awkward_graphs()["directed"]
 DATA = generate(nodes=150, degree=3, features=6, classes=3)
@@ -237,3 +240,42 @@ def test_edge_dropout_drops_both_directions_of_a_pair():
     assert (kept.count_nonzero() - 150) / (whole.count_nonzero() - 150) == pytest.approx(
         0.6, abs=0.1
     )
+
+
+@settings(max_examples=150)
+@given(specs(), st.sampled_from(["multiclass", "sparse", "numeric", "weighted"]))
+def test_replayed_epochs_are_the_eager_ones_bit_for_bit(spec, kind):
+    data = DATA
+    if kind == "sparse":
+        data = replace(DATA, features=sparse.csr_array(DATA.features.clip(0)))
+    elif kind == "numeric":
+        data = replace(DATA, target=numeric_target(DATA.features[:, 0], "y"))
+    elif kind == "weighted":
+        data = replace(DATA, edge_weight=DATA.edge_index.sum(0, np.float32) / 100)
+    assert_replay_is_exact(spec.where_acting(edge_dropout=0), data)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"norm": "batch", "residual": "linear"}, {"aggregate": "gatv2", "norm": "neighborhood"}],
+)
+def test_replay_is_exact_when_kernels_run_in_parts(changes):
+    assert_replay_is_exact(Spec(**changes), generate(nodes=9000, classes=3))
+
+
+def assert_replay_is_exact(spec, data):
+    numeric = data.target.kind == "numeric"
+    results = []
+    for replay in (False, True):
+        torch.manual_seed(0)
+        model, metric = (
+            Model(spec, data.num_features, 1 if numeric else 3),
+            "r2" if numeric else "accuracy",
+        )
+        model.expect_sparse_features()
+        task = NodeTask(Views(data), data.split(0, 0), model, spec.row_normalize, METRICS[metric])
+        stepper = Stepper(model, task, spec, replay)
+        results.append(
+            [[(stepper.step(), *stepper.validate()) for _ in range(5)], model.state_dict()]
+        )
+    torch.testing.assert_close(*results, rtol=0, atol=0, equal_nan=True)

@@ -8,6 +8,7 @@ from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import Diverged, Progress, checkpoint, train
 from gcnlab.training.decay import weight_decays
+from gcnlab.training.loop import Stepper
 
 DATA = generate(nodes=300, features=8, classes=3)
 SPLIT = DATA.split(0, 0)
@@ -73,7 +74,10 @@ def test_the_best_epochs_weights_and_statistics_are_kept():
     progress = train(model, task, spec)
     best = progress.best_epoch - 1
     assert progress.epochs == progress.best_epoch + 8
-    assert task.validate(model) == (progress.valid_loss[best], progress.valid_score[best])
+    assert Stepper(model, task, spec).validate() == (
+        progress.valid_loss[best],
+        progress.valid_score[best],
+    )
 
 
 def test_decay_by_layer():

@@ -12,6 +12,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
 from gcnlab.jit.eager import eager
 from gcnlab.jit.kernel import Kernel
+from gcnlab.jit.tape import do
 from gcnlab.jit.tiles import at
 
 
@@ -99,7 +100,7 @@ class CSR:
         pattern, rank = self.pattern.transposed
         values = self.values.contiguous().numpy(force=True)
         moved = np.empty_like(values)
-        _scatter.compiled(values.dtype)(values, rank, moved)
+        do(_scatter.compiled(values.dtype), values, rank, moved)
         result = CSR(pattern, torch.from_numpy(moved))
         if self.fixed:
             self._transposed = result

@@ -3,13 +3,15 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, reduce
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+
+from gcnlab.jit.tape import do
 
 Result = TypeVar("Result")
 
@@ -50,8 +52,13 @@ def _openmp_parallel() -> Any:
 def run_parts(loop: Callable[..., Result], bounds: Sequence[int], *args: Any) -> list[Result]:
     """`loop(start, stop, *args)` for each pair of neighbouring bounds, results in order."""
     if len(bounds) == 2:
-        return [loop(bounds[0], bounds[1], *args)]
-    spans = list(pairwise(bounds))
+        return [do(loop, bounds[0], bounds[1], *args)]
+    return do(_run_spans, loop, list(pairwise(bounds)), args)
+
+
+def _run_spans(
+    loop: Callable[..., Result], spans: list[tuple[int, int]], args: Any
+) -> list[Result]:
     threads = torch.get_num_threads()
     if threads == 1:
         return [loop(*span, *args) for span in spans]
@@ -80,10 +87,12 @@ def sum_parts(
     loop: Callable[..., None], bounds: Sequence[int], like: NDArray[Any], *args: Any
 ) -> NDArray[Any]:
     """As `run_parts`, for a loop that adds into a last argument shaped as `like`: their sum."""
-
-    def partial_sum(start: int, stop: int) -> NDArray[Any]:
-        partial = np.zeros(like.shape, like.dtype)
-        loop(start, stop, *args, partial)
-        return partial
-
-    return reduce(np.add, run_parts(partial_sum, bounds))
+    bounds = sorted({*bounds}) if len(bounds) > 2 else bounds
+    partials = np.empty((len(bounds) - 1, *like.shape), like.dtype)
+    do(partials.fill, 0)
+    if len(partials) == 1:
+        run_parts(loop, bounds, *args, partials[0])
+        return partials[0]  # type: ignore[no-any-return]
+    own = dict(zip(bounds, partials, strict=False))
+    run_parts(lambda start, stop: loop(start, stop, *args, own[start]), bounds)
+    return do(np.add.reduce, partials, 0, None, np.empty_like(like))  # type: ignore[no-any-return]

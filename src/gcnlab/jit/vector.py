@@ -102,13 +102,19 @@ for _operators, _emit in [
         _define(_operator, _emit, 2)
 
 
-def _filled(like: Any, value: float) -> Any:
+def _constant(like: Any, value: float) -> Any:
     return ir.Constant(like.type, [value] * like.type.count)
+
+
+@_operation(2)
+def filled(builder: Any, like: Any, value: Any) -> Any:
+    """A vector of `value`, shaped as `like`."""
+    return value
 
 
 @_operation(3)
 def if_positive(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", test, _filled(test, 0.0)), then, otherwise)
+    return builder.select(builder.fcmp_ordered(">", test, _constant(test, 0.0)), then, otherwise)
 
 
 @_operation(2)
@@ -131,7 +137,7 @@ def sqrt(builder: Any, value: Any) -> Any:
 def flush_below(builder: Any, value: Any, least: Any) -> Any:
     """Zero where the magnitude is under `least`."""
     size = call_llvm(builder, f"llvm.fabs.{llvm_suffix(value.type)}", value.type, value)
-    return builder.select(builder.fcmp_ordered("<", size, least), _filled(value, 0.0), value)
+    return builder.select(builder.fcmp_ordered("<", size, least), _constant(value, 0.0), value)
 
 
 @_operation(1, reduces=True)
@@ -154,17 +160,17 @@ def exp(builder: Any, value: Any) -> Any:
 
     # LLVM would call libm once a lane. Write value = n ln 2 + rest; adding 1.5 * 2^23 rounds n
     # and leaves it in the low bits, from where it is shifted into an exponent.
-    rounder = _filled(value, 1.5 * 2**23)
-    rounded = multiply_add(value, _filled(value, 1 / math.log(2)), rounder)
+    rounder = _constant(value, 1.5 * 2**23)
+    rounded = multiply_add(value, _constant(value, 1 / math.log(2)), rounder)
     n = builder.fsub(rounded, rounder)
     coarse_log2 = 355 / 512  # few bits, so that its product with n is exact
-    rest = multiply_add(n, _filled(value, -coarse_log2), value)
-    rest = multiply_add(n, _filled(value, coarse_log2 - math.log(2)), rest)
-    series = _filled(value, 1 / math.factorial(7))
+    rest = multiply_add(n, _constant(value, -coarse_log2), value)
+    rest = multiply_add(n, _constant(value, coarse_log2 - math.log(2)), rest)
+    series = _constant(value, 1 / math.factorial(7))
     for power in range(6, -1, -1):
-        series = multiply_add(series, rest, _filled(value, 1 / math.factorial(power)))
+        series = multiply_add(series, rest, _constant(value, 1 / math.factorial(power)))
     bits = builder.bitcast(rounded, ir.VectorType(INT32, value.type.count))
-    exponent = builder.shl(builder.add(bits, _filled(bits, 127)), _filled(bits, 23))
+    exponent = builder.shl(builder.add(bits, _constant(bits, 127)), _constant(bits, 23))
     result = builder.fmul(series, builder.bitcast(exponent, value.type))
-    underflows = builder.fcmp_ordered("<", value, _filled(value, -80.0))
-    return builder.select(underflows, _filled(value, 0.0), result)
+    underflows = builder.fcmp_ordered("<", value, _constant(value, -80.0))
+    return builder.select(underflows, _constant(value, 0.0), result)

@@ -1,6 +1,7 @@
 """The one block: dropout, convolution, skip, norm, activation."""
 
 from functools import partial
+from typing import cast
 
 from torch import Tensor, nn
 
@@ -9,6 +10,7 @@ from gcnlab.graph import Structure
 from gcnlab.models.parts import ACTIVATIONS, Conv, build_conv, build_mix, build_norm
 from gcnlab.models.skips import build_skip
 from gcnlab.models.trail import Trail
+from gcnlab.nn import BatchNorm
 from gcnlab.nn.linear import Layer
 from gcnlab.nn.messages import Features
 from gcnlab.spec import Spec
@@ -34,6 +36,10 @@ class Block(Layer):
         self.norm, self.norm_hops = build_norm(spec, width) if hidden else (None, None)
         self.norm_position = spec.norm_position if self.norm is not None else None
         self.activation = ACTIVATIONS[spec.activation] if hidden else None
+        late = "after_activation" in (self.skip_position, self.norm_position)
+        self.ends_in_relu = hidden and spec.activation == "relu" and not late
+        # The next layer's dropout, where the model has moved it here to share the ReLU's pass.
+        self.next_dropout = 0.0
 
     def forward(self, x: Features, trail: Trail) -> Tensor:
         dropped = ops.dropout(x, self.dropout, self.training)
@@ -45,7 +51,11 @@ class Block(Layer):
         if self.skip_position == "before_activation":
             h = self._join(h, x, trail)
         if self.norm_position == "after_skip":
+            if self.ends_in_relu and isinstance(norm := self.norm, BatchNorm):
+                return cast(Tensor, norm(h, relu=True, dropout=self.next_dropout))
             h = self._normalize(h, self._norm_graph(trail))
+        if self.ends_in_relu:
+            return ops.relu_dropout(h, self.next_dropout, self.training)
         if self.activation is not None:
             h = self.activation(h)
         if self.skip_position == "after_activation":

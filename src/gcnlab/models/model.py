@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import reduce
+from itertools import zip_longest
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from gcnlab.models.block import Block
 from gcnlab.models.foreign import Adapter
 from gcnlab.models.network import Network, derive_seed
 from gcnlab.models.parts import ACTIVATIONS
+from gcnlab.models.skips import Residual
 from gcnlab.models.trail import Trail
 from gcnlab.nn.linear import Layer, Linear
 from gcnlab.nn.messages import Features
@@ -37,6 +39,10 @@ class Model(Network):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)  # for user modules that cannot be reset
             self._build(spec, in_channels, out_channels)
+        self._output_dropout = spec.dropout
+        self._fuse_dropout()
+        self._foreign = any(isinstance(module, Adapter) for module in self.modules())
+        self.is_static = not (self._foreign or spec.edge_dropout)
         self.takes_sparse = spec.input_linear or spec.component("aggregate").widths < 2
         self._hops = sum(block.hops + (block.norm_hops or 0) for block in self._blocks)
         self._start = {
@@ -66,6 +72,20 @@ class Model(Network):
         ):
             raise InputError(f"edge_dropout needs aggregate={spec.aggregate} to take edge_weight")
 
+    def _fuse_dropout(self) -> None:
+        """Moves a dropout to the end of the block before it, if nothing needs the undropped."""
+        spec = self.spec
+        for block, following in zip_longest(self._blocks, self._blocks[1:]):
+            is_initial = spec.residual == "initial" and block is self._blocks[0] and not self.input
+            skip = following and following.skip
+            skipped = isinstance(skip, Residual) and skip.lin is None
+            if block.ends_in_relu and spec.jump == "none" and not (is_initial or skipped):
+                block.next_dropout = spec.dropout
+                if following is None:
+                    self._output_dropout = 0.0
+                else:
+                    following.dropout = 0.0
+
     @torch.no_grad()
     def reset_parameters(self) -> None:
         for name, start in self._start.items():
@@ -81,9 +101,8 @@ class Model(Network):
 
     def reach(self, training: bool) -> int | None:
         spec = self.spec
-        unknown = any(isinstance(module, Adapter) for module in self.modules())
         unfrozen = any(training or not norm.frozen for norm in self.whole_graph_norms())
-        if unknown or unfrozen or (training and (spec.norm == "batch" or spec.edge_dropout)):
+        if self._foreign or unfrozen or (training and (spec.norm == "batch" or spec.edge_dropout)):
             return None
         return self._hops
 
@@ -119,7 +138,7 @@ class Model(Network):
             return embedding, h
         if spec.jump != "none":
             h = _JUMPS[spec.jump]([output[: len(h)] for output in outputs])
-        return h, self._predict(h, spec.dropout)
+        return h, self._predict(h, self._output_dropout)
 
     def _predict(self, x: Features, dropout: float) -> Tensor:
         assert self.output is not None

@@ -18,6 +18,7 @@ def derive_seed(*parts: object) -> int:
 
 class Network(nn.Module):
     takes_sparse = False
+    is_static = False  # whether every pass does the same operations, so that it can be replayed
 
     def reach(self, training: bool) -> int | None:
         """How many hops away a node's score looks, or None if it needs the whole graph."""

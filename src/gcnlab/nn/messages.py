@@ -17,6 +17,7 @@ Adjacency: TypeAlias = Callable[[int, torch.dtype], CSR]
 
 # Roughly how many multiply-adds of a dense product cost as much as one of a sparse product.
 _GATHER_COST = 6
+_NARROWEST = 16  # a narrower row is gathered no faster
 
 
 def first_rows(x: Features, rows: int) -> Features:
@@ -37,7 +38,7 @@ def transform_and_propagate(
     csr = adjacency(x.shape[0], weight.dtype)
     if isinstance(x, Tensor) and x.layout is torch.strided:
         (targets, sources), (wide_out, wide_in) = csr.shape, weight.shape
-        gathered = _GATHER_COST * csr.num_entries
-        if (sources - targets) * wide_in * wide_out > gathered * (wide_in - wide_out):
+        extra_width = max(wide_in, _NARROWEST) - max(wide_out, _NARROWEST)
+        if (sources - targets) * wide_in * wide_out > _GATHER_COST * csr.num_entries * extra_width:
             return ops.linear(ops.propagate(csr, x), weight, bias)
     return ops.propagate(csr, ops.linear(x, weight), bias)

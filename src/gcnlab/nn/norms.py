@@ -1,10 +1,14 @@
 """Norms that need no edges."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from gcnlab import ops
 from gcnlab.errors import unknown
+from gcnlab.jit.eager import eager
 from gcnlab.nn.pooling import mean_by_graph
 
 
@@ -26,8 +30,22 @@ class BatchNorm(nn.Module):
     def reset_parameters(self) -> None:
         self.module.reset_parameters()
 
-    def forward(self, x: Tensor) -> Tensor:
-        out: Tensor = self.module(x)
+    @eager
+    def forward(self, x: Tensor, *, relu: bool = False, dropout: float = 0.0) -> Tensor:
+        """`relu` and `dropout` follow the norm, in the same pass."""
+        norm = self.module
+        if not norm.training:
+            out: Tensor = norm(x)
+            return out.relu_() if relu else out
+        tail: dict[str, Any] = {"relu": relu, "dropout": dropout}
+        out, mean, variance = ops.batch_norm(x, norm.weight, norm.bias, norm.eps, **tail)
+        if norm.running_mean is not None and norm.running_var is not None:
+            assert norm.num_batches_tracked is not None
+            seen = norm.num_batches_tracked.add_(1)
+            momentum = 1 / int(seen) if norm.momentum is None else norm.momentum
+            norm.running_mean.lerp_(mean.to(norm.running_mean), momentum)
+            unbiased = variance * (len(x) / (len(x) - 1))
+            norm.running_var.lerp_(unbiased.to(norm.running_var), momentum)
         return out
 
 

@@ -6,7 +6,7 @@ run as the plain torch code in `gcnlab.ops.reference`.
 
 from gcnlab.ops.attention import attend, attend_with_weights
 from gcnlab.ops.cpu.pool import release_memory
-from gcnlab.ops.dense import dropout, linear
+from gcnlab.ops.dense import batch_norm, cross_entropy, dropout, linear, relu_dropout
 from gcnlab.ops.dispatch import use_reference
 from gcnlab.ops.products import edge_dot, propagate
 from gcnlab.ops.scores import Additive, Cosine, Dot, GATv2, Score
@@ -20,12 +20,15 @@ __all__ = [
     "Score",
     "attend",
     "attend_with_weights",
+    "batch_norm",
+    "cross_entropy",
     "dropout",
     "edge_dot",
     "linear",
     "moments",
     "propagate",
     "release_memory",
+    "relu_dropout",
     "standardize",
     "use_reference",
 ]

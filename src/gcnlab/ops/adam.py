@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from gcnlab.jit.kernel import Kernel
+from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import load, store, tile
 from gcnlab.jit.vector import flush_below, sqrt
@@ -29,10 +30,11 @@ def _update(
     weights: Any,
     gradients: Any,
     moments: Any,
+    steps: Any,
     decay: float,
-    rate: float,
-    correction: float,
+    lr: float,
 ) -> None:
+    rate, correction = lr / (1 - _BETA1 ** steps[0]), 1 / math.sqrt(1 - _BETA2 ** steps[0])
     for position in range(start, stop, 16):
         span = tile(position, stop, 16)
         weight = load(weights, 0, span)
@@ -54,28 +56,21 @@ class Adam:
                 parameter.data = parameter.data.contiguous()
         self._weights = [_in_memory_order(parameter, parameter) for parameter in parameters]
         self._moments = [np.zeros((2, flat.size), flat.dtype) for flat in self._weights]
-        self._steps = np.zeros(len(parameters), np.int64)
+        self._steps = np.zeros((len(parameters), 1))
 
     def state(self) -> list[Tensor]:
         """Views of all that a step changes, apart from the parameters."""
         return [torch.from_numpy(array) for array in (self._steps, *self._moments)]
 
     def step(self, gradients: Sequence[Tensor | None]) -> None:
+        stepped = np.array([[gradient is not None] for gradient in gradients], float)
+        do(np.add, self._steps, stepped, self._steps)
         for number, gradient in enumerate(gradients):
-            if gradient is None:
-                continue
-            self._steps[number] = steps = self._steps.item(number) + 1
-            weights = self._weights[number]
-            run_parts(
-                _update.compiled(weights.dtype),
-                even_bounds(weights.size, 8),
-                weights,
-                _in_memory_order(gradient, self._parameters[number]),
-                self._moments[number],
-                self._decays[number],
-                self._lr / (1 - _BETA1**steps),
-                1 / math.sqrt(1 - _BETA2**steps),
-            )
+            if gradient is not None:
+                weights, parameter = self._weights[number], self._parameters[number]
+                state = self._moments[number], self._steps[number], self._decays[number], self._lr
+                operands = weights, _in_memory_order(gradient, parameter), *state
+                run_parts(_update.compiled(weights.dtype), even_bounds(weights.size, 8), *operands)
         torch.autograd.graph.increment_version(self._parameters)
 
 

@@ -1,4 +1,4 @@
-"""Dropout and the linear map, on dense or sparse features."""
+"""The steps of a training epoch that need no graph."""
 
 from typing import TypeVar
 
@@ -10,24 +10,36 @@ from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.jit.eager import eager
 from gcnlab.ops import reference
-from gcnlab.ops.cpu import dense as cpu
-from gcnlab.ops.dispatch import matched, on_kernels, widened
+from gcnlab.ops.cpu import batch_norm as cpu_batch_norm
+from gcnlab.ops.cpu import cross_entropy as cpu_cross_entropy
+from gcnlab.ops.cpu import dropout as cpu_dropout
+from gcnlab.ops.cpu import linear as cpu_linear
+from gcnlab.ops.dispatch import matched, on_kernels, require_shape, widened
 from gcnlab.ops.noise import draw_noise
 from gcnlab.ops.products import propagate
 
 Features = TypeVar("Features", Tensor, CSR, Tensor | CSR)
 
 
-@eager
 def dropout(x: Features, probability: float, training: bool = True) -> Features:
     """Dropout that stores no mask. Sparse features stay sparse."""
     if not training or probability == 0:
         return x
     if isinstance(x, CSR):
         values = torch.ones(x.num_entries) if x.values is None else x.values
-        return CSR(x.pattern, dropout(values, probability), fixed=False)
-    compute = cpu.dropout if on_kernels(x) else reference.dropout
-    return matched(compute(widened(x), draw_noise(probability)), x)
+        return CSR(x.pattern, _dropout(values, probability, relu=False), fixed=False)
+    return _dropout(x, probability, relu=False)
+
+
+def relu_dropout(x: Tensor, probability: float, training: bool = True) -> Tensor:
+    """`dropout(relu(x))` in one pass."""
+    return _dropout(x, probability, relu=True) if training and probability else torch.relu(x)
+
+
+@eager
+def _dropout(x: Tensor, probability: float, relu: bool) -> Tensor:
+    compute = cpu_dropout.dropout if on_kernels(x) else reference.dropout
+    return matched(compute(widened(x), draw_noise(probability), relu), x)
 
 
 @eager
@@ -37,6 +49,41 @@ def linear(x: Tensor | CSR, weight: Tensor, bias: Tensor | None = None) -> Tenso
         raise InputError(f"x has {x.shape[-1]} channels, and the layer takes {weight.shape[1]}")
     if isinstance(x, CSR):
         return propagate(x, weight.t(), bias)
-    if cpu.is_tall(x, weight) and on_kernels(x) and not torch.is_autocast_enabled("cpu"):
-        return cpu.linear(x, weight, bias)
+    if cpu_linear.is_tall(x, weight) and on_kernels(x) and not torch.is_autocast_enabled("cpu"):
+        return cpu_linear.linear(x, weight, bias)
     return functional.linear(x, weight, bias)
+
+
+@eager
+def batch_norm(
+    x: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float = 1e-5,
+    *,
+    relu: bool = False,
+    dropout: float = 0.0,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """x standardised by channel, scaled, shifted and then put through a ReLU and dropout if asked.
+
+    Also returns the mean and population variance, which carry no gradient.
+    """
+    require_shape("x", x, None, None if weight is None else len(weight))
+    require_shape("bias", bias, x.shape[1])
+    if len(x) < 2:
+        raise InputError("batch statistics need at least two nodes")
+    wide = widened(x)
+    weight = wide.new_ones(x.shape[1]) if weight is None else matched(weight, wide)
+    bias = wide.new_zeros(x.shape[1]) if bias is None else matched(bias, wide)
+    compute = cpu_batch_norm.batch_norm if on_kernels(x) else reference.batch_norm
+    out, mean, variance = compute(wide, weight, bias, eps, relu, draw_noise(dropout))
+    return matched(out, x), mean, variance
+
+
+@eager
+def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
+    """The mean loss of [items, classes] logits; NaN if a label is no class number."""
+    require_shape("labels", labels, scores.shape[0])
+    if on_kernels(scores) and scores.dim() == 2 and scores.numel() and labels.dtype is torch.int64:
+        return cpu_cross_entropy.cross_entropy(widened(scores), labels)
+    return functional.cross_entropy(scores, labels)

@@ -1,19 +1,16 @@
 """Dropout masks that are a function of (seed, position), and so are never stored."""
 
-from typing import NamedTuple
-
+import numpy as np
 import torch
 
 from gcnlab.errors import InputError
+from gcnlab.graph.pattern import Array
 
+# A seed; the threshold below which a position's 32-bit hash drops it; the scale of what is kept.
+# The seed is an array of one number, so that a replay can draw it again.
+Noise = tuple[Array, int, float]
 
-class Noise(NamedTuple):
-    seed: int = 0
-    threshold: int = 0  # a position is dropped if its 32-bit hash is below this
-    scale: float = 1.0
-
-
-NO_NOISE = Noise()
+NO_NOISE: Noise = (np.zeros(1, np.int64), 0, 1.0)
 
 
 def draw_noise(probability: float) -> Noise:
@@ -22,6 +19,6 @@ def draw_noise(probability: float) -> Noise:
         raise InputError(f"a dropout probability must lie from 0 to 1, not {probability}")
     if probability == 0:
         return NO_NOISE
-    seed = int(torch.randint(2**62, (), device="cpu").item())
+    seed = torch.empty(1, dtype=torch.int64, device="cpu").random_().numpy()
     scale = 1 / (1 - probability) if probability < 1 else 0.0
-    return Noise(seed, min(max(round(probability * 2**32), 1), 2**32 - 1), scale)
+    return seed, min(max(round(probability * 2**32), 1), 2**32 - 1), scale

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import leaky_relu
+from torch.nn import functional
 
 from gcnlab.graph import CSR
 from gcnlab.jit.tiles import HASH_ROUNDS
@@ -33,17 +33,23 @@ def edge_dot(csr: CSR, at_rows: Tensor, at_columns: Tensor) -> Tensor:
     return (at_rows[rows] * at_columns[columns]).sum(-1)
 
 
-def kept(positions: Tensor, noise: Noise) -> Tensor:
-    """Whether each position survives the dropout mask."""
-    bits = (positions + noise.seed) % 2**32
+def dropout(x: Tensor, noise: Noise, relu: bool = False) -> Tensor:
+    seed, (_, threshold, scale) = int(noise[0][0]), noise
+    x = x.relu() if relu else x
+    if not threshold:
+        return x
+    bits = (torch.arange(x.numel(), device=x.device).view(x.shape) + seed % 2**32) % 2**32
     for shift, multiplier in HASH_ROUNDS:
-        bits = ((bits ^ (bits >> shift)) * multiplier % 2**32) ^ (noise.seed >> 32)
-    return (bits ^ (bits >> 16)) >= noise.threshold
+        bits = ((bits ^ (bits >> shift)) * multiplier % 2**32) ^ (seed >> 32)
+    return x * ((bits ^ (bits >> 16)) >= threshold) * scale
 
 
-def dropout(x: Tensor, noise: Noise) -> Tensor:
-    positions = torch.arange(x.numel(), device=x.device).view(x.shape)
-    return x * kept(positions, noise) * noise.scale
+def batch_norm(
+    x: Tensor, weight: Tensor, bias: Tensor, eps: float, relu: bool, noise: Noise
+) -> tuple[Tensor, Tensor, Tensor]:
+    variance, mean = torch.var_mean(x.detach(), 0, correction=0)
+    out = functional.batch_norm(x, None, None, weight, bias, training=True, eps=eps)
+    return dropout(out, noise, relu), mean, variance
 
 
 def _unit(x: Tensor) -> Tensor:
@@ -60,8 +66,8 @@ def _scores(csr: CSR, score: Score) -> Tensor:
         return score.scale * (_unit(query) * _unit(key)).sum(-1)
     if isinstance(score, Additive):
         both = (query * score.query_vector).sum(-1) + (key * score.key_vector).sum(-1)
-        return leaky_relu(both, score.slope)
-    return (score.vector * leaky_relu(query + key, score.slope)).sum(-1)
+        return functional.leaky_relu(both, score.slope)
+    return (score.vector * functional.leaky_relu(query + key, score.slope)).sum(-1)
 
 
 def attend(

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from gcnlab.data import Dataset, Split
@@ -42,6 +41,7 @@ class NodeTask:
         self.objective, self._metric = Objective.fit(target, split.train), metric
         self.train = views.of(split.train, model, row_normalize, training=True)
         self.valid = views.of(split.valid, model, row_normalize, training=False)
+        self.nodes = self.train.x.shape[0]
         self._valid_labels = target.values[split.valid]
         self._train_wanted = self.objective.wanted(target.values[split.train])
         self._valid_wanted = self.objective.wanted(self._valid_labels)
@@ -49,9 +49,9 @@ class NodeTask:
     def loss(self, model: Network) -> Tensor:
         return self.objective.loss(self.train.scores(model), self._train_wanted)
 
-    def validate(self, model: Network) -> tuple[float, float]:
-        """The validation loss and metric."""
-        with torch.no_grad():
-            scores = self.valid.scores(model)
-            loss = self.objective.loss(scores, self._valid_wanted).item()
-        return loss, self._metric.score(self.objective.outputs(scores), self._valid_labels)
+    def validation(self, model: Network) -> tuple[Tensor, Tensor]:
+        scores = self.valid.scores(model)
+        return self.objective.loss(scores, self._valid_wanted), scores
+
+    def score(self, outputs: Tensor) -> float:
+        return self._metric.score(self.objective.outputs(outputs), self._valid_labels)

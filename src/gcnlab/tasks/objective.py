@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from gcnlab import ops
 from gcnlab.data import Target
 from gcnlab.data.raw import Array
 
@@ -47,7 +48,7 @@ class Objective:
             return functional.mse_loss(scores, wanted)
         if self.kind == "multilabel":
             return functional.binary_cross_entropy_with_logits(scores, wanted)
-        return functional.cross_entropy(scores, wanted)
+        return ops.cross_entropy(scores, wanted)
 
     def outputs(self, scores: Tensor) -> Array:
         """Logits, or numbers in the label's units."""

@@ -6,20 +6,30 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from gcnlab.jit.tape import Replayed
 from gcnlab.models import Network
 from gcnlab.ops.adam import Adam
+from gcnlab.ops.dispatch import on_kernels
 from gcnlab.spec import Spec
 from gcnlab.training.checkpoint import Checkpoint
 from gcnlab.training.decay import weight_decays
 from gcnlab.training.progress import Progress
 
+# In activations. A replay keeps every buffer of an epoch, which pays only on small problems.
+REPLAY_BELOW = 1 << 22
+
 
 class Task(Protocol):
+    nodes: int  # that a training step computes
+
     def loss(self, model: Network) -> Tensor:
         """The training loss."""
 
-    def validate(self, model: Network) -> tuple[float, float]:
-        """The validation loss and metric."""
+    def validation(self, model: Network) -> tuple[Tensor, Tensor]:
+        """The validation loss, and the outputs that `score` takes."""
+
+    def score(self, outputs: Tensor) -> float:
+        """The validation metric."""
 
 
 class Diverged(ArithmeticError):
@@ -29,33 +39,47 @@ class Diverged(ArithmeticError):
 
 
 class Stepper:
-    """One optimiser step at a time."""
+    """The two halves of an epoch."""
 
-    def __init__(self, model: Network, task: Task, spec: Spec) -> None:
-        self._model, self._task, self._clip = model, task, spec.clip
-        decays = weight_decays(model, spec)
-        self._parameters = list(decays)
-        self._decayed = [(p.detach(), decay) for p, decay in decays.items() if decay]
-        self.optimizer = Adam(self._parameters, list(decays.values()), spec.lr)
+    def __init__(self, model: Network, task: Task, spec: Spec, replay: bool = False) -> None:
+        self._model, self._task, self._spec = model, task, spec
+        self._decays = weight_decays(model, spec)
+        self._parameters = list(self._decays)
+        self.optimizer = Adam(self._parameters, list(self._decays.values()), spec.lr)
+        self._train = Replayed(self._step) if replay else self._step
+        self._evaluate = Replayed(self._validation) if replay else self._validation
 
     def step(self) -> float:
         """Returns the loss before the step."""
-        loss = self._task.loss(self._model)
-        gradients = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        self.optimizer.step(_clipped(gradients, self._clip) if self._clip else gradients)
-        return loss.item()
+        return self._train().item()
 
-    def penalty(self) -> float:
-        """The L2 term whose gradient the decay is."""
-        norm = torch.linalg.vector_norm
-        return sum(decay / 2 * float(norm(weight)) ** 2 for weight, decay in self._decayed)
+    def validate(self) -> tuple[float, float]:
+        """The validation loss and metric."""
+        loss, outputs = self._evaluate()
+        return loss.item(), self._task.score(outputs)
+
+    def _step(self) -> Tensor:
+        with torch.enable_grad():
+            loss = self._task.loss(self._model.train())
+            gradients = torch.autograd.grad(loss, self._parameters, allow_unused=True)
+        self.optimizer.step(_clipped(gradients, self._spec.clip) if self._spec.clip else gradients)
+        return loss
+
+    @torch.no_grad()
+    def _validation(self) -> tuple[Tensor, Tensor]:
+        loss, outputs = self._task.validation(self._model.eval())
+        if self._spec.stop == "window":  # add the L2 term whose gradient the decay is
+            for weight, decay in self._decays.items():
+                if decay:
+                    length = torch.linalg.vector_norm(weight)
+                    loss = torch.addcmul(loss, length, length, value=decay / 2)
+        return loss, outputs
 
 
 def _clipped(gradients: Sequence[Tensor | None], limit: float) -> Sequence[Tensor | None]:
-    norm = math.hypot(*(float(gradient.norm()) for gradient in gradients if gradient is not None))
-    if norm <= limit:
-        return gradients
-    return [None if gradient is None else gradient * (limit / norm) for gradient in gradients]
+    norms = torch.stack([gradient.norm() for gradient in gradients if gradient is not None])
+    scale = (limit / norms.norm()).clamp(max=1)
+    return [None if gradient is None else gradient * scale for gradient in gradients]
 
 
 def train(
@@ -67,8 +91,10 @@ def train(
 ) -> Progress:
     """Leaves the model in evaluation mode, with the weights that the stopping rule chose."""
     if any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
-        task.validate(model.eval())
-    stepper = Stepper(model, task, spec)
+        task.validation(model.eval())
+    small = task.nodes * spec.hidden * spec.layers <= REPLAY_BELOW
+    replay = small and model.is_static and all(map(on_kernels, model.parameters()))
+    stepper = Stepper(model, task, spec, replay)
     current = [tensor.detach() for tensor in (*model.parameters(), *model.buffers())]
     keeps_last = spec.stop == "window"
     best = current if keeps_last else [tensor.clone() for tensor in current]
@@ -76,16 +102,12 @@ def train(
     progress = checkpoint.restore()
 
     while progress.epochs < spec.epochs and not progress.out_of_patience(spec):
-        model.train()
-        with torch.enable_grad():
-            train_loss = stepper.step()
+        train_loss = stepper.step()
         if not math.isfinite(train_loss):
             raise Diverged("training loss", progress)
-        valid_loss, valid_score = task.validate(model.eval())
+        valid_loss, valid_score = stepper.validate()
         if not math.isfinite(valid_loss + valid_score):
             raise Diverged("validation output", progress)
-        if keeps_last:
-            valid_loss += stepper.penalty()
         if progress.record(spec, train_loss, valid_loss, valid_score) and not keeps_last:
             _copy(current, best)
         if give_up is not None and give_up(progress):

@@ -9,6 +9,7 @@ from torch import Tensor
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Array, Pattern
 from gcnlab.jit.kernel import Kernel, lanes_for
+from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.ops.cpu import attention_loops as loops
 from gcnlab.ops.cpu.attention_scores import ADDITIVE, COSINE, DOT, GATV2, node_terms
@@ -82,7 +83,7 @@ class _Attend(torch.autograd.Function):
             (keys, array(key_terms), vectors[0]),
             plan.constant,
             value,
-            tuple(plan.noise),
+            plan.noise,
             np.zeros(value.shape[1], value.dtype) if bias is None else array(bias).ravel(),
             softmax,
             used,
@@ -105,12 +106,13 @@ class _Attend(torch.autograd.Function):
 
         owned = {owner: empty(value, *saved[owner].shape) for owner in {*plan.owners}}
         d_value, d_key, d_query = (_flat(owned[owner]) for owner in plan.owners)
-        d_query[pattern.shape[0] :] = 0
+        do(d_query[pattern.shape[0] :].fill, 0)
         written = tuple(pattern.shape[0] * (plan.owners[role] == plan.owners[2]) for role in (1, 0))
         by_column = empty(value, 2 * len(rank), plan.heads)
-        d_weight = np.zeros(len(rank) * for_weight, value.dtype)
+        d_weight = empty(value, len(rank) * for_weight)
+        do(d_weight.fill, 0)
         structure = pattern.indptr, pattern.indices, optional(saved[5], value)
-        inputs = structure, query, key, plan.constant, value, tuple(plan.noise), softmax
+        inputs = structure, query, key, plan.constant, value, plan.noise, softmax
         outputs = rank, by_column, d_weight, d_query
         run = plan.by_rows(loops.backward_rows, value, *inputs, gradient, d_used, *outputs)
         d_query_vector = sum_parts(run, pattern.bounds(2 * value.shape[1]), vectors[1])
@@ -122,7 +124,7 @@ class _Attend(torch.autograd.Function):
             *(gradient, by_column, d_key, d_value, written),
         )
         if plan.kind == GATV2:  # one vector, whose whole gradient each pass computes
-            d_query_vector[:] = 0
+            do(d_query_vector.fill, 0)
         return (
             None,
             *(torch.from_numpy(owned[role]) if role in owned else None for role in range(3)),

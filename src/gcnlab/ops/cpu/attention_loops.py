@@ -8,9 +8,10 @@ import math
 from typing import Any
 
 from gcnlab.jit.kernel import HEADS, LANES, Helper, Kernel
-from gcnlab.jit.tiles import at, drop, load, prefetch, store, tile, zeros
+from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.jit.vector import at_least, at_most, exp, if_positive, total
 from gcnlab.ops.cpu.attention_scores import add_side_gradient, inner_gradient, score_row
+from gcnlab.ops.cpu.dropout import dropped
 from gcnlab.ops.cpu.rows import add_to, clear, dot, upcoming, weighted_gather
 from gcnlab.ops.scores import LARGEST_EXPONENT
 
@@ -18,12 +19,6 @@ from gcnlab.ops.scores import LARGEST_EXPONENT
 @Helper
 def _weight(weights: Any, entry: int, like: Any, group: Any) -> Any:
     return zeros(like, group) + at(weights, entry) if len(weights) else zeros(like, group) + 1
-
-
-@Helper
-def _dropped(value: Any, position: int, noise: Any) -> Any:
-    seed, threshold, scale = noise
-    return drop(value * scale, seed, position, threshold) if threshold else value
 
 
 @Helper
@@ -79,7 +74,7 @@ def forward(
                 share = load(softmax, entry, group) * inverse
                 store(softmax, entry, group, share)
                 share *= _weight(weights, entry, softmax, group)
-                share = _dropped(share, entry * heads + head, noise)
+                share = dropped(share, entry * heads + head, noise)
                 store(scratch, entry - low, group, share)
                 if len(used):
                     store(used, entry, group, share)
@@ -131,7 +126,7 @@ def backward_rows(
                 upstream = load(scratch, entry - low, group)
                 if len(d_used):
                     upstream += load(d_used, entry, group)
-                upstream = _dropped(upstream, entry * heads + head, noise)
+                upstream = dropped(upstream, entry * heads + head, noise)
                 store(scratch, entry - low, group, upstream)
                 share = load(softmax, entry, group) * _weight(weights, entry, softmax, group)
                 expected += share * upstream
@@ -143,7 +138,7 @@ def backward_rows(
                 node, place = at(indices, entry), 2 * at(rank, entry)
                 inner = inner_gradient(d_weight * weight, row, node, group, query, key, constant)
                 store(scratch, entry - low, group, inner)
-                used = _dropped(share * weight, entry * heads + head, noise)
+                used = dropped(share * weight, entry * heads + head, noise)
                 store(by_column, place, group, used)
                 store(by_column, place + 1, group, inner)
         clear(d_query, row)

@@ -11,7 +11,7 @@ from gcnlab.ops.cpu.pool import SMALLEST_BYTES, pooled
 
 
 def array(tensor: Tensor) -> Array:
-    return (tensor.detach() if tensor.requires_grad else tensor).contiguous().numpy()
+    return tensor.contiguous().numpy(force=True)
 
 
 def optional(tensor: Tensor | None, like: Array, dimensions: int = 1) -> Array:

@@ -7,7 +7,7 @@ from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.jit.vector import total
 
 # How many entries ahead to ask for memory: enough to cover a miss to main memory.
-AHEAD = 16
+AHEAD = 32
 
 
 @Helper

@@ -10,6 +10,7 @@ from torch import Tensor
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Array, Pattern
 from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
+from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.jit.vector import at_least, if_positive, sqrt, total
@@ -168,7 +169,7 @@ class _Standardize(torch.autograd.Function):
         x, gate, gain, saved = map(array, ctx.saved_tensors)
         pattern, (rows, width) = ctx.pattern, gradient.shape
         d_x, d_gate, pulls = empty(x, *x.shape), empty(x, rows), empty(x, 2 * rows, width)
-        d_x[rows:] = 0
+        do(d_x[rows:].fill, 0)
         arguments = pattern.indptr, x, gate, gain, saved, gradient, d_x, d_gate, pulls
         loop, bounds = _compiled(_backward_own, x), even_bounds(rows, 8 * width)
         d_gain = sum_parts(loop, bounds, gain, *arguments, *ctx.settings)

@@ -1,0 +1,158 @@
+"""Batch norm in training, with the ReLU and dropout after it: two passes each way."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.graph.pattern import Array
+from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
+from gcnlab.jit.tape import do
+from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
+from gcnlab.jit.tiles import load, store, tile, zeros
+from gcnlab.jit.vector import at_least, if_positive
+from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.cpu.dropout import dropped
+from gcnlab.ops.cpu.rows import add_to
+from gcnlab.ops.noise import Noise
+
+# The rows of `terms`, by channel. Forward, out = (x - mean) * slope + offset.
+_MEAN, _VARIANCE, _INVERSE, _SLOPE, _OFFSET, _BY_MEAN, _BY_VARIANCE = range(7)
+# Sums are taken over this many rows at a time, which keeps them in cache and precise.
+_BLOCK = 64
+
+
+@Kernel
+def _block_moments(start: int, stop: int, x: Any, means: Any, squares: Any) -> None:
+    """Each block's mean, and its squared deviations from that."""
+    for block in range(start, stop):
+        first, last = block * _BLOCK, min((block + 1) * _BLOCK, len(x))
+        for column in range(0, x.shape[1], LANES):
+            span = tile(column, x.shape[1], LANES)
+            origin = load(x, first, span)
+            sums = summed_squares = zeros(x, span)
+            for row in range(first, last):
+                deviation = load(x, row, span) - origin
+                sums += deviation
+                summed_squares += deviation * deviation
+            shift = sums * (1 / (last - first))
+            store(means, block, span, origin + shift)
+            store(squares, block, span, at_least(summed_squares - shift * sums, 0))
+
+
+@Helper
+def _normalized(centred: Any, terms: Any, span: Any) -> Any:
+    return centred * load(terms, _SLOPE, span) + load(terms, _OFFSET, span)
+
+
+@Kernel
+def _forward(start: int, stop: int, x: Any, terms: Any, relu: bool, noise: Any, out: Any) -> None:
+    width = x.shape[1]
+    for row in range(start, stop):
+        for column in range(0, width, LANES):
+            span = tile(column, width, LANES)
+            value = _normalized(load(x, row, span) - load(terms, _MEAN, span), terms, span)
+            value = at_least(value, 0) if relu else value
+            store(out, row, span, dropped(value, row * width + column, noise))
+
+
+@Kernel
+def _through_tail(
+    start: int,
+    stop: int,
+    x: Any,
+    terms: Any,
+    relu: bool,
+    noise: Any,
+    gradient: Any,
+    d_x: Any,
+    sums: Any,
+) -> None:
+    """The gradient at the norm's own output, with its sums alone and times the centred input."""
+    width = x.shape[1]
+    for first in range(start, stop, _BLOCK):
+        for column in range(0, width, LANES):
+            span = tile(column, width, LANES)
+            plain = weighted = zeros(x, span)
+            for row in range(first, min(first + _BLOCK, stop)):
+                centred = load(x, row, span) - load(terms, _MEAN, span)
+                passed = dropped(load(gradient, row, span), row * width + column, noise)
+                if relu:
+                    passed = if_positive(_normalized(centred, terms, span), passed, 0)
+                store(d_x, row, span, passed)
+                plain += passed
+                weighted += passed * centred
+            add_to(sums, 0, span, plain)
+            add_to(sums, 1, span, weighted)
+
+
+@Kernel
+def _through_norm(start: int, stop: int, x: Any, terms: Any, d_x: Any) -> None:
+    for row in range(start, stop):
+        for column in range(0, x.shape[1], LANES):
+            span = tile(column, x.shape[1], LANES)
+            centred = load(x, row, span) - load(terms, _MEAN, span)
+            shared = load(terms, _BY_MEAN, span) + load(terms, _BY_VARIANCE, span) * centred
+            store(d_x, row, span, (load(d_x, row, span) - shared) * load(terms, _SLOPE, span))
+
+
+def _compiled(kernel: Kernel, x: Array) -> Any:
+    return kernel.compiled(x.dtype, LANES=lanes_for(x.shape[1], most=32))
+
+
+@np.errstate(all="ignore")  # a diverging run must fail by its NaN, not by a warning
+def _merge_blocks(
+    counts: Array, means: Array, squares: Array, affine: Any, eps: float, terms: Array
+) -> None:
+    mean = np.einsum("b,bc->c", counts, means) / counts.sum()
+    between = np.einsum("b,bc->c", counts, np.square(means - mean))
+    variance = (squares.sum(0, np.float64) + between) / counts.sum()
+    terms[_MEAN], terms[_VARIANCE], terms[_INVERSE] = mean, variance, 1 / np.sqrt(variance + eps)
+    terms[_SLOPE], terms[_OFFSET] = terms[_INVERSE] * affine[0], affine[1]
+
+
+@np.errstate(all="ignore")
+def _merge_gradients(sums: Array, rows: int, terms: Array) -> None:
+    """Leaves the bias's and the weight's gradients in `sums`."""
+    sums[1] *= terms[_INVERSE]
+    terms[_BY_MEAN], terms[_BY_VARIANCE] = sums[0] / rows, sums[1] * terms[_INVERSE] / rows
+
+
+class _BatchNorm(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, given: Tensor, weight: Tensor, bias: Tensor, eps: float, relu: bool, noise: Noise
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        x, width = array(given), given.shape[1]
+        counts = np.diff(np.arange(0, len(x), _BLOCK), append=len(x)).astype(np.float64)
+        means, squares = empty(x, len(counts), width), empty(x, len(counts), width)
+        bounds = even_bounds(len(counts), 4 * _BLOCK * width)
+        run_parts(_compiled(_block_moments, x), bounds, x, means, squares)
+        terms, out = empty(x, 7, width), empty(x, *x.shape)
+        do(_merge_blocks, counts, means, squares, (array(weight), array(bias)), eps, terms)
+        run_parts(
+            _compiled(_forward, x), even_bounds(len(x), 4 * width), x, terms, relu, noise, out
+        )
+        ctx.save_for_backward(given)
+        ctx.terms, ctx.tail = terms, (relu, noise)
+        mean, variance = torch.from_numpy(terms[_MEAN]), torch.from_numpy(terms[_VARIANCE])
+        ctx.mark_non_differentiable(mean, variance)
+        return torch.from_numpy(out), mean, variance
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        gradient, x, terms = incoming(gradients[0]), array(ctx.saved_tensors[0]), ctx.terms
+        d_x, bounds = empty(x, *x.shape), even_bounds(len(x), 4 * x.shape[1])
+        arguments = x, terms, *ctx.tail, gradient, d_x
+        sums = sum_parts(_compiled(_through_tail, x), bounds, terms[:2], *arguments)
+        do(_merge_gradients, sums, len(x), terms)
+        run_parts(_compiled(_through_norm, x), bounds, x, terms, d_x)
+        return *map(torch.from_numpy, (d_x, sums[1], sums[0])), None, None, None
+
+
+def batch_norm(
+    x: Tensor, weight: Tensor, bias: Tensor, eps: float, relu: bool, noise: Noise
+) -> tuple[Tensor, Tensor, Tensor]:
+    result: tuple[Tensor, Tensor, Tensor] = _BatchNorm.apply(x, weight, bias, eps, relu, noise)
+    return result

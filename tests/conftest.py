@@ -20,11 +20,12 @@ settings.load_profile("seeded")
 def real_data():
     """Gives the path of a file or folder under GCNLAB_DATA, or skips the test."""
     root = os.environ.get("GCNLAB_DATA")
+    root = root and Path(root).resolve()
 
     def find(relative):
-        if not root or not (Path(root) / relative).exists():
+        if not root or not (root / relative).exists():
             pytest.skip(f"needs {relative} under GCNLAB_DATA")
-        return Path(root) / relative
+        return root / relative
 
     return find
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 import gcnlab
@@ -67,3 +68,22 @@ def quick_study(variants=(), data=TINY, base=None, **options):
 
 def scores(study):
     return {row.name: row.scores for row in study.results.variants}
+
+
+def user_tables():
+    """A node table and an edge table such as a user would bring."""
+    data, random = gcnlab.load(TINY), np.random.default_rng(0)
+    x, classes = data.features, data.target.values
+    ids = np.array([f"u{number}" for number in range(300)], object)
+    nodes = {
+        "user": ids,
+        "age": (40 + 8 * x[:, 0]).round(),
+        "city": np.array(["Oslo", "Lima", "Pune"])[x[:, 1:4].argmax(1)],
+        "spend": x[:, 4].round(2),
+        "plan": np.array(["basic", "=pro", "NA"])[classes],
+        "income": 50_000 + 9_000 * x[:, 0] + random.normal(0, 500, 300),
+        "tags": [f"all;{'old' if row[0] > 0 else 'young'}" for row in x],
+    }
+    source, target = data.edge_index[:, data.edge_index[0] < data.edge_index[1]]
+    edges = {"from": ids[source], "to": ids[target], "calls": random.integers(1, 9, len(source))}
+    return pd.DataFrame(nodes), pd.DataFrame(edges)

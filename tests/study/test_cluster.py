@@ -63,5 +63,6 @@ def test_two_nodes_give_the_local_scores_though_one_is_killed(tmp_path):
 
 
 def test_ray_local():
-    code = "import json, helpers as h; print(json.dumps(h.scores(h.quick_study(ray='local', jobs=None))))"
+    study = "helpers.quick_study(ray='local', jobs=None)"
+    code = f"import json, helpers; print(json.dumps(helpers.scores({study})))"
     assert last_line_of("-c", code) == scores(quick_study())

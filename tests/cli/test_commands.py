@@ -1,0 +1,157 @@
+import io
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from helpers import EXAMPLES, TINY, user_tables
+
+from gcnlab.cli import main
+from gcnlab.data.tables import read_table
+from gcnlab.report.keys import keys_as_markdown
+
+QUICK = "--set hidden=8,epochs=15 --runs 2 --jobs 1"
+
+
+@pytest.fixture
+def gcnlab(monkeypatch, capsys, tmp_path):
+    """Runs a command line in an empty folder, and gives its stdout and stderr."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        monkeypatch.setattr(sys, "argv", ["gcnlab", *shlex.split(command)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        printed = capsys.readouterr()
+        assert stopped.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def test_the_demo(gcnlab):
+    out, err = gcnlab("compare")
+    rows = {line.split()[0]: line for line in out.splitlines() if line}
+    assert "worse" in rows["mlp"]
+    assert {"baseline", "residual=add", "norm=neighborhood", "generated:"} <= rows.keys()
+    assert gcnlab(f"show {err.split('stored in ')[1]}").out == out
+
+
+def test_json_is_one_object_on_stdout(gcnlab):
+    out, err = gcnlab(
+        f"compare {TINY} {QUICK} --try residual=add,dropout=0.1 --sweep layers=1,3 --json"
+    )
+    printed = json.loads(out)
+    rows = {row["name"]: row for row in printed["variants"]}
+    variant, baseline = rows["residual=add,dropout=0.1,layers=3"], rows["baseline,layers=3"]
+    assert printed["metric"] == "accuracy"
+    assert {"std", "scores", "interval", "verdict", "parameters", "seconds"} <= variant.keys()
+    assert variant["difference"] == pytest.approx(variant["mean"] - baseline["mean"])
+    assert "training" in err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("compare corra", "did you mean 'cora'?"),
+        ("compare --try residul=add", "did you mean 'residual'?"),
+        ("compare --set norm=btach", "did you mean 'batch'?"),
+        ("compare --sweep aggregate=gcn,cosin", "did you mean 'cosine'?"),
+        ("compare --preset kipf2016", "did you mean 'kipf2017'?"),
+        ("compare --try heads=4", "needs aggregate=gat"),
+        ("compare --try layers=2,4", "use --sweep"),
+        ("compare --plugin missing.py", "no plugin file"),
+        ("compare missing.toml", "cannot read"),
+        ("check --edges missing.csv", "missing.csv"),
+        ("show nowhere", "no study in"),
+        ("predict missing.gcnlab cora", "no model file"),
+        ("tune --budget soon", "expected a budget"),
+    ],
+)
+def test_a_mistake_gets_one_line_and_status_2(gcnlab, command, message):
+    out, err = gcnlab(command, status=2)
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+
+
+def test_a_study_in_which_everything_fails_exits_with_1(gcnlab):
+    assert "diverged" in gcnlab(f"compare {TINY} {QUICK} --set lr=1e30 --try layers=3", 1).out
+
+
+def test_help_imports_nothing_heavy():
+    code = (
+        "import sys, gcnlab.cli; assert not {'torch', 'numpy', 'pydantic', 'rich'} & {*sys.modules}"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_plugin(gcnlab):
+    plugin = f"--plugin {EXAMPLES / 'my_layer.py'}"
+    tried = "--try aggregate=dot --try norm=contrast,strength=0.3"
+    assert "failed" not in gcnlab(f"compare {TINY} {QUICK} {plugin} {tried}").out
+    assert "sharpness=1.0" in gcnlab(f"keys {plugin}").out
+
+
+def test_from_tables_to_predictions(gcnlab):
+    nodes, edges = (table.replace("u7", '=HYPERLINK("x")') for table in user_tables())
+    nodes.drop(columns=["income", "tags"]).to_csv("users.csv", index=False)
+    edges.to_csv("follows.csv", index=False)
+    tables = "--nodes users.csv --edges follows.csv"
+    checked = json.loads(gcnlab(f"check {tables} --label plan --json").out)
+    assert [checked[key] for key in ("nodes", "edges", "classes", "labelled")] == [
+        300,
+        len(edges),
+        3,
+        300,
+    ]
+
+    table = gcnlab(f"compare {tables} --label -1 {QUICK} --try aggregate=sage --out runs/plan").out
+    assert 'id = "user"' in Path("runs/plan/study.toml").read_text()
+    again = gcnlab("compare runs/plan/study.toml")
+    assert again.out == table
+    assert "10 stored runs reused" in again.err
+
+    gcnlab("export runs/plan --out plan.gcnlab")
+    printed = pd.read_csv(
+        io.StringIO(gcnlab(f"predict plan.gcnlab {tables}").out), keep_default_na=False
+    )
+    assert not printed[["user", "prediction"]].stack().str.startswith("=").any()
+    for name in ("scores.csv", "scores.xlsx", "scores.parquet"):
+        gcnlab(f"predict plan.gcnlab {tables} --out {name}")
+        scores = read_table(name, what="scores")
+        assert {*scores["user"]} == {*nodes["user"]}
+        assert {*scores["prediction"]} == {*nodes["plan"]}
+    assert len(gcnlab(f"predict plan.gcnlab {tables} --only u1,u2 --only u9").out.splitlines()) == 4
+    assert "one of the inputs" in gcnlab(f"predict plan.gcnlab {tables} --out users.csv", 2).err
+
+
+@pytest.mark.parametrize(
+    ("folder", "data", "label", "nodes", "floor"),
+    [
+        (
+            "facebook_pages",
+            "--nodes {0}/facebook_target.csv --edges {0}/facebook_edges.csv --features {0}/facebook.json",
+            "--label page_type",
+            22_470,
+            0.93,
+        ),
+        ("cora_linqs", "--nodes {0}/cora.content --edges {0}/cora.cites", "--label -1", 2708, 0.85),
+        ("polbooks", "{0}/polbooks.gml", "--label value", 105, 0.7),
+        ("cora_npz", "{0}/cora.npz", "", 2708, 0.85),
+    ],
+    ids=lambda value: str(value)[:14],
+)
+def test_real_files_with_default_settings(gcnlab, real_data, folder, data, label, nodes, floor):
+    data = data.format(shlex.quote(str(real_data(folder))))
+    out = gcnlab(f"compare {data} {label} --try layers=2 --no-controls --runs 2 --out s --json").out
+    assert json.loads(out)["variants"][0]["mean"] >= floor
+    gcnlab("export s")
+    assert len(gcnlab(f"predict model.gcnlab {data}").out.splitlines()) == nodes + 1
+
+
+def test_the_manual_lists_todays_keys():
+    manual = Path(__file__).parents[2] / "docs" / "options.md"
+    assert keys_as_markdown() in manual.read_text(encoding="utf-8")

@@ -1,6 +1,7 @@
 """The commands that write and use a model file."""
 
 import csv
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ import gcnlab
 from gcnlab.cli import options
 from gcnlab.cli.options import data_options, with_data_options
 from gcnlab.errors import InputError
+from gcnlab.formulas import unescape_formula
 
 
 def export(
@@ -53,11 +55,16 @@ def predict(
     from gcnlab.data.tables import write_table
 
     typed = data_options(given)
-    inputs = [model, data, *typed.values()]
+    inputs = [model, data, *(text[1:] for text in only or () if text.startswith("@"))]
+    for value in [*typed.values(), plugin]:
+        inputs += value if isinstance(value, list) else [value, *str(value).split(",")]
     if out and out.exists() and any(_same_file(out, other) for other in inputs):
         raise InputError(f"--out {out} is one of the inputs, and will not be overwritten")
     predictor = gcnlab.load_model(model, plugin or ())
-    ids = [one for text in only for one in _listed_ids(text)] if only else None
+    header = typed.get("id", predictor.id_column)
+    ids = [one for text in only for one in _listed_ids(text, header)] if only else None
+    if ids == []:
+        raise InputError("--only lists no id")
     frame = predictor.predict(data, only=ids, embeddings=embeddings, **typed)
     write_table(frame, sys.stdout if out is None else out)
     if out is not None:
@@ -65,12 +72,24 @@ def predict(
 
 
 def _same_file(path: Path, other: object) -> bool:
-    return isinstance(other, str | Path) and Path(other).exists() and path.samefile(other)
+    return isinstance(other, str | Path) and os.path.exists(other) and path.samefile(other)  # noqa: PTH110
 
 
-def _listed_ids(text: str) -> list[str]:
+def _listed_ids(text: str, header: str) -> list[str]:
     """A list is a line of CSV, so an id with a comma in it can be quoted."""
-    if text.startswith("@") and Path(text[1:]).is_file():
-        lines = Path(text[1:]).read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        return [line.strip() for line in lines if line.strip()]
+    if text.startswith("@"):
+        path = Path(text[1:])
+        if os.path.isfile(path) or path.suffix.lower() in (".txt", ".csv", ".tsv"):  # noqa: PTH113
+            return _ids_in_file(path, header)
     return [one.strip() for one in next(csv.reader([text]), []) if one.strip()]
+
+
+def _ids_in_file(path: Path, header: str) -> list[str]:
+    """A line is one id, bare or as a one-column CSV file holds it."""
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+    ids = [unescape_formula(",".join(cells).strip()) for cells in csv.reader(lines) if any(cells)]
+    ids = [one for one in ids if one]
+    return ids[1:] if ids[:1] == [header] else ids

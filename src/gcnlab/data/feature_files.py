@@ -15,6 +15,7 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data import limits
+from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.matrices import as_matrix, mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.readers.arrays import Npz, read_npy
@@ -24,6 +25,7 @@ from gcnlab.errors import InputError
 
 SUFFIXES = (".npy", ".npz", ".json")
 _WHOLE = re.compile(r"-?\d+(\.0)?")
+_NUMBERED = re.compile(r"0|[1-9][0-9]{0,8}")
 _UNWIELDY = 100  # a column with larger values would swamp the others, so it is rescaled
 
 
@@ -37,7 +39,9 @@ class Listed:
 
 
 def read_features(reading: Reading, source: Any, layout: Layout | None) -> Matrix | Listed:
-    """In node order, from a `Path`, a dict by node id, or an array."""
+    """In node order, from a `Path`, a dict by node id, a frame or an array."""
+    if is_pandas(source):
+        return _from_pandas(reading, source, layout)
     origin, ids = source.name if isinstance(source, Path) else "features", None
     if isinstance(source, Path):
         source, ids = _read_file(source)
@@ -64,7 +68,14 @@ def read_features(reading: Reading, source: Any, layout: Layout | None) -> Matri
     if any(isinstance(entry, dict) for entry in entries):
         cells = (e.values() if isinstance(e, dict) else [1] * len(e) for e in entries)
         values = as_matrix(list(chain.from_iterable(cells)), origin).reshape(-1)
-    return Listed(nodes, list(chain.from_iterable(entries)), values)
+    return Listed(nodes, list(map(_unquoted, chain.from_iterable(entries))), values)
+
+
+def column_names(reading: Reading, source: Any) -> tuple[str, ...]:
+    """A frame's feature columns, by which they are found again."""
+    if not is_pandas(source) or source.ndim == 1:
+        return ()
+    return tuple(str(name) for name in source.columns if name != reading.raw.id_column)
 
 
 def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) -> Layout:
@@ -134,13 +145,28 @@ def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> M
     return matrix
 
 
+def _from_pandas(reading: Reading, source: Any, layout: Layout | None) -> Matrix:
+    frame, rows = by_node(reading, source, "features")
+    if layout is not None and layout.names:
+        if lacking := [name for name in layout.names if name not in frame.columns]:
+            raise InputError(f"features lacks the column {lacking[0]!r}, which the model uses")
+        frame = frame[list(layout.names)]
+    reading.note("no_features", "nodes that features does not cover", np.flatnonzero(rows < 0))
+    return take_rows(as_matrix(frame, "features"), rows)
+
+
+def _unquoted(item: Any) -> Any:
+    """The feature id "7" is 7."""
+    return int(item) if type(item) is str and _NUMBERED.fullmatch(item) else item
+
+
 def _read_file(path: Path) -> tuple[Any, Array | None]:
     if path.suffix.lower() == ".npy":
         return read_npy(path), None
     if path.suffix.lower() == ".json":
         with limits.reading(path, "JSON"):
             limits.check_text_size(path)
-            return json.loads(path.read_bytes()), None
+            return json.loads(path.read_bytes(), object_pairs_hook=_without_conflicts), None
     npz = Npz(path)
     ids = npz.first("ids", "id", "node_ids")
     matrix = npz.scipy_matrix()
@@ -151,6 +177,16 @@ def _read_file(path: Path) -> tuple[Any, Array | None]:
     if matrix is None:
         raise InputError(f"{path.name} needs an array named features, but has {', '.join(npz)}")
     return matrix, ids
+
+
+def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """`json` would keep the last of two values silently."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        for key, value in pairs:
+            if found[key] != value:
+                raise ValueError(f"the key {key!r} has two different values")
+    return found
 
 
 def _with_whole_ids(entries: list[Any], ids: Array | None, origin: str) -> list[Any]:

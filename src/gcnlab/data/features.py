@@ -36,6 +36,7 @@ def fit_features(
 
     if stored is not None:
         layout = feature_files.fit_layout(reading, stored, seen)
+        layout = replace(layout, names=feature_files.column_names(reading, source))
         blocks.append(feature_files.apply_layout(reading, stored, layout))
         recipe = replace(recipe, layout=layout)
     roles = _given_roles(reading, names)
@@ -45,6 +46,9 @@ def fit_features(
     for name in reading.column_names:
         if name not in reading.columns:
             reading.reserve(name, "unused", "not among --features")
+    if recipe.encoders and _has_no_header(reading):
+        needed = (int(name) for name, c in reading.columns.items() if c.role != "label")
+        recipe = replace(recipe, unnamed_columns=max(needed))
     if structural or not sum(block.shape[1] for block in blocks):
         if not structural:
             if reading.options.features is not None:
@@ -83,6 +87,12 @@ def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -
 
         if reading.frame is None:
             raise InputError("the model was trained on node columns; give their table with --nodes")
+        if _has_no_header(reading) and len(reading.column_names) < recipe.unnamed_columns:
+            raise InputError(
+                f"{raw.node_origin} has no header and {len(reading.column_names):,} columns, but "
+                f"training had {recipe.unnamed_columns:,}, so they may have shifted; keep every "
+                "column in its place, the label's too"
+            )
         encoders = Encoders.from_dict(recipe.encoders)
         matrix, notes = encoders.transform(reading.frame, origin=raw.node_origin)
         blocks.append(matrix)
@@ -91,6 +101,10 @@ def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -
         profile = degree_profile(edge_index, raw.num_nodes, reading.options.directed)
         blocks.append(recipe.structural.transform(profile))
     return side_by_side(blocks, recipe.sparse)
+
+
+def _has_no_header(reading: Reading) -> bool:
+    return all(name == str(place) for place, name in enumerate(reading.column_names, 1))
 
 
 def _parse(reading: Reading) -> tuple[Any, list[str], bool]:

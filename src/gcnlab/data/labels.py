@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gcnlab.data import limits, targets
+from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.matrices import as_array
 from gcnlab.data.raw import Array
 from gcnlab.data.readers.arrays import read_npy
@@ -36,7 +39,10 @@ def read_target(reading: Reading) -> Target | None:
         target = _from_rows(reading, read_npy(path), path.name)
     elif _names_columns(reading, wanted):
         target = _from_columns(reading, wanted)
+    elif is_pandas(wanted) or isinstance(wanted, Mapping):
+        target = _from_pandas(reading, wanted)
     else:
+        _reserve_namesakes(reading, getattr(wanted, "columns", [getattr(wanted, "name", None)]))
         target = _from_rows(reading, as_array(wanted, "label"), "label")
     raw.decisions["task"] = target.kind
     if options.task is None and target.kind == "multiclass":
@@ -80,8 +86,29 @@ def _names_columns(reading: Reading, wanted: Any) -> bool:
     return isinstance(wanted, str | int)
 
 
-def _from_rows(reading: Reading, labels: Array, origin: str) -> Target:
-    rows = reading.rows_by_position(len(np.atleast_1d(labels)), origin)
+def _reserve_namesakes(reading: Reading, names: Iterable[Any]) -> None:
+    """Keeps the labels' own column from the features. `nodes.id.map(...)` has the id's name."""
+    for name in set(names) & set(reading.column_names) - {reading.raw.id_column}:
+        reading.reserve(name, "label", "the given labels have its name")
+
+
+def _from_pandas(reading: Reading, value: Any) -> Target:
+    import pandas as pd
+
+    if isinstance(value, Mapping):
+        value = pd.Series(value).rename_axis("id")
+    frame, rows = by_node(reading, value, "label")
+    _reserve_namesakes(reading, frame.columns)
+    labels = frame.to_numpy()
+    target = _from_rows(reading, labels[:, 0] if labels.shape[1] == 1 else labels, "label", rows)
+    if labels.shape[1] == 1:
+        return target
+    return replace(target, names=tuple(frame.columns[int(name)] for name in target.names))
+
+
+def _from_rows(reading: Reading, labels: Array, origin: str, rows: Array | None = None) -> Target:
+    if rows is None:
+        rows = reading.rows_by_position(len(np.atleast_1d(labels)), origin)
     aligned = labels[rows]
     if (rows < 0).any():
         aligned = aligned.astype(np.float64 if labels.dtype.kind in "biuf" else object)

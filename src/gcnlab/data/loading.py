@@ -14,10 +14,12 @@ from gcnlab.data.options import LoadOptions, validated
 from gcnlab.data.raw import Matrix
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import Recipe
-from gcnlab.data.sources import from_tables, read_source
+from gcnlab.data.sources import absolute, from_tables, read_source
 from gcnlab.data.splitting import choose_splits
+from gcnlab.data.tables.names import UnknownColumnError
 from gcnlab.data.weights import fit_scale, read_edges
 from gcnlab.errors import InputError
+from gcnlab.spec.plan import is_plan, read_plan
 
 _TRAINING_ONLY = ("label", "task", "roles", "split", "split_seed", "time", "inductive")
 
@@ -81,8 +83,10 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
             raise InputError(
                 f"{data.name} was encoded for another model; give the graph or tables themselves"
             )
-        unused = {*_TRAINING_ONLY, "directed", *([] if recipe.weight else ["weight"])}
-        return load_with(recipe, **{k: v for k, v in data.options.items() if k not in unused})
+        return load_with(recipe, **_for_scoring(recipe, data.options))
+    if is_plan(data):
+        stored = read_plan(absolute(str(data))).data or {}
+        return load_with(recipe, **_for_scoring(recipe, stored) | options)
     if data is None and not from_tables(chosen):
         raise InputError("no graph to score: give a data argument, or --nodes and --edges")
     if not recipe.directed:
@@ -96,8 +100,17 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         frozen |= {"id": recipe.id} if chosen.nodes is not None else {}
     elif recipe.source is None:
         frozen["id"] = recipe.id
-    reading = _start(chosen.model_copy(update=frozen | chosen.given()))
-    edges = read_edges(reading)
+    try:
+        reading = _start(chosen.model_copy(update=frozen | chosen.given()))
+        edges = read_edges(reading)
+    except UnknownColumnError as error:
+        for option in frozen.keys() - chosen.given().keys():
+            if frozen[option] == error.wanted:
+                raise InputError(
+                    f"the model was trained with the {option} column {error.wanted!r}, which "
+                    f"this data lacks; add it, or name the one in its place with --{option}"
+                ) from None
+        raise
     features = apply_features(reading, edges.index, recipe.features)
     connected = np.zeros(reading.raw.num_nodes, bool)
     connected[edges.index] = True
@@ -107,6 +120,11 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         n for n in reading.raw.notes if n.kind not in ("directed", "unused_weight")
     ]
     return _finish(reading, edges, features, recipe, target=None)
+
+
+def _for_scoring(recipe: Recipe, options: dict[str, Any]) -> dict[str, Any]:
+    unused = {*_TRAINING_ONLY, "directed", *([] if recipe.weight else ["weight"])}
+    return {key: value for key, value in options.items() if key not in unused}
 
 
 def _start(options: LoadOptions) -> Reading:

@@ -67,6 +67,12 @@ class LoadOptions(BaseModel):
             return [cls._paths_as_text(item) for item in value]
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
+    @field_validator("label", "features", mode="before")
+    @classmethod
+    def _names_as_list(cls, value: Any) -> Any:
+        """A pandas index, such as `frame.columns[2:]`."""
+        return value.tolist() if hasattr(value, "get_indexer") else value
+
     @field_validator("weight")
     @classmethod
     def _false_is_no_weight(cls, value: Any) -> Any:

@@ -22,6 +22,7 @@ class Layout:
     vocabulary: tuple[str, ...] | None = None  # None where a feature id is its column's number
     means: tuple[float, ...] = ()  # what stands in for NaN in each column; zero if empty
     rescaled: tuple[tuple[int, float, float], ...] = ()  # column, centre and scale
+    names: tuple[str, ...] = ()  # the columns of the frame that the matrix came as
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class FeatureRecipe:
     encoders: dict[str, Any] | None = None
     structural: Structural | None = None
     sparse: bool = False  # frozen too: dense and sparse products round differently
+    unnamed_columns: int = 0  # how many a table without a header had, less any labels at its end
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gcnlab.data.indexed import by_node, is_pandas, node_mask
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.readers.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.reading import Reading
@@ -61,6 +62,10 @@ def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]
             raise unknown("split", wanted, _RULES)
     if hasattr(wanted, "columns"):
         return _from_table(reading, wanted, "the split table"), "the split table"
+    if is_pandas(wanted):
+        frame, rows = by_node(reading, wanted, "split")
+        parts = _parts(frame.iloc[:, 0], "split")
+        return (_split_of(np.append(parts, -1)[rows]),), "the given series"
     if not isinstance(wanted, str | int):
         raise InputError("split must be a rule, a column, a file, or a dict of train, valid, test")
     name = reading.raw.decisions["split"] = reading.find(wanted, "--split")
@@ -71,7 +76,12 @@ def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]
 def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tuple[Split, ...]:
     keys = [key for key in part_keys(list(arrays)) if key]
     parts = {key: np.asarray(arrays[key]) for key in keys}
-    if parts and all(part.dtype.kind in "UO" for part in parts.values()):
+    masks = {key: node_mask(reading, arrays[key], f"split {key!r}") for key in keys}
+    if marked := {key: mask for key, mask in masks.items() if mask is not None}:
+        if len(marked) < len(keys):
+            raise InputError("give every part of the split in one form: masks, positions or ids")
+        parts, rows = marked, np.arange(reading.raw.num_nodes)
+    elif parts and all(part.dtype.kind in "UO" for part in parts.values()):
         rows = reading.rows_by_id(np.concatenate(list(parts.values())), origin)
         owner = np.repeat(np.arange(len(keys)), [len(part) for part in parts.values()])
         parts = {key: (rows >= 0) & (owner[rows] == place) for place, key in enumerate(keys)}

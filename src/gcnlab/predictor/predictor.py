@@ -38,6 +38,7 @@ class Predictor:
                 )
         self._description, self._recipe = description, Recipe.from_dict(description.recipe)
         self.spec, self.origin = Spec(**description.spec), description.origin
+        self.id_column = self._recipe.id or "id"
         self.classes, self._kind = self._recipe.target_names, str(self._recipe.target_kind)
         widths = description.in_channels, output_width(self._kind, self.classes)
         self.module: Network = (
@@ -136,7 +137,10 @@ def _positions(data: Dataset, ids: Iterable[Any]) -> Array:
 
     from gcnlab.data.tables import id_text
 
-    listed = [ids] if isinstance(ids, str | int) else list(ids)
+    if hasattr(ids, "columns"):
+        raise InputError("`only` takes a list or a column of ids, not a frame")
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
     wanted = pd.unique(id_text(pd.Series(listed, dtype=object)))
     positions: Array = pd.Index(data.ids, dtype=object).get_indexer(wanted)
     if len(missing := wanted[positions < 0]):

@@ -53,6 +53,11 @@ class Column:
         """Which values are words such as `n/a`."""
         return np.array([is_missing(text) for text in self.texts], dtype=bool)
 
+    @property
+    def is_ticked(self) -> bool:
+        """Several cells are filled and several empty, so that one value can tell nodes apart."""
+        return bool(2 <= self.counts[self.texts != ""].sum() <= len(self.codes) - 2)
+
     def by_row(self, by_value: Array, empty: float = np.nan) -> Array:
         return np.append(by_value, empty)[self.codes]
 

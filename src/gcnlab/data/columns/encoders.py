@@ -13,7 +13,7 @@ from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.kinds import KINDS, Category, Encoder, Entries
 from gcnlab.data.columns.roles import infer_role
 from gcnlab.data.raw import Array, Matrix, Note
-from gcnlab.data.tables.names import find_column, fold, match_name
+from gcnlab.data.tables.names import find_column, fold, listed, match_name
 from gcnlab.errors import InputError, unknown
 
 if TYPE_CHECKING:
@@ -26,6 +26,12 @@ LEFT_OUT = MappingProxyType(
         "ignore": "left out as asked",
     }
 )
+_REMARKS = {
+    "imputed": "missing numbers and dates were given their column's typical value",
+    "unseen_categories": "categories that were rare or absent in training count as empty",
+    "far_values": "most of a column lies far outside the training values; check its unit",
+}
+_FAR = 10  # standard deviations
 _BAG_COLUMNS = 50
 _SPARSE_BELOW = 0.25  # the share of non-zero features
 
@@ -47,11 +53,16 @@ class Encoders:
 
     @property
     def notes(self) -> list[Note]:
-        return [
+        notes = [
             Note(f"{role}_columns", f"{role} columns were left out", len(names), names[:3])
             for role in ("identifier", "constant")
             if (names := tuple(name for name, how in self.columns if how == role))
         ]
+        for name, how in self.columns:
+            if isinstance(how, Category) and (alike := how.lookalikes()):
+                message = f"in {name!r}, kept as different categories: {listed(alike)}"
+                notes.append(Note("lookalike_categories", message))
+        return notes
 
     def describe(self) -> dict[str, str]:
         return {
@@ -68,7 +79,7 @@ class Encoders:
         in_file = frame.index.to_numpy() != -1  # nodes added for an edge have their own note
         dense = np.zeros((0 if self.sparse else len(frame), self.width), np.float32)
         parts: list[tuple[Array, Array, Array]] = []
-        unknowns: dict[str, list[tuple[str, int]]] = {"imputed": [], "unseen_categories": []}
+        unknowns: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _REMARKS}
         offset = 0
         for name, encoder in self.columns:
             if isinstance(encoder, str):
@@ -96,6 +107,8 @@ class Encoders:
                 example = f"column {found!r}, row {column.rows[first]}{value}"
                 kind = "unseen_categories" if is_category else "imputed"
                 unknowns[kind].append((example, int(marked.sum())))
+            if 2 * (far := np.count_nonzero(np.abs(weight) > _FAR)) > len(weight):
+                unknowns["far_values"].append((f"column {found!r}", int(far)))
 
         notes = [_note(kind, origin, cells) for kind, cells in unknowns.items() if cells]
         if not self.sparse:
@@ -179,9 +192,5 @@ def _by_row(entries: Entries, column: Column) -> tuple[Array, Array, Array]:
 
 
 def _note(kind: str, origin: str, cells: list[tuple[str, int]]) -> Note:
-    what = {
-        "imputed": "missing numbers and dates were given their column's typical value",
-        "unseen_categories": "categories that were rare or absent in training count as empty",
-    }
     examples, counts = zip(*cells, strict=True)
-    return Note(kind, f"{origin}: {what[kind]}", sum(counts), examples[:3])
+    return Note(kind, f"{origin}: {_REMARKS[kind]}", sum(counts), examples[:3])

@@ -124,14 +124,25 @@ class Category:
             counts[text] += count
         del counts[""]
         levels = _most_frequent(counts, MAX_CATEGORIES, 1 + (len(counts) > _ALL_LEVELS_UP_TO))
-        return cls(levels, len(counts) - len(levels)) if levels and len(counts) > 1 else None
+        varies = len(counts) > 1 or column.is_ticked
+        return cls(levels, len(counts) - len(levels)) if levels and varies else None
 
     @property
     def width(self) -> int:
         return len(self.levels)
 
     def describe(self) -> str:
+        if self.width == 1 and not self.rare:
+            return "filled in or not"
         return f"{self.width:,} values, one-hot" + (f"; {self.rare:,} rare" if self.rare else "")
+
+    def lookalikes(self) -> list[str]:
+        """The levels that differ from another only in case, width or a final full stop."""
+        keys = [unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in self.levels]
+        counts = Counter(keys)
+        return [
+            text for key, text in sorted(zip(keys, self.levels, strict=True)) if counts[key] > 1
+        ]
 
     def encode(self, column: Column) -> Entries:
         position = {level: feature for feature, level in enumerate(self.levels)}

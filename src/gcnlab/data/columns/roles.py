@@ -21,6 +21,8 @@ _CODE_WORDS = ID_WORDS | {"zip", "zipcode", "postcode", "phone"}
 
 def infer_role(column: Column, *, wide: bool) -> str:
     if len(column.values) < 2:
+        if column.is_ticked and not column.missing[0] and column.texts[0] != "0":
+            return "category"
         # A bag of words keeps the words that no node uses, and so the width it was published with.
         return "number" if wide and column.texts.tolist() == ["0"] else "constant"
     words = name_words(column.name)

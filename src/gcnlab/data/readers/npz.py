@@ -48,7 +48,7 @@ def read_npz(path: Path) -> RawGraph:
 def _distinct_texts(npz: Npz, key: str) -> Array | None:
     """Names are a nicety: where they are absent, pickled or repeated, numbers serve."""
     with suppress(InputError, UnicodeDecodeError):
-        texts = npz[key].astype(str)
+        texts = np.char.strip(npz[key].astype(str))
         if texts.ndim == 1 and len(np.unique(texts)) == len(texts):
             return texts.astype(object)
     return None

@@ -222,10 +222,12 @@ def _added_note(
         used[end] = True
     unknown = sorted(added)
     if 2 * len(added) > used.sum():
+        cause = likely_cause(unknown[:SAMPLE_ROWS], frame, id_column)
+        if origin == "nodes" and cause.startswith("that column"):
+            cause += "; if a frame's index holds the ids, name it with .rename_axis('id')"
         raise InputError(
             f"{len(added):,} of the {used.sum():,} ids in {edges.origin}, such as "
-            f"{listed(unknown[:3])}, are not in column {id_column!r} of {origin}: "
-            f"{likely_cause(unknown[:SAMPLE_ROWS], frame, id_column)}"
+            f"{listed(unknown[:3])}, are not in column {id_column!r} of {origin}: {cause}"
         )
     message = f"ids in {edges.origin} with no row in {origin} were added as featureless nodes"
     return Note("unknown_ids", message, len(added), tuple(unknown[:3]))

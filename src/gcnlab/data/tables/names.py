@@ -21,6 +21,10 @@ ATTRIBUTE_WORDS = frozenset(
 )
 
 
+class UnknownColumnError(InputError):
+    wanted: str = ""
+
+
 def name_words(name: str) -> list[str]:
     """`FromNodeId`, `from_node_id` and `from node id` all give from, node, id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
@@ -61,7 +65,9 @@ def find_column(columns: Iterable[str], wanted: str | int, *, origin: str) -> st
         if (found := match_name(names, wanted, origin=origin)) is not None:
             return found
         if not re.fullmatch(r"[+-]?\d{1,18}", wanted.strip()):
-            raise InputError(f"{origin}: {unknown('column', wanted, names)}")
+            error = UnknownColumnError(f"{origin}: {unknown('column', wanted, names)}")
+            error.wanted = wanted
+            raise error
     position = int(wanted)
     if not 1 <= abs(position) <= len(names):
         raise InputError(

@@ -29,8 +29,12 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | TextIO) -> N
         _write_text(frame, path)
         return
     path = Path(path)
-    writers = {".parquet": _write_parquet, ".xlsx": _write_workbook}
-    writers |= dict.fromkeys([".csv", ".tsv"], _write_text)
+    writers = {
+        ".csv": _write_text,
+        ".tsv": _write_text,
+        ".parquet": _write_parquet,
+        ".xlsx": _write_workbook,
+    }
     if path.suffix.lower() not in writers:
         raise InputError(f"cannot write {str(path)!r}: end its name in {', '.join(writers)}")
     try:

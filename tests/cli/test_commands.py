@@ -133,7 +133,8 @@ def test_from_tables_to_predictions(gcnlab):
     [
         (
             "facebook_pages",
-            "--nodes {0}/facebook_target.csv --edges {0}/facebook_edges.csv --features {0}/facebook.json",
+            "--nodes {0}/facebook_target.csv --edges {0}/facebook_edges.csv "
+            "--features {0}/facebook.json",
             "--label page_type",
             22_470,
             0.93,
@@ -142,7 +143,7 @@ def test_from_tables_to_predictions(gcnlab):
         ("polbooks", "{0}/polbooks.gml", "--label value", 105, 0.7),
         ("cora_npz", "{0}/cora.npz", "", 2708, 0.85),
     ],
-    ids=lambda value: str(value)[:14],
+    ids=["facebook_pages", "cora_linqs", "polbooks", "cora_npz"],
 )
 def test_real_files_with_default_settings(gcnlab, real_data, folder, data, label, nodes, floor):
     data = data.format(shlex.quote(str(real_data(folder))))

@@ -148,6 +148,10 @@ def test_learned_weights_are_never_cached():
         with torch.no_grad():
             weight += 1
     assert weight.grad.tolist() == [2, 4, 4, 12]
+    weight.requires_grad_(False)
+    layer(PATH_X, graph)
+    weight += 1
+    assert layer(PATH_X, graph)[0].item() == 9
 
 
 def test_a_receptive_field_gives_the_whole_graphs_result():

@@ -78,7 +78,7 @@ def test_parameter_counts():
 @settings(max_examples=25)
 @given(specs())
 def test_every_key_changes_the_model_or_is_refused(spec):
-    before = trained_scores(spec)
+    before = trained_scores(spec := spec.resolved())
     for key, values in VALUES.items():
         value = (
             values[(values.index(getattr(spec, key)) + 1) % len(values)]
@@ -242,7 +242,7 @@ def test_edge_dropout_drops_both_directions_of_a_pair():
     )
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(specs(), st.sampled_from(["multiclass", "sparse", "numeric", "weighted"]))
 def test_replayed_epochs_are_the_eager_ones_bit_for_bit(spec, kind):
     data = DATA

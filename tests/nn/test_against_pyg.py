@@ -108,9 +108,9 @@ def test_norm(batch, name, args, options):
     assert_all_close(*(results(layer, [x], x, batch) for layer in twins(name, args, options)))
 
 
-@pytest.mark.parametrize("rows", [12, 3000])
+@pytest.mark.parametrize("rows", [12, 9000])
 @pytest.mark.parametrize("options", [{}, {"momentum": None}, {"affine": False}])
-def test_batch_norm_trains_and_evaluates_alike(rows, options):
+def test_batch_norm_trains_and_evaluates_alike(backend, rows, options):
     layers = twins("BatchNorm", (37,), options)
     for training in (True, True, False):
         x = (leaf(rows, 37) * 3 + 100).detach().requires_grad_()
@@ -122,6 +122,8 @@ def test_batch_norm_trains_and_evaluates_alike(rows, options):
 def test_input_width_can_be_left_open(name):
     _, theirs = twins(name, (5, 32), {})
     loaded, fresh = (getattr(nn, name)(-1, 32).double() for _ in range(2))
+    fresh.load_state_dict(loaded.state_dict())
+    fresh.load_state_dict(getattr(pyg, name)(-1, 32).state_dict())
     loaded.load_state_dict(theirs.state_dict())
     x, edges = leaf(12, 5), GRAPHS["directed"]
     torch.testing.assert_close(loaded(x, edges), theirs(x, edges))

@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch_geometric.nn as pyg
 from helpers import assert_all_close, awkward_graphs, leaf, with_gradients
+from torch.autograd import forward_ad
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
@@ -169,3 +170,20 @@ def test_reset_parameters_resets_everything():
     for layer in model.layers[:-1]:
         layer.reset_parameters()
     assert all(parameter.abs().max() < 2 for parameter in model.parameters())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_tracing_is_refused_and_forward_mode_is_right():
+    layer, x, tangent = nn.GCNConv(8, 8, bias=False), torch.randn(12, 8), torch.randn(12, 8)
+    with torch.no_grad():
+        with pytest.raises(RuntimeError, match="cannot be traced"):
+            torch.jit.trace(lambda x: nn.Propagate()(x, EDGES), x)
+        with forward_ad.dual_level():
+            pushed = forward_ad.unpack_dual(layer(forward_ad.make_dual(x, tangent), EDGES)).tangent
+        torch.testing.assert_close(pushed, layer(tangent, EDGES))
+
+
+@pytest.mark.parametrize("norm", [nn.NodeNorm(), nn.PairNorm(), nn.GraphNorm(8)])
+def test_norms_square_in_wide_precision(norm):
+    x = 300 * torch.randn(12, 8, generator=torch.Generator().manual_seed(0))
+    torch.testing.assert_close(norm(x.half()).float(), norm(x), atol=0.01, rtol=0.01)

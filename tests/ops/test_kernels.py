@@ -91,6 +91,43 @@ def test_dropout(seed, shape, probability):
     torch.manual_seed(seed)
     x = leaf(*shape)
     agree(lambda: ops.dropout(x, probability), [x])
+    agree(lambda: ops.relu_dropout(x, probability), [x])
+
+
+@given(SEEDS, st.sampled_from([(2, 20), (65, 33), (200, 64)]), st.booleans(), st.floats(0, 0.9))
+def test_batch_norm(seed, shape, relu, dropout):
+    torch.manual_seed(seed)
+    inputs = [leaf(*shape), leaf(shape[1]), leaf(shape[1])]
+    agree(lambda: ops.batch_norm(*inputs, relu=relu, dropout=dropout), inputs, 1e-7)
+
+
+@given(SEEDS, st.sampled_from([(1, 1), (5, 2), (3000, 7), (9000, 40)]), st.sampled_from([1, 300]))
+def test_cross_entropy(seed, shape, scale):
+    torch.manual_seed(seed)
+    scores, labels = leaf(*shape), torch.randint(shape[1], shape[:1])
+    agree(lambda: ops.cross_entropy(scale * scores, labels), [scores])
+    assert ops.cross_entropy(scores, labels + shape[1]).isnan()
+    assert ops.cross_entropy(scores * torch.nan, labels).isnan()
+
+
+@pytest.mark.parametrize("widths", [(40, 1), (40, 15), (3, 40), (40, 40)])
+def test_a_tall_linear_map(widths):
+    torch.manual_seed(0)
+    inputs = [leaf(2001, widths[0]), leaf(*widths[::-1]), leaf(widths[1])]
+    agree(lambda: ops.linear(*inputs), inputs)
+
+
+def test_a_buffer_is_reused_only_once_nothing_refers_to_it():
+    ops.release_memory()
+    x = torch.ones(4000, 64)
+    first = ops.dropout(x, 0.5)
+    address, view, copy = first.data_ptr(), first[5:].numpy(), first[5:].clone()
+    del first
+    second = ops.dropout(x, 0.5)
+    assert second.data_ptr() != address
+    assert torch.equal(torch.from_numpy(view), copy)
+    del view
+    assert ops.dropout(x, 0.5).data_ptr() == address
 
 
 def large_calls():

@@ -13,6 +13,7 @@ from sklearn.metrics import r2_score
 
 import gcnlab
 from gcnlab import InputError
+from gcnlab.data.tables import read_table
 from gcnlab.predictor.calibration import fit_temperature
 from gcnlab.spec.components import COMPONENTS
 
@@ -41,7 +42,7 @@ def test_order_new_nodes_and_only_change_no_prediction(tmp_path, norm):
     model = gcnlab.load_model(tmp_path / "model.gcnlab")
     whole = model.predict(nodes=NODES, edges=EDGES)
 
-    stored = pd.read_csv(study.path / "runs" / study["baseline"].runs[0] / "test.csv")
+    stored = read_table(study.path / "runs" / study["baseline"].runs[0] / "test.csv", what="test")
     assert (
         whole.set_index("user")["prediction"][stored["id"]].tolist()
         == stored["prediction"].tolist()
@@ -69,7 +70,7 @@ def test_order_new_nodes_and_only_change_no_prediction(tmp_path, norm):
 def test_a_new_process_gives_the_saved_scores(tmp_path):
     predictor = quick_study(base={"norm": "graph", "aggregate": "cosine"}).best()
     predictor.save(tmp_path / "m.gcnlab")
-    code = "import gcnlab, sys; gcnlab.load_model(sys.argv[1]).predict(sys.argv[2]).to_pickle(sys.argv[3])"
+    code = "import gcnlab, sys; _, m, d, o = sys.argv; gcnlab.load_model(m).predict(d).to_pickle(o)"
     subprocess.run(
         [sys.executable, "-c", code, tmp_path / "m.gcnlab", TINY, tmp_path / "out"], check=True
     )

@@ -48,8 +48,9 @@ def test_scores_and_weights_are_the_same_at_any_jobs(monkeypatch):
 
 def test_a_study_leaves_the_callers_torch_state_alone():
     before = torch.get_rng_state(), torch.get_num_threads()
-    with torch.no_grad():
-        assert quick_study()["baseline"].mean > 0.4
+    expected = scores(quick_study())
+    with torch.no_grad(), torch.autocast("cpu"):
+        assert scores(quick_study()) == expected
     assert torch.equal(before[0], torch.get_rng_state())
     assert before[1] == torch.get_num_threads()
 
@@ -138,8 +139,7 @@ def test_a_swept_key_applies_where_it_acts():
     assert sorted(names(study)) == [*cosine, "baseline", "residual=add"]
     deep = quick_study(["norm=batch"], sweep={"layers": np.array([1, 3])})
     assert deep["norm=batch,layers=3"].baseline == "baseline,layers=3"
-    assert deep["norm=batch,layers=1"].runs == deep["baseline,layers=1"].runs
-    assert deep.table()["layers"].tolist() == [1, 1, 3, 3]
+    assert deep.table()["layers"].tolist() == [1, 3, 3]
 
 
 @pytest.mark.parametrize(

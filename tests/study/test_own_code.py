@@ -5,7 +5,7 @@ import runpy
 import pytest
 import torch
 import torch_geometric.nn as pyg
-from helpers import EXAMPLES, TINY, quick_study, scores
+from helpers import EXAMPLES, TINY, quick_study, scores, user_tables
 
 import gcnlab
 from gcnlab import InputError, Spec
@@ -104,6 +104,71 @@ def test_a_factory_is_reused_only_with_a_version(tmp_path):
 def test_a_factory_that_breaks_fails_alone():
     variants = {"narrow": lambda a, b: torch.nn.Linear(a, 1), "raises": lambda a, b: 1 / 0}
     study = quick_study(variants | {"fine": torch.nn.Linear})
-    assert "must return [300, 3] scores, not [300, 1]" in study["narrow"].flags[0]
+    assert "must return [300, 3], not [300, 1]" in study["narrow"].flags[0]
     assert "ZeroDivisionError" in study["raises"].flags[0]
     assert study["fine"].mean > 0.3
+
+
+class Unruly(torch.nn.Module):
+    """Edits its inputs, rebinds its weights, and needs every argument that PyG models take."""
+
+    def __init__(self, features, classes):
+        super().__init__()
+        self.lin = torch.nn.Linear(features, classes)
+
+    def forward(self, x, edge_index, edge_weight, batch):
+        self.lin.weight.data = self.lin.weight.data.clamp(-100, 100)
+        out = self.lin(x.clone())
+        x.zero_(), edge_index.zero_()
+        return out
+
+
+def test_an_unruly_model_trains_and_disturbs_no_other():
+    data = gcnlab.load(TINY)
+    together = quick_study({"unruly": Unruly, "tame": torch.nn.Linear, "pyg": TakesData}, data)
+    assert together["unruly"].scores == together["tame"].scores
+    alone = scores(quick_study({"pyg": TakesData}, data))
+    assert alone.items() <= scores(together).items()
+
+
+def test_a_factory_must_make_a_new_model_each_time():
+    module = torch.nn.Linear(8, 3)
+    assert "same model twice" in quick_study({"same": lambda a, b: module})["same"].flags[0]
+
+
+def test_a_module_blind_to_edge_weights_is_flagged():
+    nodes, edges = user_tables()
+    tables = {"nodes": nodes[["user", "age", "plan"]], "edges": edges, "label": "plan"}
+    study = quick_study({"gat": pyg.GATConv, "gcn": pyg.GCNConv}, None, weight="calls", **tables)
+    flagged = ["does not take the edge weights" in study[name].flags for name in ("gat", "gcn")]
+    assert flagged == [True, False]
+
+
+def test_a_component_keeps_its_own_start_and_its_own_options():
+    class Gate(torch.nn.Module):
+        def __init__(self, channels, beta=0.1, copy=True):
+            super().__init__()
+            assert copy is True
+            self.lin = torch.nn.Linear(channels, 1)
+            torch.nn.init.constant_(self.lin.bias, -3)
+
+        def forward(self, x):
+            return self.lin(x)
+
+    gcnlab.register_aggregator("gate", Gate)
+    model = gcnlab.Model(Spec(aggregate="gate"), 8, 3)
+    assert model.blocks[0].conv.mix.module.lin.bias == -3
+    with pytest.raises(InputError, match=r"aggregate=gate must return \[2, 64\], not \[2, 1\]"):
+        model(torch.zeros(2, 8), torch.tensor([[0], [1]]))
+    with pytest.raises(InputError, match="both have the option beta"):
+        Spec(norm="neighborhood").but(aggregate="gate")
+
+
+def test_a_plugin_may_import_a_file_beside_it_and_edits_to_that_count(tmp_path):
+    (tmp_path / "mine.py").write_text("import beside_mine\n" + PLUGIN.read_text())
+    hashes = set()
+    for text in ("A = 1", "A = 2"):
+        (tmp_path / "beside_mine.py").write_text(text)
+        load_plugin(tmp_path / "mine.py")
+        hashes.add(Spec(norm="contrast").component("norm").code)
+    assert len(hashes) == 2

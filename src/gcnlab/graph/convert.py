@@ -1,7 +1,7 @@
 """Turning a raw `edge_index` into a `Graph` once, without ever serving a stale one."""
 
 import weakref
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -9,33 +9,11 @@ from torch import Tensor
 from gcnlab.errors import InputError
 from gcnlab.graph.graph import Graph, Structure
 from gcnlab.jit.eager import eager
-from gcnlab.jit.kernel import Kernel
-from gcnlab.jit.threads import even_bounds, run_parts
-from gcnlab.jit.tiles import at
 
 EdgeInput: TypeAlias = Tensor | Structure
 
 # By the id of the tensor, for as long as it lives: the plain graph, and the last weighted one.
 _converted: dict[int, list[Graph]] = {}
-
-
-@Kernel
-def _differences(start: int, stop: int, given: Any, known: Any) -> int:
-    bits = 0
-    for position in range(start, stop):
-        bits |= at(given, position) ^ at(known, position)
-    return bits
-
-
-def _same_edges(graph: Graph, edge_index: Tensor) -> bool:
-    """Compares content: a tensor's version counter misses edits made through NumPy."""
-    integers = edge_index.dtype in (torch.int32, torch.int64)
-    if not integers or edge_index.shape != (2, graph.num_edges):
-        return False
-    given = edge_index.contiguous().numpy(force=True)
-    loop, bounds = _differences.compiled(given.dtype), even_bounds(graph.num_edges, 4)
-    known = graph.topology.edges(self_loops=False)
-    return not any(any(run_parts(loop, bounds, given[end], known[end])) for end in (0, 1))
 
 
 @eager
@@ -56,13 +34,14 @@ def as_graph(edges: EdgeInput, num_nodes: int, edge_weight: Tensor | None = None
     # PyG's EdgeIndex wraps a plain tensor and has no storage of its own.
     content = edges.as_tensor() if hasattr(edges, "as_tensor") else edges
     known = _converted.get(id(edges))
-    if known is None or known[0].num_nodes != num_nodes or not _same_edges(known[0], content):
+    if known is None or known[0].num_nodes != num_nodes or not known[0].topology.matches(content):
         graph = Graph(content, num_nodes)
         if known is None:
             weakref.finalize(edges, _converted.pop, id(edges), None)
         known = _converted[id(edges)] = [graph, graph]
     if edge_weight is None:
         return known[0]
+    edge_weight = torch.as_tensor(edge_weight)
     if edge_weight.requires_grad:
         return known[0].reweighted(edge_weight)
     weighted = known[1]

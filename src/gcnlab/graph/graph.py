@@ -79,6 +79,7 @@ class Graph(Structure):
 
     topology: Topology
     _weight: Tensor | None
+    _learned: bool
 
     def __init__(
         self, edge_index: Any, num_nodes: int | None = None, edge_weight: Any = None
@@ -94,8 +95,9 @@ class Graph(Structure):
         self._adopt(Topology(ends[0], ends[1], nodes), edge_weight)
 
     def _adopt(self, topology: Topology, weight: Any) -> None:
+        learned = isinstance(weight, Tensor) and weight.requires_grad
         if weight is not None:
-            if not (isinstance(weight, Tensor) and weight.requires_grad):
+            if not learned:
                 with torch.inference_mode(False):
                     weight = torch.asarray(weight, copy=True)
             if weight.shape != topology.source.shape:
@@ -105,7 +107,7 @@ class Graph(Structure):
                 )
         nodes = topology.num_nodes
         vars(self).update(topology=topology, num_nodes=nodes, num_targets=nodes, _derived={})
-        vars(self).update(_weight=weight, weighted=weight is not None)
+        vars(self).update(_weight=weight, weighted=weight is not None, _learned=learned)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError("a Graph is immutable; make another, or use reweighted()")
@@ -132,8 +134,11 @@ class Graph(Structure):
         return None if self._weight is None else self._weight.clone()
 
     def tensors(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
-        """The edges and their weights for PyG layers, made once. Editing them changes no graph."""
-        edges = self._cached(("edges", device), lambda: self.edge_index.to(device))
+        """The edges and their weights for PyG layers, made again only if one was edited."""
+        key = ("edges", device)
+        if key in self._derived and not self.topology.matches(self._derived[key]):
+            del self._derived[key]
+        edges = self._cached(key, lambda: self.edge_index.to(device))
         return edges, None if self._weight is None else self._weight.to(device, copy=True)
 
     def pairs(self) -> tuple[Tensor, int]:
@@ -173,7 +178,7 @@ class Graph(Structure):
         dtype: torch.dtype = torch.float32,
     ) -> CSR:
         wide = torch.float64 if dtype == torch.float64 else torch.float32
-        learned = self._weight is not None and self._weight.requires_grad
+        learned = self._learned
 
         def build() -> CSR:
             pattern = self.topology.messages(bool(self_loops)).pattern

@@ -1,11 +1,24 @@
 """A graph's edges without their weights, and the patterns that follow from them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+import torch
 
 from gcnlab.graph.neighborhoods import simple_undirected, within_hops
 from gcnlab.graph.pattern import Array, Pattern, frozen
+from gcnlab.jit.kernel import Kernel
+from gcnlab.jit.threads import even_bounds, run_parts
+from gcnlab.jit.tiles import at
+
+
+@Kernel
+def _differences(start: int, stop: int, given: Any, known: Any) -> int:
+    bits = 0
+    for position in range(start, stop):
+        bits |= at(given, position) ^ at(known, position)
+    return bits
 
 
 @dataclass(frozen=True)
@@ -21,6 +34,15 @@ class Topology:
         self.source, self.target, self.num_nodes = frozen(source), frozen(target), num_nodes
         self._messages: dict[bool, Messages] = {}
         self._neighborhoods: dict[int, Pattern] = {}
+
+    def matches(self, edge_index: torch.Tensor) -> bool:
+        """Compares content: a tensor's version counter misses edits made through NumPy."""
+        integers = edge_index.dtype in (torch.int32, torch.int64)
+        if not integers or edge_index.shape != (2, len(self.source)):
+            return False
+        given, known = edge_index.contiguous().numpy(force=True), (self.source, self.target)
+        loop, bounds = _differences.compiled(given.dtype), even_bounds(len(self.source), 4)
+        return not any(any(run_parts(loop, bounds, given[end], known[end])) for end in (0, 1))
 
     def edges(self, self_loops: bool) -> tuple[Array, Array]:
         """With `self_loops`, as in PyG: the edges that are not loops, then one loop a node."""

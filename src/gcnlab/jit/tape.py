@@ -52,7 +52,7 @@ def _copy_results(compute: Callable[[], Any], outputs: Any) -> None:
 
 class _Recorder(TorchDispatchMode):
     def __init__(self, steps: Steps) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._steps = steps
 
     @classmethod
@@ -68,7 +68,9 @@ class _Recorder(TorchDispatchMode):
         if func._schema.is_mutable:
             self._steps.append(step)
         elif tensors and not (func.is_view or "empty" in func.__name__ or "view" in func.__name__):
-            if len(tensors) == len(outputs) and (writing := _writing_overload(func)):
+            # Some reductions use a scalar output as scratch space, and resize it.
+            plain = len(tensors) == len(outputs) and all(tensor.dim() for tensor in tensors)
+            if plain and (writing := _writing_overload(func)):
                 named = dict(zip(writing[1], outputs, strict=True))
                 self._steps.append(partial(writing[0], *args, **kwargs, **named))
             else:

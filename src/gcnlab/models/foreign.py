@@ -1,10 +1,12 @@
 """Calling modules that users wrote, in the way that their `forward` asks to be called."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakSet
 
 import torch
 from torch import Tensor, nn
@@ -45,51 +47,66 @@ class Factory:
 class Adapter(nn.Module):
     """Passes a `Graph` to an argument named `graph`, and otherwise PyG's tensors."""
 
-    def __init__(self, module: nn.Module) -> None:
+    def __init__(self, module: nn.Module, name: str, out_channels: int) -> None:
         super().__init__()
-        self.module = module
-        parameters = inspect.signature(module.forward).parameters.values()
-        self._names = [parameter.name for parameter in parameters]
-        needed = [p for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD]
-        open_ended = any(p.kind is p.VAR_POSITIONAL for p in needed)
-        self._takes_edges = open_ended or len(needed) > 1 or "edge_index" in self._names
-        self._takes_data = self._names[:1] in (["data"], ["batch"])
+        self.module, self.name, self.out_channels = module, name, out_channels
+        parameters = list(inspect.signature(module.forward).parameters.values())
+        names = self._names = [parameter.name for parameter in parameters]
+        needed = [
+            p.name for p in parameters if p.default is p.empty and p.kind is not p.VAR_KEYWORD
+        ]
+        self._extras = [
+            name for name in needed[1:] if name in ("batch", "edge_attr", "edge_weight")
+        ]
+        open_ended = any(p.kind is p.VAR_POSITIONAL for p in parameters)
+        self._takes_data = names[:1] in (["data"], ["batch"])
+        self._takes_edges = (
+            open_ended or len(needed) - len(self._extras) > 1 or "edge_index" in names
+        )
+        whole = self._takes_data or "graph" in names
+        self.ignores_weights = self._takes_edges and not whole and "edge_weight" not in names
 
-    def forward(self, x: Tensor, graph: Graph) -> Any:
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        # Features are shared by every run, and the module may edit its input in place.
+        out = self._call(x if x.requires_grad else x.clone(), graph)
+        if not isinstance(out, Tensor) or out.shape != (len(x), self.out_channels):
+            given = list(out.shape) if isinstance(out, Tensor) else type(out).__name__
+            raise InputError(
+                f"{self.name} must return [{len(x)}, {self.out_channels}], not {given}"
+            )
+        return out
+
+    def _call(self, x: Tensor, graph: Graph) -> Any:
         if "graph" in self._names:
             return self.module(x, graph=graph)
         edge_index, weight = graph.tensors(x.device)
+        parts = {"edge_weight": weight, "edge_attr": None, "batch": edge_index.new_zeros(len(x))}
         if self._takes_data:
-            parts = {"x": x, "edge_index": edge_index, "edge_weight": weight, "batch": None}
-            return self.module(SimpleNamespace(**parts, edge_attr=weight, num_nodes=len(x)))
-        if not self._takes_edges:
-            return self.module(x)
+            data = getattr(sys.modules.get("torch_geometric.data"), "Data", SimpleNamespace)
+            return self.module(data(x=x, edge_index=edge_index, num_nodes=len(x), **parts))
+        extras = {name: parts[name] for name in self._extras}
         if weight is not None and "edge_weight" in self._names:
-            return self.module(x, edge_index, edge_weight=weight)
-        return self.module(x, edge_index)
-
-    @property
-    def sees_weights(self) -> bool:
-        return self._takes_data or bool({"graph", "edge_weight"} & {*self._names})
+            extras["edge_weight"] = weight
+        return self.module(x, *[edge_index][: self._takes_edges], **extras)
 
 
 class ForeignModel(Network):
     """A whole model of the user's."""
+
+    _made: ClassVar[WeakSet[nn.Module]] = WeakSet()
 
     def __init__(self, factory: Factory, in_channels: int, out_channels: int) -> None:
         super().__init__()
         module = factory(in_channels, out_channels)
         if not isinstance(module, nn.Module):
             raise InputError(f"a factory must return an nn.Module, not {type(module).__name__}")
-        self.adapter, self.out_channels = Adapter(module), out_channels
+        if module in self._made:
+            raise InputError("the factory returned the same model twice; each run needs a new one")
+        self._made.add(module)
+        self.adapter = Adapter(module, "the model", out_channels)
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        out = self.adapter(x, graph)
-        if not isinstance(out, Tensor) or out.shape != (len(x), self.out_channels):
-            given = list(out.shape) if isinstance(out, Tensor) else type(out).__name__
-            raise InputError(
-                f"the model must return [{len(x)}, {self.out_channels}] scores, not {given}"
-            )
+        out: Tensor = self.adapter(x, graph)
         return out
 
     def layers_by_role(self) -> tuple[nn.Module, list[nn.Module]]:

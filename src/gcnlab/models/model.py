@@ -38,7 +38,7 @@ class Model(Network):
         self.spec, self.in_channels, self.seed = spec, in_channels, seed
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)  # for user modules that cannot be reset
-            self._build(spec, in_channels, out_channels)
+            self._build(spec.resolved(), in_channels, out_channels)
         self._output_dropout = spec.dropout
         self._fuse_dropout()
         self._foreign = any(isinstance(module, Adapter) for module in self.modules())
@@ -67,7 +67,7 @@ class Model(Network):
         late = spec.transform and spec.dense_output
         self.output = Linear(joined, out_channels, spec.bias) if late else early_output
         if spec.edge_dropout and any(
-            isinstance(module, Adapter) and not module.sees_weights
+            isinstance(module, Adapter) and module.ignores_weights
             for module in self._blocks[0].conv.modules()
         ):
             raise InputError(f"edge_dropout needs aggregate={spec.aggregate} to take edge_weight")
@@ -166,8 +166,9 @@ def _reset(module: nn.Module, name: str, seed: int) -> None:
     torch.default_generator.manual_seed(derive_seed(seed, name))
     if isinstance(module, Layer):
         module.reset_own_parameters()
-    elif callable(reset := getattr(module, "reset_parameters", None)):
-        reset()
+    elif not isinstance(module, nn.ModuleList):  # its children's start is its own affair
+        owner = module.module if isinstance(module, Adapter) else module
+        getattr(owner, "reset_parameters", lambda: None)()
         return
     for child_name, child in module.named_children():
         _reset(child, f"{name}.{child_name}", seed)

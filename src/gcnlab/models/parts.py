@@ -57,7 +57,8 @@ def _registered(spec: Spec, key: str, *widths: int) -> Adapter:
     assert component.build is not None
     if "bias" in component.defaults:
         options["bias"] = spec.bias
-    return Adapter(component.build(*widths[len(widths) - component.widths :], **options))
+    module = component.build(*widths[len(widths) - component.widths :], **options)
+    return Adapter(module, f"{key}={getattr(spec, key)}", widths[-1])
 
 
 def build_mix(spec: Spec, width: int) -> nn.Module | None:

@@ -9,7 +9,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Graph, as_graph
 from gcnlab.jit.eager import eager
 from gcnlab.nn.linear import Layer, Linear, bias_or_none
-from gcnlab.nn.messages import BeforeAggregation, Features, first_rows
+from gcnlab.nn.messages import BeforeAggregation, Features, first_rows, require_matrix
 
 
 class AttentionConv(Layer):
@@ -60,6 +60,7 @@ class AttentionConv(Layer):
         before_aggregation: BeforeAggregation = None,
     ) -> Any:
         """The new features; with `return_attention_weights`, (features, (edge_index, weights))."""
+        require_matrix(x)
         h = self.transform(x)
         if before_aggregation is not None:
             h = before_aggregation(h)

@@ -4,6 +4,7 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, as_graph
 from gcnlab.jit.eager import eager
+from gcnlab.nn.messages import require_matrix
 
 
 class CosineAttention(nn.Module):
@@ -26,6 +27,7 @@ class CosineAttention(nn.Module):
     def forward(
         self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None
     ) -> Tensor:
+        require_matrix(x)
         graph = as_graph(edge_index, len(x), edge_weight)
         csr = graph.adjacency("sum", float(self.add_self_loops), x.dtype)
         one_head = x.unsqueeze(1)

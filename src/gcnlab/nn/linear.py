@@ -44,7 +44,7 @@ class Linear(Layer):
 
     def __init__(self, in_channels: int, out_channels: int, bias: bool = True) -> None:
         super().__init__()
-        if not isinstance(in_channels, int):
+        if isinstance(in_channels, tuple | list):
             raise InputError(
                 f"in_channels must be one number, not {in_channels!r}: "
                 "separate source and target features are not supported"
@@ -75,9 +75,17 @@ class Linear(Layer):
         """Lays the weight out as a product with sparse features reads it, to spare a copy."""
         self.weight.data = self.weight.data.t().contiguous().t()
 
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars or self.in_channels < 0)
+
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
-        if prefix + "weight" in state_dict:
-            self.weight_for(state_dict[prefix + "weight"].shape[-1])
+        stored = state_dict.get(prefix + "weight")
+        if isinstance(stored, UninitializedParameter) and self.in_channels < 0:
+            if self.bias is not None:
+                self.bias.data.copy_(state_dict[prefix + "bias"])
+            return
+        if stored is not None:
+            self.weight_for(stored.shape[-1])
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def extra_repr(self) -> str:

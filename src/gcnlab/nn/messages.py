@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gcnlab import ops
+from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.nn.linear import Linear
 
@@ -20,6 +21,12 @@ _GATHER_COST = 6
 _NARROWEST = 16  # a narrower row is gathered no faster
 
 
+def require_matrix(x: Features) -> None:
+    if len(getattr(x, "shape", ())) != 2:
+        given = list(x.shape) if isinstance(x, Tensor) else type(x).__name__
+        raise InputError(f"x must be one [nodes, channels] tensor, not {given}")
+
+
 def first_rows(x: Features, rows: int) -> Features:
     """The features of a graph's targets, which come first."""
     if x.shape[0] == rows:
@@ -31,6 +38,7 @@ def transform_and_propagate(
     x: Features, lin: Linear, bias: Tensor | None, adjacency: Adjacency, before: BeforeAggregation
 ) -> Tensor:
     """A x W + bias, in whichever order is cheaper. `adjacency(nodes, dtype)` gives A."""
+    require_matrix(x)
     weight = lin.weight_for(x.shape[-1])
     if before is not None:
         h = before(ops.linear(x, weight))

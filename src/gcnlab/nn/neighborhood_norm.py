@@ -75,6 +75,8 @@ class NeighborhoodNorm(nn.Module):
 
     @mean_degree.setter
     def mean_degree(self, degree: float | None) -> None:
+        if degree is not None and not degree >= 0:
+            raise InputError(f"mean_degree must be 0 or more, not {degree}")
         self.pinned_degree.fill_(math.nan if degree is None else degree)
 
     @eager

@@ -10,6 +10,7 @@ from gcnlab import ops
 from gcnlab.errors import unknown
 from gcnlab.jit.eager import eager
 from gcnlab.nn.pooling import mean_by_graph
+from gcnlab.ops.dispatch import require_shape, widened
 
 
 class BatchNorm(nn.Module):
@@ -75,12 +76,13 @@ class LayerNorm(nn.Module):
     ) -> Tensor:
         if self.mode == "node":
             return functional.layer_norm(x, [self.in_channels], self.weight, self.bias, self.eps)
-        centred = x - mean_by_graph(x.mean(1, keepdim=True), batch)
         if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
-            out = centred / (centred.std(correction=0) + self.eps)
+            out = (x - x.mean()) / (x.std(correction=0) + self.eps)
         else:
+            require_shape("x", x, None, self.in_channels)
+            centred = widened(x) - mean_by_graph(x.mean(1, keepdim=True), batch)
             variance = mean_by_graph(centred.square().mean(1, keepdim=True), batch)
-            out = centred * (variance + self.eps).rsqrt()
+            out = (centred * (variance + self.eps).rsqrt()).to(x.dtype)
         return out if self.weight is None or self.bias is None else out * self.weight + self.bias
 
 
@@ -92,5 +94,6 @@ class NodeNorm(nn.Module):
         self.p, self.eps = p, eps
 
     def forward(self, x: Tensor) -> Tensor:
-        variance = (x - x.mean(-1, keepdim=True)).square().mean(-1, keepdim=True)
-        return x * (variance + self.eps).pow(-0.5 / self.p)
+        wide = widened(x)
+        variance = (wide - wide.mean(-1, keepdim=True)).square().mean(-1, keepdim=True)
+        return (wide * (variance + self.eps).pow(-0.5 / self.p)).to(x.dtype)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab.nn.pooling import mean_by_graph
+from gcnlab.ops.dispatch import widened
 
 _STATISTICS = ("frozen_mean", "frozen_square")
 
@@ -73,9 +74,10 @@ class GraphNorm(WholeGraphNorm):
     def forward(
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
-        centred = x - self.mean_scale * self._mean("frozen_mean", x, batch)
+        centred = widened(x) - self.mean_scale * self._mean("frozen_mean", x, batch)
         variance = self._mean("frozen_square", centred.square(), batch)
-        return torch.addcmul(self.bias, centred, self.weight * (variance + self.eps).rsqrt())
+        scale = self.weight * (variance + self.eps).rsqrt()
+        return torch.addcmul(self.bias, centred, scale).to(x.dtype)
 
 
 class PairNorm(WholeGraphNorm):
@@ -93,11 +95,11 @@ class PairNorm(WholeGraphNorm):
     def forward(
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
-        centred = x - self._mean("frozen_mean", x, batch)
+        centred = widened(x) - self._mean("frozen_mean", x, batch)
         if self.scale_individually:
             length = torch.linalg.vector_norm(centred, dim=-1, keepdim=True) + self.eps
         else:
             squares = centred.square().sum(-1, keepdim=True)
             length = (self._mean("frozen_square", squares, batch) + self.eps).sqrt()
         out: Tensor = centred * (self.scale / length)
-        return out
+        return out.to(x.dtype)

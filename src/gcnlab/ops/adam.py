@@ -51,11 +51,7 @@ class Adam:
 
     def __init__(self, parameters: Sequence[Tensor], decays: Sequence[float], lr: float) -> None:
         self._parameters, self._decays, self._lr = parameters, decays, lr
-        for parameter in parameters:
-            if torch.empty_like(parameter).stride() != parameter.stride():  # it has gaps
-                parameter.data = parameter.data.contiguous()
-        self._weights = [_in_memory_order(parameter, parameter) for parameter in parameters]
-        self._moments = [np.zeros((2, flat.size), flat.dtype) for flat in self._weights]
+        self._moments = [p.new_zeros(2, p.numel()).numpy() for p in parameters]
         self._steps = np.zeros((len(parameters), 1))
 
     def state(self) -> list[Tensor]:
@@ -67,7 +63,10 @@ class Adam:
         do(np.add, self._steps, stepped, self._steps)
         for number, gradient in enumerate(gradients):
             if gradient is not None:
-                weights, parameter = self._weights[number], self._parameters[number]
+                parameter = self._parameters[number]  # whose data a user's code may have replaced
+                if not parameter.detach().numpy().flags.forc:  # it has gaps
+                    parameter.data = parameter.data.contiguous()
+                weights = _in_memory_order(parameter, parameter)
                 state = self._moments[number], self._steps[number], self._decays[number], self._lr
                 operands = weights, _in_memory_order(gradient, parameter), *state
                 run_parts(_update.compiled(weights.dtype), even_bounds(weights.size, 8), *operands)

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from gcnlab.errors import InputError
 
@@ -26,7 +27,10 @@ def use_reference() -> Iterator[None]:
 
 
 def on_kernels(x: Tensor) -> bool:
-    return x.is_cpu and not _reference_wanted.get()
+    """Kernels are invisible to torch's tracer and to its forward-mode differentiation."""
+    if torch._C._get_tracing_state() is not None:
+        raise RuntimeError("gcnlab's layers cannot be traced by torch.jit; use torch.compile")
+    return x.is_cpu and not _reference_wanted.get() and forward_ad._current_level < 0
 
 
 def widened(x: Tensor) -> Tensor:

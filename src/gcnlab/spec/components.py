@@ -4,6 +4,7 @@ import hashlib
 import importlib.machinery
 import importlib.util
 import inspect
+import os
 import re
 import sys
 import traceback
@@ -102,13 +103,21 @@ def _register(key: str, name: str, module: ModuleClass, most_widths: int) -> Mod
 
 
 def _code_hash(module: Any) -> str | None:
-    """Covers the whole file, since a class may lean on anything in it."""
+    """Covers its file, and the imported files beside it, as a class may lean on any of them."""
     path = getattr(sys.modules.get(getattr(module, "__module__", "")), "__file__", None)
     name = getattr(module, "__qualname__", "<unnamed>")
     # A class made inside a function may close over values that its file does not show.
     if path is None or "<" in name or not Path(path).is_file():
         return None
-    return hashlib.sha256(name.encode() + Path(path).read_bytes()).hexdigest()[:32]
+    loaded = (
+        getattr(other, "__dict__", {}).get("__file__") for other in list(sys.modules.values())
+    )
+    folder = str(Path(path).parent)
+    files = sorted({file for file in loaded if file and file.rpartition(os.sep)[0] == folder})
+    sources = [Path(file).read_bytes() for file in files if Path(file).is_file()]
+    return hashlib.sha256(b"".join([name.encode(), Path(path).read_bytes(), *sources])).hexdigest()[
+        :32
+    ]
 
 
 def load_plugin(path: str | Path) -> None:
@@ -120,6 +129,8 @@ def load_plugin(path: str | Path) -> None:
     module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, None))
     module.__file__ = str(file)
     sys.modules[name] = module
+    if str(file.parent) not in sys.path:
+        sys.path.append(str(file.parent))  # so that it can import the files beside it
     try:
         # Compiled afresh: cached bytecode misses an edit made within the same second.
         exec(compile(file.read_bytes(), file, "exec"), vars(module))

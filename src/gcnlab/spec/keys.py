@@ -102,8 +102,11 @@ class Keys(BaseModel):
 
     norm: Annotated[str, HIDDEN_BLOCK] = _key("none", "The norm of each hidden graph layer.")
     norm_position: Annotated[
-        Literal["after_skip", "before_aggregation", "after_activation"], NORM
-    ] = _key("after_skip", "Where the norm acts.")
+        Literal["after_skip", "before_aggregation", "after_activation"] | None, NORM
+    ] = _key(
+        None,
+        "Where it acts; if unset, before_aggregation for neighborhood and else after_skip.",
+    )
     hops: int = _key(1, "The radius of the neighbourhood.", ge=1, le=1000)
     beta: float = _key(0.8, "The starting slope of the degree gate.")
 

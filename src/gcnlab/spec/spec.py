@@ -1,6 +1,7 @@
 """A model and its training, as one frozen value."""
 
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any, Self, get_args, get_origin
 
 from pydantic import TypeAdapter, ValidationError, model_serializer
@@ -13,6 +14,8 @@ from gcnlab.spec.text import format_value
 _SPELLINGS = {"lambda": "lambda_"}  # a Python keyword
 # Keys of the block itself; a registered module's argument of the same name is not exposed.
 _BLOCK_KEYS = frozenset(key for key in Keys.model_fields if not owners(key)) - {"alpha"}
+_BLOCK_KEYS |= frozenset(dir(Keys)) | {"but", "component", "resolved", "settings"}
+_OPTIONAL_KEYS = [key for key, field in Keys.model_fields.items() if field.default is None]
 
 
 class Spec(Keys):
@@ -47,6 +50,13 @@ class Spec(Keys):
     def settings(self) -> dict[str, Any]:
         """Every key that acts. `Spec(**spec.settings())` is the same spec."""
         return {key: value for key, value in self if value is not None and not self.why_idle(key)}
+
+    def resolved(self) -> Self:
+        """With the norm's position spelled out, as it is built and stored."""
+        if self.norm_position or self.norm == "none":
+            return self
+        early = self.norm == "neighborhood" and self.component("aggregate").widths < 2
+        return self.but(norm_position="before_aggregation" if early else "after_skip")
 
     def changes_from(self, other: "Spec") -> dict[str, Any]:
         """The fewest changes that make `other` into this spec."""
@@ -97,8 +107,9 @@ class Spec(Keys):
 
     def _validate(self, settings: Mapping[str, Any]) -> None:
         values = dict(settings)
-        if values.get("dense_weight_decay") == "none":  # how None is typed, and written in TOML
-            values["dense_weight_decay"] = None
+        for key in _OPTIONAL_KEYS:
+            if values.get(key) == "none":  # how None is typed, and written in TOML
+                values[key] = None
         for key, family in COMPONENTS.items():
             name = values[key] = values.get(key, Keys.model_fields[key].default) or "none"
             if not isinstance(name, str) or name not in family:
@@ -112,6 +123,13 @@ class Spec(Keys):
             raise _explained(error, values) from None
 
     def _check_combination(self) -> None:
+        parts = {f"{key}={getattr(self, key)}": {*self.options_of(key)} for key in COMPONENTS}
+        parts["residual=initial"] = {"alpha"} if self.residual == "initial" else set()
+        for (first, own), (second, others) in combinations(parts.items(), 2):
+            if shared := own & others:
+                raise InputError(
+                    f"{first} and {second} both have the option {min(shared)}; rename yours"
+                )
         if self.component("aggregate").build is None and self.hidden % self.heads:
             raise InputError(f"heads={self.heads} must divide hidden={self.hidden}")
         if self.residual == "initial" and self.transform and self.layers + self.input_linear < 2:
@@ -145,9 +163,11 @@ def canonical_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
     renamed = {}
     for typed, value in settings.items():
         key = _SPELLINGS.get(typed, typed.replace("-", "_"))
-        if key not in Keys.model_fields and not owners(key):
+        if key not in Keys.model_fields and (key in _BLOCK_KEYS or not owners(key)):
             registered = (c.options for family in COMPONENTS.values() for c in family.values())
             raise unknown("key", typed, [*Keys.model_fields, *(o for c in registered for o in c)])
+        if key in renamed:
+            raise InputError(f"{key} is given twice")
         renamed[key] = value
     return renamed
 

@@ -31,6 +31,7 @@ class RunInfo:
     best_epoch: int = 0
     seconds: float = 0.0
     threads: int = 1
+    ignores_weights: bool = False  # a user's module that takes the edges without their weights
     label_centre: float = 0.0  # a numeric label is centre + scale * the model's score
     label_scale: float = 1.0
 

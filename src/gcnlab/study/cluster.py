@@ -39,17 +39,17 @@ def private_cluster() -> Iterator[dict[str, Any]]:
     Even with usage reporting off, a head asks cloud metadata servers where it is running, unless
     it finds a cluster configuration in its home folder.
     """
-    options = {"include_dashboard": False, "runtime_env": {"env_vars": {"HOME": str(Path.home())}}}
     with TemporaryDirectory() as home:
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         changes = {
             "HOME": home,
+            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
             "PYTHONUSERBASE": site.getuserbase(),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: use 127.0.0.1
             "RAY_USAGE_STATS_ENABLED": "0",
         }
         with patch.dict(os.environ, changes):
-            yield options
+            yield {"include_dashboard": False}
 
 
 class Cluster:

@@ -70,11 +70,15 @@ def _cell_entries(
     yield Entry(baseline, "baseline", Method(spec), sweep=swept)
     for name, changes in variants.items():
         variant = base.where_acting(**cell, **changes)
+        if changes and all(map(variant.why_idle, changes)):
+            continue
         label, acting = named(name, variant)
         other = plan.against.get(name)
         reference = spec if other is None else base.where_acting(**cell, **variants[other])
         against = baseline if other is None else named(other, reference)[0]
         changed = variant.changes_from(reference)
+        if variant.transform != reference.transform:  # which another aggregator can bring about
+            changed["transform"] = variant.transform
         yield Entry(label, "variant", Method(variant), against, acting, changed)
         if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
             yield control(f"widened,hidden={wide.hidden}", Method(wide))

@@ -43,7 +43,7 @@ class Method:
         """`unversioned` stands for code whose changes cannot be seen; no two studies share it."""
         if self.spec is None:
             return {"control": self.control}
-        identity: dict[str, Any] = {"spec": self.spec.settings()}
+        identity: dict[str, Any] = {"spec": self.spec.resolved().settings()}
         if self.factory is not None:
             identity["factory"] = [self.factory, self.factory_version or unversioned]
         for key in COMPONENTS:

@@ -50,7 +50,7 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
     row = Row(
         entry.name,
         entry.role,
-        spec=None if method.spec is None else method.spec.settings(),
+        spec=None if method.spec is None else method.spec.resolved().settings(),
         runs=[info.key for info in infos],
         scores=[None if info.failure else info.test_score for info in infos],
         parameters=max(info.parameters for info in infos),
@@ -68,6 +68,8 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
     row.valid_mean = fmean(info.valid_score or 0.0 for info in infos)
     row.exportable = method.spec is not None and not (method.factory or method.shuffled_edges)
 
+    if infos[0].ignores_weights:
+        row.flags.append("does not take the edge weights")
     # A component and its own options are one change.
     replaced = {f"{key}={value}" for key, value in entry.changes.items()}
     things = [key for key in entry.changes if not replaced & {*owners(key)}]

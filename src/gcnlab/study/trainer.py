@@ -15,7 +15,7 @@ from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.memory import available_memory
 from gcnlab.models import Factory, ForeignModel, Model, Network
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.foreign import Adapter, pin_mean_degree
 from gcnlab.models.network import derive_seed
 from gcnlab.store import Run, RunInfo
 from gcnlab.study.jobs import Job, Method
@@ -123,6 +123,8 @@ class Trainer:
             )
         model = self.build(job.method, job.seed)
         pin_mean_degree(model, seen.data.graph)
+        blind = any(isinstance(part, Adapter) and part.ignores_weights for part in model.modules())
+        run.info.ignores_weights = blind and self.data.edge_weight is not None
         task = NodeTask(seen, seen_split, model, spec.row_normalize, METRICS[self.metric])
         run.info.label_centre, run.info.label_scale = task.objective.centre, task.objective.scale
         is_trial = job.hurdles is not None
@@ -147,15 +149,18 @@ class Trainer:
 
 @contextmanager
 def _isolated(job: Job) -> Iterator[None]:
-    """The job's own threads and random numbers; the caller's come back afterwards."""
-    threads = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+    """The job's own threads, precision and random numbers; the caller's come back afterwards."""
+    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    no_autocast = torch.autocast("cpu", enabled=False)
+    with torch.random.fork_rng(devices=[]), torch.inference_mode(False), no_autocast:
         torch.default_generator.manual_seed(job.seed)
         torch.set_num_threads(job.threads)
+        torch.set_default_dtype(torch.float32)
         try:
             yield
         finally:
             torch.set_num_threads(threads)
+            torch.set_default_dtype(dtype)
 
 
 def _pruner(job: Job) -> Callable[[Progress], bool] | None:

@@ -1,5 +1,6 @@
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -95,10 +96,15 @@ def train(
     small = task.nodes * spec.hidden * spec.layers <= REPLAY_BELOW
     replay = small and model.is_static and all(map(on_kernels, model.parameters()))
     stepper = Stepper(model, task, spec, replay)
-    current = [tensor.detach() for tensor in (*model.parameters(), *model.buffers())]
-    keeps_last = spec.stop == "window"
-    best = current if keeps_last else [tensor.clone() for tensor in current]
-    checkpoint = Checkpoint(checkpoint_path, [*current, *best, *stepper.optimizer.state()])
+
+    def find_state() -> list[Tensor]:
+        return [tensor.detach() for tensor in (*model.parameters(), *model.buffers())]
+
+    current = cache(find_state) if model.is_static else find_state  # users' code may rebind them
+    keeps_last, best = spec.stop == "window", [tensor.clone() for tensor in current()]
+    checkpoint = Checkpoint(
+        checkpoint_path, lambda: [*current(), *best, *stepper.optimizer.state()]
+    )
     progress = checkpoint.restore()
 
     while progress.epochs < spec.epochs and not progress.out_of_patience(spec):
@@ -109,11 +115,12 @@ def train(
         if not math.isfinite(valid_loss + valid_score):
             raise Diverged("validation output", progress)
         if progress.record(spec, train_loss, valid_loss, valid_score) and not keeps_last:
-            _copy(current, best)
+            _copy(current(), best)
         if give_up is not None and give_up(progress):
             break
         checkpoint.save_if_due(progress)
-    _copy(best, current)
+    if not keeps_last:
+        _copy(best, current())
     model.eval()
     return progress
 

@@ -41,21 +41,24 @@ def load_graph(name):
 
 
 def race(calls, rounds=5, seconds=1.0):
-    """The median time of each call. They take turns, so that a noisy moment hits them all."""
-    repeats = {}
-    for name, call in calls.items():
-        call()
-        started = time.perf_counter()
-        call()
-        repeats[name] = max(1, int(seconds / rounds / (time.perf_counter() - started)))
+    """The median time of each call, which must have been warmed up.
+
+    They take turns, so that a noisy moment hits them all. Each turn lasts at least one call.
+    """
     times = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            for _ in range(repeats[name]):
-                started = time.perf_counter()
+            turn_ends = time.perf_counter() + seconds / rounds
+            while (started := time.perf_counter()) < turn_ends:
                 call()
                 times[name].append(time.perf_counter() - started)
     return {name: statistics.median(samples) for name, samples in times.items()}
+
+
+def warmed(calls):
+    for call in calls.values():
+        call()
+    return calls
 
 
 def peak_memory(call):

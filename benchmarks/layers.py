@@ -8,7 +8,7 @@ import warnings
 
 import torch
 import torch_geometric.nn as pyg
-from harness import load_graph, peak_memory, print_machine, race, report, require_same
+from harness import load_graph, peak_memory, print_machine, race, report, require_same, warmed
 from torch_geometric.utils import scatter
 
 from gcnlab import Graph, nn, ops
@@ -61,7 +61,7 @@ def propagate(edge_index, nodes, width):
     csr = Graph(edge_index, nodes).adjacency("symmetric", 1)
     x, product = torch.randn(nodes, width, requires_grad=True), torch_product(csr)
     forwards = {"gcnlab": lambda: ops.propagate(csr, x), "torch CSR": lambda: product(x)}
-    report(f"propagate, width {width}", race(steps(forwards, [x])))
+    report(f"propagate, width {width}", race(steps(forwards, [x]), 5, 2))
 
 
 def norm(edge_index, nodes, width):
@@ -94,14 +94,14 @@ def norm(edge_index, nodes, width):
         "two CSR products": by_products,
         "scatter": by_scatter,
     }
-    report(f"NeighborhoodNorm, width {width}", race(steps(forwards, [x, layer.gamma]), rounds=3))
+    report(f"NeighborhoodNorm, width {width}", race(steps(forwards, [x, layer.gamma]), 3, 3))
     csr = graph.adjacency("symmetric", 1)
     forwards = {
         "propagate": lambda: ops.propagate(csr, x),
         "NeighborhoodNorm, no gradients": torch.no_grad()(lambda: layer(x, graph)),
         "NeighborhoodNorm, for training": lambda: layer(x, graph),
     }
-    report("forward only", race(forwards))
+    report("forward only", race(warmed(forwards), seconds=2))
 
 
 def attention(edge_index, nodes, width):
@@ -140,7 +140,7 @@ def attention_pair(title, ours, theirs, x, edge_index):
     }
     for peer in list(calls.values())[1:]:
         require_same(calls["gcnlab"](), peer(), tolerance=5e-3)
-    report(title, race(calls, rounds=3), {name: peak_memory(call) for name, call in calls.items()})
+    report(title, race(calls, 3, 3), {name: peak_memory(call) for name, call in calls.items()})
 
 
 if __name__ == "__main__":

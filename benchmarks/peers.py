@@ -16,9 +16,23 @@ warnings.filterwarnings("ignore", "Sparse")
 CACHED_GRAPHS = ("edge_index", "CSR tensor", "EdgeIndex")
 
 
-def features_of(data, sparse, row_normalize=False):
+class CachedConv(GCNConv):
+    """Multiplies by an EdgeIndex directly, which unlike GCNConv keeps the transpose."""
+
+    def forward(self, x, edge_index, edge_weight=None):
+        if not isinstance(edge_index, EdgeIndex):
+            return super().forward(x, edge_index, edge_weight)
+        h = x[0].matmul(self.lin.weight.t(), x[1]) if isinstance(x, tuple) else self.lin(x)
+        return edge_index.matmul(h, edge_weight, transpose=True) + self.bias
+
+
+def features_of(data, sparse, row_normalize, cached_as):
+    """Dense, a CSR tensor, or an EdgeIndex with its values."""
     x = data.features if isinstance(data.features, np.ndarray) else data.features.toarray()
     x = F.normalize(torch.tensor(x), p=1) if row_normalize else torch.tensor(x)
+    if sparse and cached_as == "EdgeIndex":
+        entries = EdgeIndex(x.nonzero().T.contiguous(), sparse_size=x.shape, sort_order="row")
+        return entries.fill_cache_(), x[x != 0]
     return x.to_sparse_csr() if sparse else x
 
 
@@ -38,6 +52,8 @@ def edges_of(data, cached_as=None):
 
 
 def dropout(x, probability, training):
+    if isinstance(x, tuple):
+        return x[0], F.dropout(x[1], probability, training)
     if x.layout != torch.sparse_csr:
         return F.dropout(x, probability, training)
     if not training or not probability:
@@ -54,7 +70,7 @@ class GCN(torch.nn.Module):
         self.spec = spec
         widths = [features, *[spec.hidden] * spec.hidden_blocks, classes]
         pairs = list(pairwise(widths))[: spec.layers]
-        self.convs = torch.nn.ModuleList(GCNConv(*pair, normalize=normalize) for pair in pairs)
+        self.convs = torch.nn.ModuleList(CachedConv(*pair, normalize=normalize) for pair in pairs)
         self.skips = torch.nn.ModuleList(
             torch.nn.Linear(*pair) for pair in pairs if spec.residual == "linear"
         )
@@ -86,7 +102,10 @@ class GCN(torch.nn.Module):
 class Training:
     def __init__(self, data, spec, *, sparse=False, cached_as=None, compiled=False):
         self.data, self.spec, self.tuned = data, spec, cached_as is not None
-        self.inputs = features_of(data, sparse, spec.row_normalize), *edges_of(data, cached_as)
+        self.inputs = (
+            features_of(data, sparse, spec.row_normalize, cached_as),
+            *edges_of(data, cached_as),
+        )
         self.labels, self.compiled = torch.tensor(data.target.values), compiled
         split = data.split(0, 0)
         self.train, self.valid, self.test = map(torch.tensor, vars(split).values())

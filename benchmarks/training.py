@@ -7,9 +7,10 @@ import argparse
 import multiprocessing
 import statistics
 import time
+from functools import partial
 
 import torch
-from harness import print_machine, race, report, require_same
+from harness import print_machine, race, report, require_same, warmed
 from peers import CACHED_GRAPHS, Training
 
 import gcnlab
@@ -72,8 +73,9 @@ def study():
             jobs = [(form, seed) for seed in range(runs)]
             scores["PyG at its best"] = pool.starmap(_run_in_worker, jobs, chunksize=1)
 
-        forms = race({form: lambda form=form: best(form, 2) for form in CACHED_GRAPHS}, rounds=1)
+        forms = race(warmed({form: partial(best, form, 2) for form in CACHED_GRAPHS}), rounds=1)
         form = min(forms, key=forms.get)
+        ours()
         times = race({"gcnlab": ours, f"PyG at its best ({form})": lambda: best(form)}, rounds=3)
 
     example = Training(data, SMALL)
@@ -98,7 +100,10 @@ def steps():
         torch.compiler.reset()
         calls = {label: Training(data, spec, **setups[label]).start().step for label in setups}
         print(f"\n{name}, {spec.layers} x {spec.hidden}, norm={spec.norm}")
-        report("a training step", race({"gcnlab": our_stepper(data, spec)[1].step} | calls, 5, 2))
+        report(
+            "a training step",
+            race(warmed({"gcnlab": our_stepper(data, spec)[1].step} | calls), 7, 5),
+        )
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ def study():
 def steps():
     for name in ("cora", "minesweeper"):
         data, spec = gcnlab.load(name), gcnlab.preset("luo2024", name)
-        sparse = hasattr(data.features, "indptr")
+        sparse = data.num_features > 100
         setups = {f"PyG, {form}": {"sparse": sparse, "cached_as": form} for form in CACHED_GRAPHS}
         setups["PyG, compiled"] = {"cached_as": "edge_index", "compiled": True}
         for options in setups.values():

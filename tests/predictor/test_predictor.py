@@ -177,3 +177,8 @@ def test_a_model_with_a_plugin_asks_for_it(tmp_path):
         .predict(TINY)
         .equals(predictor.predict(TINY))
     )
+
+    edited = tmp_path / "edited.py"
+    edited.write_text(plugins[0].read_text().replace("self_loops=1", "self_loops=0"))
+    with pytest.raises(InputError, match="no longer computes"):
+        gcnlab.load_model(tmp_path / "m.gcnlab", [edited])

@@ -98,6 +98,7 @@ class Study:
             temperature=fit_temperature(self._recipe["target_kind"], *calibration),
             label_centre=run.info.label_centre,
             label_scale=run.info.label_scale,
+            probe=run.info.probe,
             origin=origin | {"metric": self.results.metric} | scores,
         )
         return Predictor(description, run.weights, self._factories.get(factory))

@@ -25,6 +25,7 @@ class Description(BaseModel):
     temperature: float
     label_centre: float
     label_scale: float
+    probe: list[float] | None = None  # what it must score on a fixed graph, if it needs a plugin
     origin: dict[str, Any]  # the data, variant, run and scores that it came from
 
 

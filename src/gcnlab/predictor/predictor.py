@@ -12,6 +12,7 @@ from gcnlab.data import Dataset, Recipe, load_with
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, ForeignModel, Model, Network, View
+from gcnlab.models.probe import probe_scores
 from gcnlab.predictor.calibration import probabilities
 from gcnlab.predictor.file import Description, read_model, write_model
 from gcnlab.spec import Spec, load_plugin
@@ -52,6 +53,13 @@ class Predictor:
                 f"the weights do not fit the model's code as it is now: {detail}"
             ) from None
         self.module.eval()
+        if description.probe is not None and isinstance(self.module, Model):
+            expected = np.array(description.probe)
+            if np.abs(probe_scores(self.module) - expected).max() > 1e-3 * np.abs(expected).max():
+                raise InputError(
+                    "the plugin no longer computes what this model was trained with; "
+                    "use the version it had then, or train again"
+                )
 
     def __repr__(self) -> str:
         return f"Predictor({self.origin['variant']!r} on {self.origin['data']!r}, {self.spec!r})"

@@ -32,6 +32,7 @@ class RunInfo:
     seconds: float = 0.0
     threads: int = 1
     ignores_weights: bool = False  # a user's module that takes the edges without their weights
+    probe: list[float] | None = None  # for a model with a registered component
     label_centre: float = 0.0  # a numeric label is centre + scale * the model's score
     label_scale: float = 1.0
 

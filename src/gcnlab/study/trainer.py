@@ -17,6 +17,7 @@ from gcnlab.memory import available_memory
 from gcnlab.models import Factory, ForeignModel, Model, Network
 from gcnlab.models.foreign import Adapter, pin_mean_degree
 from gcnlab.models.network import derive_seed
+from gcnlab.models.probe import probe_scores
 from gcnlab.store import Run, RunInfo
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.resources import memory_for
@@ -139,6 +140,8 @@ class Trainer:
         views = {"valid": task.valid}
         if not is_trial:
             views["test"] = whole.of(split.test, model, spec.row_normalize, training=False)
+            if isinstance(model, Model) and job.method.runs_user_code:
+                run.info.probe = probe_scores(model)
             state = model.state_dict().items()
             run.weights = {k: v.numpy(force=True) for k, v in state if isinstance(v, torch.Tensor)}
         with torch.no_grad():

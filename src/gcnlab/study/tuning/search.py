@@ -6,16 +6,19 @@ import math
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from gcnlab.errors import InputError
+from gcnlab.memory import available_memory
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run
 from gcnlab.study.comparison import compare_variants
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job, Method
+from gcnlab.study.resources import memory_for
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 
 _HURDLES = (50, 120, 300)
@@ -33,6 +36,7 @@ class Search:
         self._base = Spec(**experiment.plan.baseline)
         self._sample = experiment.trial(Method(self._base), 0)
         self._workers = experiment.width(self._sample.threads)
+        self._memory = available_memory()
         searched = json.dumps([self._sample.identity, sorted(held)], sort_keys=True)
         name = hashlib.sha256(searched.encode()).hexdigest()[:8]
         self._sampler = Sampler(experiment.folder, name, self._base, held, experiment.plan.seed)
@@ -63,11 +67,15 @@ class Search:
         while not self._sampler.trials or self._elapsed() + self._reserve() < self._budget:
             if (proposal := self._sampler.propose()) is None:
                 return
+            method = Method(proposal.spec)
+            need = memory_for(self._experiment.data, method)[1] * self._workers
+            if self._sampler.trials and need > self._memory:
+                continue
             hurdles = {} if proposal.is_start else self._hurdles()
             allowed = self._final_seconds() / (_FEWEST_RUNS * self._final_rows(proposal.spec))
-            job = self._experiment.trial(Method(proposal.spec), 0, hurdles, allowed)
+            job = self._experiment.trial(method, 0, hurdles, allowed)
             self._running[job.key] = proposal
-            yield job
+            yield replace(job, threads=self._sample.threads)  # what the workers were sized for
 
     def _leaders(self, count: int) -> list[Trial]:
         whole = [t for t in self._sampler.trials if t.valid_score is not None and not t.pruned]

@@ -110,11 +110,12 @@ def test_cross_entropy(seed, shape, scale):
     assert ops.cross_entropy(scores * torch.nan, labels).isnan()
 
 
-@pytest.mark.parametrize("widths", [(40, 1), (40, 15), (3, 40), (40, 40)])
+@pytest.mark.parametrize("widths", [(40, 1), (90, 15), (3, 90), (40, 63), (90, 40)])
 def test_a_tall_linear_map(widths):
     torch.manual_seed(0)
-    inputs = [leaf(2001, widths[0]), leaf(*widths[::-1]), leaf(widths[1])]
+    inputs = [leaf(9001, widths[0]), leaf(*widths[::-1]), leaf(widths[1]), leaf(9001, widths[1])]
     agree(lambda: ops.linear(*inputs), inputs)
+    agree(lambda: ops.linear(*inputs[:2]), inputs)
 
 
 def test_a_buffer_is_reused_only_once_nothing_refers_to_it():

@@ -5,6 +5,7 @@ before, so that a deep stack does not drop the same signal once a layer.
 """
 
 import math
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -29,11 +30,13 @@ class Residual(Layer):
             nn.init.constant_(self.scale, 0.1)
 
     def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
+        own = first_rows(x if self.lin is None else trail.dropped[-1], len(h))
         if self.lin is None:
-            own = first_rows(x, len(h))
             skip = own if isinstance(own, Tensor) else own.to_dense()
+        elif self.scale is None:
+            return cast(Tensor, self.lin(own, onto=h))
         else:
-            skip = self.lin(first_rows(trail.dropped[-1], len(h)))
+            skip = self.lin(own)
         return h + skip if self.scale is None else torch.addcmul(h, self.scale, skip)
 
 
@@ -48,7 +51,7 @@ class DenseSkip(Layer):
 
     def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
         for lin, earlier in zip(self.lins, trail.dropped, strict=True):
-            h = h + lin(first_rows(earlier, len(h)))
+            h = lin(first_rows(earlier, len(h)), onto=h)
         return h
 
 

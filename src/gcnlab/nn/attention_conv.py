@@ -79,7 +79,7 @@ class AttentionConv(Layer):
             out = ops.attend(*operands, **options)
         out = out.mean(1) if averaged else out.flatten(1)
         if self.res is not None:
-            out = out + self.res(first_rows(x, len(out)))
+            out = self.res(first_rows(x, len(out)), onto=out)
         if not return_attention_weights:
             return out
         if not isinstance(graph, Graph):

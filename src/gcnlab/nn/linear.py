@@ -58,8 +58,9 @@ class Linear(Layer):
         self.bias = bias_or_none(out_channels, bias)
         self.reset_parameters()
 
-    def forward(self, x: Tensor | CSR) -> Tensor:
-        return ops.linear(x, self.weight_for(x.shape[-1]), self.bias)
+    def forward(self, x: Tensor | CSR, onto: Tensor | None = None) -> Tensor:
+        """Adds the result to `onto`, if given, in the same pass."""
+        return ops.linear(x, self.weight_for(x.shape[-1]), self.bias, onto)
 
     def weight_for(self, in_channels: int) -> Tensor:
         """The weight, made now if its width was left open."""

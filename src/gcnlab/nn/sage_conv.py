@@ -56,5 +56,5 @@ class SAGEConv(Layer):
         lin = self.lin_l
         out = transform_and_propagate(sent, lin, lin.bias, adjacency, before_aggregation)
         if self.lin_r is not None:
-            out = out + self.lin_r(first_rows(x, len(out)))
+            out = self.lin_r(first_rows(x, len(out)), onto=out)
         return functional.normalize(out, dim=-1) if self.normalize else out

@@ -43,15 +43,21 @@ def _dropout(x: Tensor, probability: float, relu: bool) -> Tensor:
 
 
 @eager
-def linear(x: Tensor | CSR, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`x @ weight.T + bias`."""
+def linear(
+    x: Tensor | CSR, weight: Tensor, bias: Tensor | None = None, onto: Tensor | None = None
+) -> Tensor:
+    """`x @ weight.T + bias + onto`."""
     if x.shape[-1] != weight.shape[1]:
         raise InputError(f"x has {x.shape[-1]} channels, and the layer takes {weight.shape[1]}")
+    require_shape("bias", bias, weight.shape[0])
+    require_shape("onto", onto, x.shape[0], weight.shape[0])
     if isinstance(x, CSR):
-        return propagate(x, weight.t(), bias)
-    if cpu_linear.is_tall(x, weight) and on_kernels(x) and not torch.is_autocast_enabled("cpu"):
-        return cpu_linear.linear(x, weight, bias)
-    return functional.linear(x, weight, bias)
+        out = propagate(x, weight.t(), bias)
+    elif cpu_linear.is_tall(x, weight) and on_kernels(x) and not torch.is_autocast_enabled("cpu"):
+        return cpu_linear.linear(x, weight, matched(bias, x), matched(onto, x))
+    else:
+        out = functional.linear(x, weight, bias)
+    return out if onto is None else onto + out
 
 
 @eager

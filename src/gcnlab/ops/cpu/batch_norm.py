@@ -20,7 +20,7 @@ from gcnlab.ops.noise import Noise
 # The rows of `terms`, by channel. Forward, out = (x - mean) * slope + offset.
 _MEAN, _VARIANCE, _INVERSE, _SLOPE, _OFFSET, _BY_MEAN, _BY_VARIANCE = range(7)
 # Sums are taken over this many rows at a time, which keeps them in cache and precise.
-_BLOCK = 64
+_BLOCK = 128
 
 
 @Kernel

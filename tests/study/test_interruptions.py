@@ -15,7 +15,7 @@ from helpers import TINY, quick_study, scores
 
 from gcnlab.store import run as stored_run
 
-ARGUMENTS = ["compare", TINY, "--set", "hidden=8,epochs=150,patience=0", "--try", "residual=add"]
+ARGUMENTS = ["compare", TINY, "--set", "hidden=8,epochs=1500,patience=0", "--try", "residual=add"]
 
 
 def start(out):
@@ -55,7 +55,7 @@ def is_gone(process):
 
 @pytest.fixture(scope="module")
 def undisturbed():
-    return scores(quick_study(["residual=add"], base={"epochs": 150, "patience": 0}, runs=8))
+    return scores(quick_study(["residual=add"], base={"epochs": 1500, "patience": 0}, runs=8))
 
 
 @pytest.mark.parametrize("how", ["kill", "ctrl-c"])

@@ -52,7 +52,8 @@ def test_a_search_finds_confirms_takes_back_and_resumes(tmp_path):
 
     (log,) = study.path.glob("trials-*.json")
     before = json.loads(log.read_text())
-    gcnlab.tune(TINY, HELD, budget=before[-1]["searched"] * 2 + 5, **options)
+    slowest = max(trial["seconds"] for trial in before)
+    gcnlab.tune(TINY, HELD, budget=2 * before[-1]["searched"] + 60 * slowest + 2, **options)
     after = json.loads(log.read_text())
     assert after[: len(before)] == before
     assert len({json.dumps(trial["spec"]) for trial in after}) == len(after) > len(before)

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -169,10 +169,10 @@ def _isolated(job: Job) -> Iterator[None]:
 def _pruner(job: Job) -> Callable[[Progress], bool] | None:
     if job.hurdles is None:
         return None
-    hurdles, started = job.hurdles, time.monotonic()
+    hurdles, started = job.hurdles, cache(time.monotonic)  # from the first epoch's end: it compiles
 
     def give_up(progress: Progress) -> bool:
-        if job.deadline is not None and time.monotonic() - started > job.deadline:
+        if job.deadline is not None and started() + job.deadline < time.monotonic():
             return True
         return progress.epochs in hurdles and max(progress.valid_score) < hurdles[progress.epochs]
 

@@ -15,7 +15,7 @@ from gcnlab.memory import available_memory
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run
-from gcnlab.study.comparison import compare_variants
+from gcnlab.study.comparison import compare_variants, entries_of
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.resources import memory_for
@@ -28,6 +28,10 @@ _FEWEST_RUNS, _MOST_RUNS = 3, 10
 # The most of the budget that the final comparison may take. It also limits how long one trial
 # may train, since the winner is trained again for each change that is taken back.
 _FINAL_SHARE = 0.4
+
+
+def _runs_within(seconds: float, each: float) -> int:
+    return min(max(int(seconds / each), _FEWEST_RUNS), _MOST_RUNS)
 
 
 class Search:
@@ -54,10 +58,14 @@ class Search:
         spec = Spec(**winner.spec)
         changes = {"tuned": spec, **self._taken_back(spec)}
         experiment.plan = experiment.plan.but(
-            runs=self._final_runs(winner),
             variants={name: other.changes_from(self._base) for name, other in changes.items()},
             against={name: "tuned" for name in changes if name != "tuned"},
         )
+        # Taking a change back can cost far more than the winner does, so time one run of each.
+        first = [experiment.job(entry.method, 0) for entry in entries_of(experiment)]
+        seconds = sum(run.info.seconds for run in experiment.complete(first).values())
+        reserved = self._final_runs(winner) * winner.seconds * self._final_rows(spec)
+        experiment.plan = experiment.plan.but(runs=_runs_within(reserved, seconds))
         compare_variants(experiment)
 
     def _elapsed(self) -> float:
@@ -105,6 +113,8 @@ class Search:
         others = {}
         for key in spec.changes_from(self._base).keys() - {"epochs"}:
             back = {key: getattr(self._base, key)}
+            if key == "transform":  # many steps of spreading are cheap, and as many layers are not
+                back["layers"] = self._base.layers
             with suppress(InputError):
                 others[f"tuned,{format_changes(back)}"] = spec.but(**back)
         return dict(sorted(others.items()))
@@ -116,10 +126,8 @@ class Search:
         return len(self._taken_back(spec)) + 2
 
     def _final_runs(self, winner: Trial) -> int:
-        affordable = self._final_seconds() / (
-            winner.seconds * self._final_rows(Spec(**winner.spec))
-        )
-        return min(max(int(affordable), _FEWEST_RUNS), _MOST_RUNS)
+        rows = self._final_rows(Spec(**winner.spec))
+        return _runs_within(self._final_seconds(), winner.seconds * rows)
 
     def _reserve(self) -> float:
         """The seconds that confirming and the final comparison would take if they began now."""

@@ -38,7 +38,9 @@ def require_same_training(data, spec, **peer_options):
     peer = Training(data, spec, **peer_options).start()
     peer.model.copy_weights(model)
     require_same(
-        *([torch.tensor([side.step() for _ in range(3)])] for side in (stepper, peer)), 5e-3
+        [torch.tensor([stepper.step()[0] for _ in range(3)])],
+        [torch.tensor([peer.step() for _ in range(3)])],
+        5e-3,
     )
 
 

@@ -44,7 +44,7 @@ def _writing_overload(operation: Any) -> tuple[Any, list[str]] | None:
 def _copy_results(compute: Callable[[], Any], outputs: Any) -> None:
     results = compute()
     for output, result in zip(
-        outputs, results if isinstance(results, tuple) else [results], strict=True
+        outputs, results if isinstance(results, tuple | list) else [results], strict=True
     ):
         if output is not None:
             output.copy_(result)
@@ -62,7 +62,7 @@ class _Recorder(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         result = func(*args, **kwargs)
-        outputs = result if isinstance(result, tuple) else (result,)
+        outputs = tuple(result) if isinstance(result, tuple | list) else (result,)
         tensors = [output for output in outputs if isinstance(output, torch.Tensor)]
         step = partial(func, *args, **kwargs)
         if func._schema.is_mutable:
@@ -70,7 +70,7 @@ class _Recorder(TorchDispatchMode):
         elif tensors and not (func.is_view or "empty" in func.__name__ or "view" in func.__name__):
             # Some reductions use a scalar output as scratch space, and resize it.
             plain = len(tensors) == len(outputs) and all(tensor.dim() for tensor in tensors)
-            if plain and (writing := _writing_overload(func)):
+            if plain and not isinstance(result, list) and (writing := _writing_overload(func)):
                 named = dict(zip(writing[1], outputs, strict=True))
                 self._steps.append(partial(writing[0], *args, **kwargs, **named))
             else:

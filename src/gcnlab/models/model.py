@@ -132,8 +132,12 @@ class Model(Network):
         for block in self._blocks:
             embedding = x if spec.transform else embedding
             x = h = block(x, trail)
-            outputs.append(h)
-            trail.initial = h if trail.initial is None else trail.initial
+            if spec.jump != "none":
+                outputs.append(h)
+            if spec.residual != "dense":  # so that inference holds one layer at a time
+                trail.dropped.clear()
+            if trail.initial is None and spec.residual == "initial":
+                trail.initial = h
         if not (spec.transform and spec.dense_output):
             return embedding, h
         if spec.jump != "none":

@@ -40,6 +40,7 @@ DENSE = Needs(
     "a dense layer beside graph layers",
     lambda s: s.transform and (s.input_linear or s.dense_output),
 )
+BATCHES = Needs("batch_size above 0", lambda s: s.batch_size)
 DECAY = Needs("weight_decay above 0", lambda s: s.weight_decay)
 DECAY_ALL = Needs("decay_layers=all", lambda s: s.decay_layers == "all")
 
@@ -119,6 +120,10 @@ class Keys(BaseModel):
         None, "Another decay for the dense input and output layers."
     )
     clip: float = _key(0.0, "The largest gradient norm; 0 for no limit.", ge=0)
+    batch_size: int = _key(0, "Training items in each step; 0 for all of them.", ge=0)
+    fanout: Annotated[int, GRAPH, BATCHES] = _key(
+        10, "Neighbours sampled for each node in each layer of a batch; 0 for all.", ge=0
+    )
     epochs: int = _key(1000, "The most epochs to train for.", ge=1)
     patience: int = _key(100, "Epochs without progress before stopping; 0 never stops.", ge=0)
     stop: Literal["metric", "loss", "window"] = _key(

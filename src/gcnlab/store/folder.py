@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from gcnlab.errors import InputError
 from gcnlab.files import PARTIAL_PREFIX, atomic_path
+from gcnlab.store.diagnosis import Diagnosis
 from gcnlab.store.results import Results
 from gcnlab.store.run import Run, read_run, write_columns, write_run
 
@@ -29,6 +30,7 @@ class StudyFolder:
         self.plan_path = self.path / "study.toml"
         self.checkpoints = self.path / "checkpoints"
         self._runs, self._results = self.path / "runs", self.path / "study.json"
+        self._diagnoses = self.path / "diagnosis.json"
 
     def is_study(self) -> bool:
         return (self.path / _LOCK).is_dir() or (self._results.is_file() and self._runs.is_dir())
@@ -107,6 +109,18 @@ class StudyFolder:
             return Results.from_dict(stored["results"]), stored["recipe"]
         except (KeyError, TypeError):
             raise self._damaged() from None
+
+    def write_diagnoses(self, by_variant: Mapping[str, Diagnosis]) -> None:
+        plain = {name: diagnosis.to_dict() for name, diagnosis in by_variant.items()}
+        self.write_text(self._diagnoses.name, json.dumps(plain, allow_nan=False))
+
+    def read_diagnoses(self) -> dict[str, Diagnosis]:
+        """By variant. They can be made again, so a missing or damaged file counts as empty."""
+        try:
+            plain = json.loads(self._diagnoses.read_text(encoding="utf-8"))
+            return {name: Diagnosis.from_dict(diagnosis) for name, diagnosis in plain.items()}
+        except (OSError, ValueError, AttributeError):
+            return {}
 
     def _stored(self, missing_ok: bool = False) -> dict[str, Any]:
         if not self.is_study():

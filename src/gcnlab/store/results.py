@@ -26,6 +26,8 @@ class Row:
     sweep: dict[str, Any] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     exportable: bool = False
+    # Further tables by title, as columns. The first names the rows; the rest are means over runs.
+    breakdown: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 
 
 @dataclass

@@ -41,7 +41,7 @@ class RunInfo:
 class Run:
     info: RunInfo
     curves: dict[str, list[float]] = field(default_factory=dict)
-    # train_nodes, and for valid and test: _nodes (positions), _labels and _outputs
+    # train_items, and for valid and test: _items (positions), _labels and _outputs
     items: Arrays = field(default_factory=dict)
     weights: Arrays = field(default_factory=dict)
     # False for a failure that may not happen again, such as a lack of memory. It is not stored.

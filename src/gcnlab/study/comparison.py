@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gcnlab.data import Dataset
+from gcnlab.data import Dataset, check
 from gcnlab.spec import Spec
 from gcnlab.store import Results
 from gcnlab.study.entries import Entry, plan_entries
@@ -41,8 +41,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
 
     from gcnlab.study.summary import summarize
 
-    assert data.target is not None
-    rows = summarize(entries, runs, experiment.metric, data.target.values, plan.margin)
+    rows = summarize(entries, runs, experiment.metric, experiment.trainer.problem, plan.margin)
     facts = describe(data, plan.only_split)
     results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
     folder.write_table("runs.csv", run_log(runs))
@@ -58,6 +57,7 @@ def describe(data: Dataset, only_split: int | None) -> dict[str, Any]:
         "features": data.num_features,
         "split": data.describe_split() + within,
         "fingerprint": data.fingerprint,
+        "check": check(data).lines(),
         "notes": [note.text() for note in data.notes if note.kind != "leak"],
         "leaks": [note.message for note in data.notes if note.kind == "leak"],
     }

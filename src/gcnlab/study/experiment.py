@@ -18,7 +18,7 @@ from gcnlab.models.network import derive_seed
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
 from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
-from gcnlab.study.logs import TestLog
+from gcnlab.study.logs import prediction_log
 from gcnlab.study.resources import memory_for, threads_for, usable_cores
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import can_fork, run_in_workers
@@ -62,7 +62,7 @@ class Experiment:
         self.data, self.plan, self.folder = data, plan, folder
         self.machines, self.listener = machines, listener
         self.trainer = Trainer(data, self.metric.name, plan.seed, factories, folder.checkpoints)
-        self._unversioned, self._log = unique_token(), TestLog(data)
+        self._unversioned = unique_token()
         self._split_hash = cache(self._hash_split)
 
     def close(self) -> None:
@@ -124,7 +124,7 @@ class Experiment:
             with closing(self.execute(iter(batch), batch)) as finished:
                 for run in finished:
                     if run.lasting:
-                        self.folder.write_run(run, self._log.columns(run))
+                        self.folder.write_run(run, prediction_log(self.trainer.problem, run))
                     run.weights = {}
                     runs[run.info.key] = run
                     self.listener(activity, len(runs), len(distinct))

@@ -2,20 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
+from typing import Any
 
-from gcnlab.data.raw import Array
 from gcnlab.spec.components import owners
 from gcnlab.store import Row, Run
 from gcnlab.study.entries import FAR_MORE_PARAMETERS, Entry
 from gcnlab.study.verdicts import Comparison, judge
 from gcnlab.tasks.metrics import Metric
+from gcnlab.tasks.problem import Columns, Problem
 
 
 def summarize(
     entries: Sequence[Entry],
     runs: Mapping[str, list[Run]],
     metric: Metric,
-    labels: Array,
+    problem: Problem,
     margin: float,
 ) -> list[Row]:
     rows = {entry.name: _row(entry, runs[entry.name]) for entry in entries}
@@ -27,14 +28,17 @@ def summarize(
             row.flags.append("its baseline failed")
 
     whole = {name: row for name, row in rows.items() if row.mean is not None}
+    for name, row in whole.items():
+        tested = [(run.items["test_items"], run.items["test_outputs"]) for run in runs[name]]
+        row.breakdown = _averaged([problem.breakdown(*one, metric) for one in tested])
     pairs = [(whole[row.baseline], row) for row in whole.values() if row.baseline in whole]
     if pairs:
         outputs = {name: [run.items["test_outputs"] for run in runs[name]] for name in whole}
-        items = [run.items["test_nodes"] for run in runs[pairs[0][0].name]]
+        items = [run.items["test_items"] for run in runs[pairs[0][0].name]]
         comparisons = [
             Comparison(outputs[a.name], outputs[b.name], a.runs == b.runs) for a, b in pairs
         ]
-        judgements = judge(metric, labels, items, comparisons, margin=margin)
+        judgements = judge(metric, problem.target.values, items, comparisons, margin=margin)
         for (_, row), judged in zip(pairs, judgements, strict=True):
             row.difference, row.verdict, row.advice = (
                 judged.difference,
@@ -43,6 +47,20 @@ def summarize(
             )
             row.interval = None if judged.interval is None else list(judged.interval)
     return list(rows.values())
+
+
+def _averaged(by_run: list[dict[str, Columns]]) -> dict[str, Columns]:
+    def mean(cells: Sequence[Any]) -> Any:
+        known = [cell for cell in cells if cell is not None]
+        return next(iter(known), None) if len(set(known)) < 2 else fmean(known)
+
+    return {
+        title: {
+            name: [mean(cells) for cells in zip(*(run[title][name] for run in by_run), strict=True)]
+            for name in columns
+        }
+        for title, columns in by_run[0].items()
+    }
 
 
 def _row(entry: Entry, runs: list[Run]) -> Row:

@@ -14,17 +14,16 @@ from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.memory import available_memory
-from gcnlab.models import Factory, ForeignModel, Model, Network
-from gcnlab.models.foreign import Adapter, pin_mean_degree
+from gcnlab.models import Factory, Model, Network
+from gcnlab.models.foreign import Adapter
 from gcnlab.models.network import derive_seed
 from gcnlab.models.probe import probe_scores
 from gcnlab.store import Run, RunInfo
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.resources import memory_for
-from gcnlab.tasks.controls import CONTROLS
 from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.node import NodeTask, Views
-from gcnlab.tasks.objective import output_width
+from gcnlab.tasks.problem import Problem
+from gcnlab.tasks.problems import problem_of
 from gcnlab.training import Diverged, Progress, train
 
 
@@ -70,64 +69,54 @@ class Trainer:
         least = memory_for(self.data, method)[0]
         if least > 1 << 30 and least > available_memory():
             raise MemoryError(f"its weights alone need {least / 1e9:,.0f} GB")
-        widths = self.data.num_features, output_width(self.target.kind, self.target.names)
-        if method.factory is not None:
-            return ForeignModel(self.factories[method.factory], *widths)
-        model = Model(method.spec, *widths, seed=seed)
-        if not isinstance(self.data.features, np.ndarray):
-            model.expect_sparse_features()
-        return model
+        factory = None if method.factory is None else self.factories[method.factory]
+        return self.problem.build(method.spec, seed, factory)
 
     @cached_property
-    def _views(self) -> Views:
-        return Views(self.data)
+    def problem(self) -> Problem:
+        return problem_of(self.data)
 
     @cached_property
-    def _shuffled_views(self) -> Views:
+    def _shuffled(self) -> Problem:
         """The same graph with its nodes' features and labels dealt out at random."""
         order = np.random.default_rng(derive_seed(self.seed, "shuffle")).permutation(
             self.data.num_nodes
         )
-        return Views(replace(self.data, edge_index=order.astype(np.int32)[self.data.edge_index]))
+        edges = order.astype(np.int32)[self.data.edge_index]
+        return problem_of(replace(self.data, edge_index=edges))
+
+    def problem_for(self, method: Method) -> Problem:
+        return self._shuffled if method.shuffled_edges else self.problem
 
     def _fill(self, run: Run, job: Job) -> None:
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         if job.method.control is None:
             outputs = self._train(run, job, split)
         else:
-            everywhere = CONTROLS[job.method.control](self.data, split, metric)
-            outputs = {"valid": everywhere[split.valid], "test": everywhere[split.test]}
-        run.items["train_nodes"] = split.train
+            valid, test = self.problem.control(job.method.control, split, metric)
+            outputs = {"valid": valid, "test": test}
+        run.items["train_items"] = split.train
         for part, values in outputs.items():
-            nodes = getattr(split, part)
-            labels = self.target.values[nodes]
+            items = getattr(split, part)
+            labels = self.target.values[items]
             if not np.isfinite(values).all():
-                run.info.failure = f"diverged: an output on the {part} nodes was not finite"
+                run.info.failure = f"diverged: an output on the {part} items was not finite"
                 return
             setattr(run.info, f"{part}_score", metric.score(values, labels))
             run.items |= {
-                f"{part}_nodes": nodes,
+                f"{part}_items": items,
                 f"{part}_labels": labels,
                 f"{part}_outputs": values,
             }
 
     def _train(self, run: Run, job: Job, split: Split) -> dict[str, Array]:
-        spec = job.method.spec
+        spec, problem = job.method.spec, self.problem_for(job.method)
         assert spec is not None
-        whole = seen = self._shuffled_views if job.method.shuffled_edges else self._views
-        seen_split = split
-        if self.data.inductive:
-            kept = np.setdiff1d(np.arange(self.data.num_nodes), split.test)
-            seen = Views(whole.data.restricted(kept))
-            seen_split = Split(
-                kept.searchsorted(split.train), kept.searchsorted(split.valid), kept[:0]
-            )
         model = self.build(job.method, job.seed)
-        pin_mean_degree(model, seen.data.graph)
         blind = any(isinstance(part, Adapter) and part.ignores_weights for part in model.modules())
         run.info.ignores_weights = blind and self.data.edge_weight is not None
-        task = NodeTask(seen, seen_split, model, spec.row_normalize, METRICS[self.metric])
-        run.info.label_centre, run.info.label_scale = task.objective.centre, task.objective.scale
+        task = problem.task(model, spec, split, METRICS[self.metric])
+        run.info.label_centre, run.info.label_scale = task.label_units
         is_trial = job.hurdles is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
         try:
@@ -135,19 +124,16 @@ class Trainer:
         finally:
             sized = (p for p in model.parameters() if not torch.nn.parameter.is_lazy(p))
             run.info.parameters = sum(parameter.numel() for parameter in sized)
-        if model.whole_graph_norms():
-            model.freeze(task.valid.x, task.valid.graph)
-        views = {"valid": task.valid}
-        if not is_trial:
-            views["test"] = whole.of(split.test, model, spec.row_normalize, training=False)
+        with torch.no_grad():
+            task.freeze(model)
+            outputs = {"valid": task.outputs(task.validation(model)[1])}
+            if is_trial:
+                return outputs
             if isinstance(model, Model) and job.method.runs_user_code:
                 run.info.probe = probe_scores(model)
             state = model.state_dict().items()
             run.weights = {k: v.numpy(force=True) for k, v in state if isinstance(v, torch.Tensor)}
-        with torch.no_grad():
-            return {
-                part: task.objective.outputs(view.scores(model)) for part, view in views.items()
-            }
+            return outputs | {"test": problem.test_outputs(model, spec, split)}
 
 
 @contextmanager

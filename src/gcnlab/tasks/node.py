@@ -1,6 +1,6 @@
 """Predicting a label for each node."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -8,9 +8,14 @@ from torch import Tensor
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.models import Network, View
+from gcnlab.models import Factory, ForeignModel, Model, Network, View
+from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.spec import Spec
+from gcnlab.tasks.controls import CONTROLS
 from gcnlab.tasks.metrics import Metric
-from gcnlab.tasks.objective import Objective
+from gcnlab.tasks.objective import Objective, output_width
+from gcnlab.tasks.problem import Columns, Problem, Task
+from gcnlab.tasks.tables import LabelTables
 
 
 class Views:
@@ -30,8 +35,8 @@ class Views:
         return View(self.data.features, self.data.graph, chosen, reach=reach, **options)
 
 
-class NodeTask:
-    """One model on one split's training and validation nodes. It never sees the test part."""
+class NodeTask(Task):
+    is_static = True
 
     def __init__(
         self, views: Views, split: Split, model: Network, row_normalize: bool, metric: Metric
@@ -39,6 +44,7 @@ class NodeTask:
         target = views.data.target
         assert target is not None
         self.objective, self._metric = Objective.fit(target, split.train), metric
+        self.label_units = self.objective.centre, self.objective.scale
         self.train = views.of(split.train, model, row_normalize, training=True)
         self.valid = views.of(split.valid, model, row_normalize, training=False)
         self.nodes = self.train.x.shape[0]
@@ -49,9 +55,58 @@ class NodeTask:
     def loss(self, model: Network) -> Tensor:
         return self.objective.loss(self.train.scores(model), self._train_wanted)
 
+    def losses(self, model: Network) -> Iterator[Tensor]:
+        yield self.loss(model)
+
     def validation(self, model: Network) -> tuple[Tensor, Tensor]:
         scores = self.valid.scores(model)
         return self.objective.loss(scores, self._valid_wanted), scores
 
-    def score(self, outputs: Tensor) -> float:
-        return self._metric.score(self.objective.outputs(outputs), self._valid_labels)
+    def outputs(self, scores: Tensor) -> Array:
+        return self.objective.outputs(scores)
+
+    def score(self, scores: Tensor) -> float:
+        return self._metric.score(self.outputs(scores), self._valid_labels)
+
+    def freeze(self, model: Network) -> None:
+        if model.whole_graph_norms():
+            model.freeze(self.valid.x, self.valid.graph)
+
+
+class NodeProblem(Problem):
+    def __init__(self, data: Dataset) -> None:
+        super().__init__(data)
+        self._views, self._tables = Views(data), LabelTables(self.target)
+
+    def build(self, spec: Spec, seed: int, factory: Factory | None = None) -> Network:
+        widths = self.data.num_features, output_width(self.target.kind, self.target.names)
+        if factory is not None:
+            return ForeignModel(factory, *widths)
+        model = Model(spec, *widths, seed=seed)
+        if not isinstance(self.data.features, np.ndarray):
+            model.expect_sparse_features()
+        return model
+
+    def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
+        seen = self._views
+        if self.data.inductive:
+            kept = np.setdiff1d(np.arange(self.data.num_nodes), split.test)
+            seen = Views(self.data.restricted(kept))
+            split = Split(kept.searchsorted(split.train), kept.searchsorted(split.valid), kept[:0])
+        pin_mean_degree(model, seen.data.graph)
+        return NodeTask(seen, split, model, spec.row_normalize, metric)
+
+    def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
+        view = self._views.of(split.test, model, spec.row_normalize, training=False)
+        return Objective.fit(self.target, split.train).outputs(view.scores(model))
+
+    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
+        everywhere = CONTROLS[name](self.data, split, metric)
+        return everywhere[split.valid], everywhere[split.test]
+
+    def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
+        ids = items if self.data.stored_ids is None else self.data.ids[items]
+        return self._tables.predictions(ids, labels, outputs)
+
+    def breakdown(self, items: Array, outputs: Array, metric: Metric) -> dict[str, Columns]:
+        return self._tables.by_class(self.target.values[items], outputs)

@@ -2,7 +2,6 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -12,25 +11,13 @@ from gcnlab.models import Network
 from gcnlab.ops.adam import Adam
 from gcnlab.ops.dispatch import on_kernels
 from gcnlab.spec import Spec
+from gcnlab.tasks.problem import Task
 from gcnlab.training.checkpoint import Checkpoint
 from gcnlab.training.decay import weight_decays
 from gcnlab.training.progress import Progress
 
 # In activations. A replay keeps every buffer of an epoch, which pays only on small problems.
 REPLAY_BELOW = 1 << 22
-
-
-class Task(Protocol):
-    nodes: int  # that a training step computes
-
-    def loss(self, model: Network) -> Tensor:
-        """The training loss."""
-
-    def validation(self, model: Network) -> tuple[Tensor, Tensor]:
-        """The validation loss, and the outputs that `score` takes."""
-
-    def score(self, outputs: Tensor) -> float:
-        """The validation metric."""
 
 
 class Diverged(ArithmeticError):
@@ -50,9 +37,9 @@ class Stepper:
         self._train = Replayed(self._step) if replay else self._step
         self._evaluate = Replayed(self._validation) if replay else self._validation
 
-    def step(self) -> float:
-        """Returns the loss before the step."""
-        return self._train().item()
+    def step(self) -> list[float]:
+        """An epoch's training: the mean loss before each step, and the mean gradient norm."""
+        return self._train().tolist()
 
     def validate(self) -> tuple[float, float]:
         """The validation loss and metric."""
@@ -60,11 +47,14 @@ class Stepper:
         return loss.item(), self._task.score(outputs)
 
     def _step(self) -> Tensor:
+        figures, clip = [], self._spec.clip
         with torch.enable_grad():
-            loss = self._task.loss(self._model.train())
-            gradients = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        self.optimizer.step(_clipped(gradients, self._spec.clip) if self._spec.clip else gradients)
-        return loss
+            for loss in self._task.losses(self._model.train()):
+                gradients = torch.autograd.grad(loss, self._parameters, allow_unused=True)
+                norm = _norm(gradients)
+                self.optimizer.step(_scaled(gradients, clip / norm) if clip else gradients)
+                figures.append(torch.stack([loss.detach(), norm]))
+        return figures[0] if len(figures) == 1 else torch.stack(figures).mean(0)
 
     @torch.no_grad()
     def _validation(self) -> tuple[Tensor, Tensor]:
@@ -77,9 +67,14 @@ class Stepper:
         return loss, outputs
 
 
-def _clipped(gradients: Sequence[Tensor | None], limit: float) -> Sequence[Tensor | None]:
-    norms = torch.stack([gradient.norm() for gradient in gradients if gradient is not None])
-    scale = (limit / norms.norm()).clamp(max=1)
+def _norm(gradients: Sequence[Tensor | None]) -> Tensor:
+    given = [gradient.to_dense() for gradient in gradients if gradient is not None]
+    length: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(given)))
+    return length
+
+
+def _scaled(gradients: Sequence[Tensor | None], most: Tensor) -> Sequence[Tensor | None]:
+    scale = most.clamp(max=1)
     return [None if gradient is None else gradient * scale for gradient in gradients]
 
 
@@ -94,7 +89,9 @@ def train(
     if any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         task.validation(model.eval())
     small = task.nodes * spec.hidden * spec.layers <= REPLAY_BELOW
-    replay = small and model.is_static and all(map(on_kernels, model.parameters()))
+    replay = (
+        small and task.is_static and model.is_static and all(map(on_kernels, model.parameters()))
+    )
     stepper = Stepper(model, task, spec, replay)
 
     def find_state() -> list[Tensor]:
@@ -108,12 +105,15 @@ def train(
     progress = checkpoint.restore()
 
     while progress.epochs < spec.epochs and not progress.out_of_patience(spec):
-        train_loss = stepper.step()
+        train_loss, gradient_norm = stepper.step()
         if not math.isfinite(train_loss):
             raise Diverged("training loss", progress)
+        if not math.isfinite(gradient_norm):
+            raise Diverged("gradient", progress)
         valid_loss, valid_score = stepper.validate()
         if not math.isfinite(valid_loss + valid_score):
             raise Diverged("validation output", progress)
+        progress.gradient_norm.append(gradient_norm)
         if progress.record(spec, train_loss, valid_loss, valid_score) and not keeps_last:
             _copy(current(), best)
         if give_up is not None and give_up(progress):

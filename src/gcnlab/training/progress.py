@@ -11,6 +11,7 @@ class Progress:
     train_loss: list[float] = field(default_factory=list)
     valid_loss: list[float] = field(default_factory=list)
     valid_score: list[float] = field(default_factory=list)
+    gradient_norm: list[float] = field(default_factory=list)
     best_epoch: int = 0  # the epoch whose weights are kept, from 1
 
     @property

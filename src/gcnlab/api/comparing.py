@@ -23,6 +23,7 @@ def compare(
     plugins: Sequence[str | Path] = (),
     out: str | Path | None = None,
     keep: bool = False,
+    device: str = "auto",
     jobs: int | None = None,
     ray: str | None = None,
     progress: bool = True,
@@ -46,6 +47,7 @@ def compare(
         plugins: Python files that register aggregators or norms.
         out: A folder to store the study in; runs already there are reused.
         keep: With no `out`, stores the study in the user's cache, and not only while it lives.
+        device: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
         jobs: How many runs go at once; by default, what cores and memory allow.
         ray: A Ray cluster's address, or "local", to run on.
     """
@@ -70,4 +72,5 @@ def compare(
     from gcnlab.study.comparison import compare_variants
     from gcnlab.study.experiment import Machines
 
-    return run_request(request, compare_variants, Machines(jobs, ray), progress=progress, keep=keep)
+    machines = Machines(jobs, ray, str(device))
+    return run_request(request, compare_variants, machines, progress=progress, keep=keep)

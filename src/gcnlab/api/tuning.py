@@ -22,6 +22,7 @@ def tune(
     plugins: Sequence[str | Path] = (),
     out: str | Path | None = None,
     keep: bool = False,
+    device: str = "auto",
     jobs: int | None = None,
     ray: str | None = None,
     progress: bool = True,
@@ -53,7 +54,7 @@ def tune(
     return run_request(
         request,
         lambda experiment: Search(experiment, keys, seconds).run(),
-        Machines(jobs, ray),
+        Machines(jobs, ray, str(device)),
         progress=progress,
         keep=keep,
     )

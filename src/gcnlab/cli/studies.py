@@ -15,6 +15,10 @@ from gcnlab.errors import InputError
 if TYPE_CHECKING:
     from gcnlab.api.study import Study
 
+Device = Annotated[
+    str, Option(metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU if there is one.")
+]
+
 
 @with_data_options(learning=True)
 def compare(
@@ -49,6 +53,7 @@ def compare(
     only_split: options.OnlySplit = None,
     plugin: options.Plugins = None,
     out: options.Out = None,
+    device: Device = "auto",
     jobs: options.Jobs = None,
     ray: options.Ray = None,
     as_json: options.Json = False,
@@ -84,6 +89,7 @@ def compare(
             plugins=plugin or (),
             out=out,
             keep=True,
+            device=device,
             jobs=jobs,
             ray=ray,
             **data_options(given),
@@ -103,6 +109,7 @@ def tune(
     only_split: options.OnlySplit = None,
     plugin: options.Plugins = None,
     out: options.Out = None,
+    device: Device = "auto",
     jobs: options.Jobs = None,
     ray: options.Ray = None,
     as_json: options.Json = False,
@@ -120,6 +127,7 @@ def tune(
             plugins=plugin or (),
             out=out,
             keep=True,
+            device=device,
             jobs=jobs,
             ray=ray,
             **data_options(given),
@@ -137,6 +145,10 @@ def _print(study: "Study", as_json: bool) -> None:
 
 
 def _finish(study: "Study", as_json: bool) -> None:
+    from gcnlab.tasks.team import team
+
+    if not team().leads:
+        return
     _print(study, as_json)
     print(f"stored in {study.path}", file=sys.stderr)
     if all(row.mean is None for row in study.results.variants if row.role != "control"):

@@ -37,6 +37,7 @@ class Machines:
 
     jobs: int | None = None
     ray: str | None = None
+    device: str = "auto"
 
     def __post_init__(self) -> None:
         if self.jobs is not None and self.jobs < 1:

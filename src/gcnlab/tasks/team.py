@@ -1,0 +1,48 @@
+"""The processes that `torchrun` started to share one run. Without it, a team of one."""
+
+import atexit
+import os
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cache
+from typing import TypeVar
+
+import torch
+from torch import distributed
+
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Team:
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0  # among those on this machine
+    local_size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """Whether this process makes the decisions, and stores and prints the results."""
+        return self.rank == 0
+
+    def agree(self, value: Value) -> Value:
+        """The leader's value. Every member must call this at the same point."""
+        if self.size == 1:
+            return value
+        box = [value]
+        distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
+        return box[0]
+
+
+@cache
+def team() -> Team:
+    """A script that has set up a process group of its own keeps it to itself."""
+    launched = distributed.is_available() and distributed.is_torchelastic_launched()
+    if not launched or os.environ["WORLD_SIZE"] == "1" or distributed.is_initialized():
+        return Team()
+    backends = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+    # Members wait while the leader works alone; torchrun ends them all if one dies.
+    distributed.init_process_group(backends, timeout=timedelta(days=7))
+    atexit.register(distributed.destroy_process_group)
+    names = "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"
+    return Team(*(int(os.environ[name]) for name in names))

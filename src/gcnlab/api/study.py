@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +14,6 @@ if TYPE_CHECKING:
 
     from gcnlab.models import Factory
     from gcnlab.predictor import Predictor
-
-_COLUMNS = ("mean", "std", "valid_mean", "difference", "low", "high", "verdict", "advice")
 
 
 class Study:
@@ -50,16 +47,16 @@ class Study:
         """A row for each variant, by name, with scores as fractions."""
         import pandas as pd
 
-        rows = []
-        for row in self.results.variants:
-            low, high = row.interval or (None, None)
-            rows.append(
-                asdict(row) | row.sweep | {"low": low, "high": high, "flags": "; ".join(row.flags)}
-            )
-        swept = dict.fromkeys(key for row in self.results.variants for key in row.sweep)
-        columns = [*swept, *_COLUMNS, "parameters", "seconds", "flags"]
-        names = pd.Index([row["name"] for row in rows], name="variant")
-        return pd.DataFrame(rows, index=names, columns=columns)
+        return pd.DataFrame(self.results.records()).set_index("variant")
+
+    def report(self, out: str | Path | None = None) -> list[Path]:
+        """Writes the page, or the table, to an html, md, tex or csv file, and lists what it wrote.
+
+        A folder, by default the study's own, gets all four and each figure as SVG.
+        """
+        from gcnlab.api.reporting import export
+
+        return export(self._folder, out)
 
     def curves(self, variant: str = "baseline") -> pd.DataFrame:
         """Training loss, validation loss and validation score, by run and epoch."""

@@ -1,69 +1,98 @@
 """A study's results as a table of text or HTML."""
 
+import math
 from html import escape
 
 from rich.cells import cell_len
 
 from gcnlab.store import Results, Row
 
-_RIGHT_ALIGNED = (1, 2, 4, 5)
+RIGHT_ALIGNED = (1, 2, 4, 5)
+_CAPITALS = {"auc", "ap", "f1", "mrr", "roc"}
 
 
-def _points(fraction: float, sign: str = "") -> str:
-    return f"{100 * fraction:{sign}z.1f}"
+def points(fraction: float | None, sign: str = "") -> str:
+    """R² has no floor, so a score can be too long to write out."""
+    if fraction is None:
+        return ""
+    return f"{100 * fraction:{sign}z{'.1f' if abs(fraction) < 1e4 else '.1e'}}"
 
 
-def _cells(row: Row) -> list[str]:
-    score = "" if row.mean is None else _points(row.mean)
-    if row.std is not None:
-        score += f" ± {_points(row.std):>3}"
-    difference = "" if row.difference is None else _points(row.difference, "+")
-    if row.interval is not None:
-        difference += " [{:>5},{:>5}]".format(*(_points(end, "+") for end in row.interval))
+def in_points(fraction: float | None) -> float:
+    return math.nan if fraction is None else 100 * fraction
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,g} {noun}{'s' * (count != 1)}"
+
+
+def metric_name(key: str) -> str:
+    """As in a sentence."""
+    words = (word.upper() if word in _CAPITALS else word for word in key.split("_"))
+    return "R²" if key == "r2" else " ".join(words)
+
+
+def difference_text(row: Row) -> str:
+    ends = [points(end, "+") for end in row.interval or ()]
+    return points(row.difference, "+") + (f" [{', '.join(ends)}]" if ends else "")
+
+
+def remarks(row: Row) -> list[str]:
+    own = row.baseline and not row.baseline.startswith("baseline")
     advice = [f"{row.advice} would help"] if row.advice else []
-    if row.baseline and not row.baseline.startswith("baseline"):
-        advice.insert(0, f"against {row.baseline}")
+    return row.flags + [f"against {row.baseline}"] * bool(own) + advice
+
+
+def _cells(row: Row, padded: bool) -> list[str]:
+    score, difference = points(row.mean), difference_text(row)
+    if row.std is not None:
+        score += f" ± {points(row.std):>3}"
+    if padded and row.interval is not None:
+        ends = (points(end, "+") for end in row.interval)
+        difference = "{} [{:>5},{:>5}]".format(points(row.difference, "+"), *ends)
     numbers = [f"{row.parameters:,}", f"{row.seconds:.2f}"]
-    return [row.name, score, difference, row.verdict or "", *numbers, "; ".join(row.flags + advice)]
+    return [row.name, score, difference, row.verdict or "", *numbers, "; ".join(remarks(row))]
 
 
-def _grid(results: Results) -> list[list[str]]:
+def grid(results: Results, padded: bool = False) -> list[list[str]]:
+    """The header and the rows. `padded` lines the intervals up in a terminal."""
     header = ["variant", results.metric, "vs baseline (95%)", "verdict", "params", "s/run", ""]
-    return [header, *map(_cells, results.variants)]
+    return [header, *(_cells(row, padded) for row in results.variants)]
 
 
-def _footnote(results: Results) -> list[str]:
-    runs = f"{results.runs} runs" if results.runs > 1 else "1 run"
-    lines = [f"{results.data['name']}: test scores in points, {runs}, {results.data['split']}."]
+def footnote(results: Results) -> list[str]:
+    data, runs = results.data, counted(results.runs, "run")
+    lines = [f"{data['name']}: test scores in points, {runs}, {data['split']}."]
     if any(row.interval for row in results.variants):
+        items, margin = data.get("items", "nodes"), counted(100 * results.margin, "point")
         lines.append(
-            "The intervals hold together, and cover new runs and new test nodes (taken as "
-            f"independent). Equivalent means within {100 * results.margin:g} point."
+            f"The intervals hold together, and cover new runs and new test {items} (taken as "
+            f"independent). Equivalent means within {margin}."
         )
-    return lines + [f"These scores may rest on a leak: {leak}" for leak in results.data["leaks"]]
+    return lines + [f"These scores may rest on a leak: {leak}" for leak in data["leaks"]]
 
 
 def as_text(results: Results) -> str:
-    grid = _grid(results)
-    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+    rows = grid(results, padded=True)
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def aligned(number: int, cell: str) -> str:
         gap = " " * (widths[number] - cell_len(cell))
-        return gap + cell if number in _RIGHT_ALIGNED else cell + gap
+        return gap + cell if number in RIGHT_ALIGNED else cell + gap
 
-    lines = ["   ".join(aligned(*cell) for cell in enumerate(cells)).rstrip() for cells in grid]
-    return "\n".join([*lines, "", *_footnote(results)])
+    lines = ["   ".join(aligned(*cell) for cell in enumerate(cells)).rstrip() for cells in rows]
+    return "\n".join([*lines, "", *footnote(results)])
 
 
 def as_html(results: Results) -> str:
     def line(tag: str, cells: list[str]) -> str:
-        sides = ("right" if number in _RIGHT_ALIGNED else "left" for number in range(len(cells)))
+        sides = ("right" if number in RIGHT_ALIGNED else "left" for number in range(len(cells)))
         pairs = zip(sides, map(escape, cells), strict=True)
         inner = "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in pairs)
         return f"<tr>{inner}</tr>"
 
-    header, *rows = _grid(results)
+    header, *rows = grid(results)
     body = line("th", header) + "".join(line("td", cells) for cells in rows)
     # These classes keep a notebook from reading a label's dollar signs as mathematics.
     plain = 'class="tex2jax_ignore mathjax_ignore"'
-    return f"<div {plain}><table>{body}</table><p>{escape(' '.join(_footnote(results)))}</p></div>"
+    return f"<div {plain}><table>{body}</table><p>{escape(' '.join(footnote(results)))}</p></div>"

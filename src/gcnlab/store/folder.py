@@ -9,7 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock, Timeout
+from numpy.typing import NDArray
 
 from gcnlab.errors import InputError
 from gcnlab.files import PARTIAL_PREFIX, atomic_path
@@ -25,9 +27,10 @@ _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class StudyFolder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, temporary: bool = False) -> None:
         self.path = path.expanduser().absolute()
-        self.plan_path = self.path / "study.toml"
+        self.temporary = temporary  # it goes when its `Study` does
+        self.plan_path, self.report_path = self.path / "study.toml", self.path / "report.html"
         self.checkpoints = self.path / "checkpoints"
         self._runs, self._results = self.path / "runs", self.path / "study.json"
         self._diagnoses = self.path / "diagnosis.json"
@@ -77,10 +80,10 @@ class StudyFolder:
                 pass
             earlier = self.path / "earlier" / hashlib.sha256(old).hexdigest()[:12]
             earlier.mkdir(parents=True, exist_ok=True)
-            for file in (self.plan_path, self._results):
+            shutil.copyfile(self.plan_path, earlier / self.plan_path.name)
+            for file in (self._results, self._diagnoses, self.report_path):
                 if file.exists():
-                    shutil.copyfile(file, earlier / file.name)
-            self._results.unlink(missing_ok=True)
+                    file.replace(earlier / file.name)
         self.write_text(self.plan_path.name, text)
 
     def write_text(self, name: str, text: str) -> None:
@@ -97,6 +100,17 @@ class StudyFolder:
 
     def read_run(self, key: str, *, weights: bool = False) -> Run | None:
         return read_run(self._runs / key, weights=weights) if key.isalnum() else None
+
+    def read_curves(self, key: str) -> dict[str, NDArray[np.float64]]:
+        """A run's curves without the cost of its weights; none if they are missing or damaged."""
+        try:
+            header, *lines = (self._runs / key / "curves.csv").read_text("utf-8").splitlines()
+            if not (key.isalnum() and lines):
+                return {}
+            columns = np.loadtxt(lines, delimiter=",", ndmin=2).T
+            return dict(zip(header.split(",")[1:], columns[1:], strict=True))
+        except (OSError, ValueError):
+            return {}
 
     def write_results(self, results: Results, recipe: dict[str, Any]) -> None:
         stored = {"format": FORMAT, "results": results.to_dict(), "recipe": recipe}

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+_FIGURES = ("mean", "std", "valid_mean", "difference", "low", "high", "verdict", "advice")
+
 
 @dataclass
 class Row:
@@ -40,6 +42,18 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The table with one value to a cell, and the same columns in every row."""
+        swept = dict.fromkeys(key for row in self.variants for key in row.sweep)
+        columns = ["variant", *swept, *_FIGURES, "parameters", "seconds", "flags"]
+        records = []
+        for row in self.variants:
+            low, high = row.interval or (None, None)
+            cells = vars(row) | row.sweep | {"variant": row.name, "low": low, "high": high}
+            cells["flags"] = "; ".join(row.flags)
+            records.append({column: cells.get(column) for column in columns})
+        return records
 
     @staticmethod
     def from_dict(plain: dict[str, Any]) -> "Results":

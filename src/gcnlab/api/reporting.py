@@ -1,0 +1,65 @@
+"""Writing a stored study's page, tables and figures."""
+
+from pathlib import Path
+
+from gcnlab.errors import InputError
+from gcnlab.files import atomic_path
+from gcnlab.report.exports import as_csv, as_latex, as_markdown
+from gcnlab.report.page import Page
+from gcnlab.report.stored import Stored
+from gcnlab.store import StudyFolder
+
+_TABLES = {".md": as_markdown, ".tex": as_latex, ".csv": as_csv}
+
+
+def write_report(folder: StudyFolder) -> Path:
+    """The page alone, in the study's own folder."""
+    return export(folder, folder.report_path)[0]
+
+
+def export(folder: StudyFolder, out: str | Path | None = None) -> list[Path]:
+    """One file in the format of its suffix, or all that there are in a folder."""
+    if out is None and folder.temporary:
+        raise InputError('this study has no lasting folder; give a path, such as "report.html"')
+    stored = Stored(folder)
+    path = folder.path if out is None else Path(out).expanduser()
+    suffix = path.suffix.lower()
+    if path.is_dir() or not suffix or str(out).endswith(("/", "\\")):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"{path} is a file; name a folder, or a file with a known suffix")
+        page = Page(stored)
+        texts = {path / folder.report_path.name: page.html()}
+        texts |= {path / f"table{end}": write(stored.results) for end, write in _TABLES.items()}
+        texts |= {path / "figures" / name: svg for name, svg in page.svgs().items()}
+    elif suffix == ".html":
+        texts = {path: Page(stored).html()}
+    elif suffix in _TABLES:
+        texts = {path: _TABLES[suffix](stored.results)}
+    else:
+        raise InputError(
+            f"cannot write {path}: end its name in .html, {', '.join(_TABLES)}, "
+            "or name a folder, which also gets the figures as SVG"
+        )
+    _require_no_input(stored, [file for file in texts if file.exists()])
+    for file, text in texts.items():
+        try:
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with atomic_path(file) as partial:
+                partial.write_text(text, encoding="utf-8", newline="")
+        except OSError as error:
+            raise InputError(f"cannot write {file}: {error.strerror}") from None
+    return list(texts)
+
+
+def _require_no_input(stored: Stored, files: list[Path]) -> None:
+    """A CSV file could otherwise replace the study's data, or its own logs."""
+    home = stored.folder.path.resolve()
+    kept = [home / "runs.csv", home / "runs"]
+    for option in stored.plan.get("data", {}).values():
+        names = option if isinstance(option, list) else [option]
+        kept += [home / name for name in names if isinstance(name, str) and Path(name).suffix]
+    for file in files:
+        if any(file.resolve().is_relative_to(other.resolve()) for other in kept):
+            raise InputError(
+                f"{file} belongs to the study or its data, and will not be overwritten"
+            )

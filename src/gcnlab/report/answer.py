@@ -1,0 +1,154 @@
+"""A study's answer in words. Each claim rests on a verdict, and each choice on validation."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from markupsafe import Markup
+
+from gcnlab.report.stored import family, on_validation
+from gcnlab.report.table import counted, metric_name, points
+from gcnlab.spec.text import format_changes
+from gcnlab.store import Results, Row
+
+_MOST_NAMED = 4
+_CONTROLS = {
+    "majority": "ignores both features and edges",
+    "label-propagation": "uses no features",
+    "mlp": "uses no edges",
+    "shuffled-edges": "uses a shuffled graph",
+    "widened": "is only a wider baseline",
+}
+_OUTCOMES = {
+    "better": "better",
+    "equivalent": "equivalent",
+    "cannot tell": "too close to call",
+    "worse": "worse",
+    "failed": "failed",
+    None: "not judged",
+}
+
+
+def answer(results: Results) -> list[Markup]:
+    """The answer in one sentence, then those that qualify it."""
+    models = [row for row in results.variants if row.role != "control"]
+    baselines = {row.name for row in models if row.role == "baseline"}
+    tried = [row for row in models if row.baseline in baselines]
+    controls = [row for row in results.variants if row.role == "control"]
+
+    sentence = _main_clause(results, models, tried)
+    if winners := [row for row in controls if row.verdict == "better"]:
+        winner = max(winners, key=on_validation)
+        what = _CONTROLS.get(winner.name.split(",")[0])
+        sentence += _say(
+            "; {} the control {}{} beats {} by {} points",
+            "but" if any(row.verdict == "better" for row in tried) else "and",
+            winner,
+            f", which {what}," if what else "",
+            _baseline(winner),
+            points(winner.difference),
+        )
+    if results.data["leaks"]:
+        sentence += ", though a leak may be behind these scores"
+    rest = (*_tally(tried), *_taken_back(models, baselines), *_cautions(models, controls))
+    return [Markup("{}.").format(one) for one in (sentence, *rest)]
+
+
+def _say(text: str, *values: object) -> Markup:
+    """Values are escaped. A row, or a list of them, stands for its names."""
+
+    def shown(value: object) -> object:
+        if isinstance(value, Row):
+            return Markup("<code>{}</code>").format(value.name)
+        if not isinstance(value, list):
+            return value
+        names = [shown(row) for row in value[:_MOST_NAMED]]
+        names += [f"{len(value) - _MOST_NAMED:,} more"] * (len(value) > _MOST_NAMED)
+        return Markup(" and ").join(filter(None, [Markup(", ").join(names[:-1]), names[-1]]))
+
+    return Markup(text).format(*map(shown, values))
+
+
+def _baseline(row: Row) -> str:
+    swept = (row.baseline or "").partition(",")[2]
+    return f"the baseline at {swept}" if swept else "the baseline"
+
+
+def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Markup:
+    metric = metric_name(results.metric)
+    finished = [row for row in models if row.mean is not None]
+    if not finished:
+        return _say("No model finished all its runs, so there is nothing to compare")
+    if not tried:
+        best = max(finished, key=on_validation)
+        if len(models) > 1:
+            text = "{} does best on validation, and scores {} {} on test"
+            return _say(text, best, points(best.mean), metric)
+        return _say("The baseline scores {} {}; no change was tried", points(best.mean), metric)
+    judged = [row for row in tried if row.difference is not None]
+    if not judged:
+        who = "the baseline" if any(row in finished for row in tried) else "each one"
+        return _say("No change could be judged, because {} had runs that failed", who)
+    if better := [row for row in judged if row.verdict == "better"]:
+        best = max(better, key=on_validation)
+        text = "{} beats {} by {} points of {}"
+        return _say(text, best, _baseline(best), points(best.difference), metric)
+    if all(row.interval is None for row in judged):
+        advice = judged[0].advice or "more runs"
+        return _say("This study cannot tell a change from noise: it needs {}", advice)
+    if len(tried) > 1:
+        return _say("No change is shown to beat the baseline")
+    (row,) = tried
+    gap = points(abs(row.difference or 0))
+    if row.verdict == "worse":
+        return _say("{} is worse than {} by {} points of {}", row, _baseline(row), gap, metric)
+    how = "is equivalent to" if row.verdict == "equivalent" else "cannot be told from"
+    return _say("{} {} {}", row, how, _baseline(row))
+
+
+def _tally(tried: list[Row]) -> Iterator[Markup]:
+    better = [row for row in tried if row.verdict == "better"]
+    named = max(better, key=on_validation) if better else tried[0] if len(tried) == 1 else None
+    if named and named.interval:
+        low, high = (points(end, "+") for end in named.interval)
+        chosen = "Of the better rows it does best on validation, and its" if better[1:] else "Its"
+        yield _say("{} difference lies between {} and {} points (95%)", chosen, low, high)
+    if len(tried) > 1:
+        counts = Counter(row.verdict for row in tried)
+        parts = [f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts[key]]
+        yield _say("Of {}: {}", counted(len(tried), "comparison"), ", ".join(parts))
+    if advice := sorted({row.advice for row in tried if row.advice and row.interval}):
+        yield _say("Where it cannot tell, {} would help", " and ".join(advice))
+
+
+def _taken_back(models: list[Row], baselines: set[str]) -> Iterator[Markup]:
+    """On rows that are judged by another variant, as those of `tune` are."""
+    for other in [row for row in models if row.name not in baselines]:
+        own = [row for row in models if row.baseline == other.name]
+        worse, better = ([row for row in own if row.verdict == v] for v in ("worse", "better"))
+        if worse:
+            text = "{} does better than {}, so what they change matters"
+            yield _say(text, other, worse)
+        if better:
+            yield _say("{} does worse than {}", other, better)
+        if own and not worse and not better:
+            text = "Of the {} judged against {}, none is shown to be better or worse"
+            yield _say(text, counted(len(own), "row"), other)
+
+
+def _cautions(models: Sequence[Row], controls: Sequence[Row]) -> Iterator[Markup]:
+    finished = [row for row in models if row.mean is not None]
+    if finished and sum(row.role == "baseline" for row in models) > 1:
+        best = max(finished, key=on_validation)
+        yield _say(
+            "Over the whole sweep, {} at {} does best on validation, and scores {} on test; "
+            "rows at different swept values are not judged against each other",
+            Markup("<code>{}</code>").format(family(best)),
+            format_changes(best.sweep),
+            points(best.mean),
+        )
+    close = [row for row in controls if row.interval and row.verdict != "worse"]
+    if close := [row for row in close if not row.name.startswith("widened")]:
+        word = "controls" if close[1:] else "control"
+        yield _say("The baseline is not shown to beat the {} {}", word, close)
+    if failed := [row for row in (*models, *controls) if row.verdict == "failed"]:
+        yield _say("{} had runs that failed, and so no score", failed)

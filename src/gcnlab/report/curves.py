@@ -1,0 +1,94 @@
+"""Learning curves, cut down to what a figure can show."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gcnlab.report.axes import Axis, fitted
+from gcnlab.report.figures import STYLES, Lines, Series, Style, lines
+from gcnlab.report.stored import Stored
+from gcnlab.report.table import metric_name
+
+MOST_RUNS = 10
+_MOST_POINTS = 100
+
+Runs = list[dict[str, NDArray[np.float64]]]
+
+
+def read_curves(stored: Stored) -> dict[str, Runs]:
+    """By variant. One that failed gives only its failed runs."""
+    curves = {}
+    for row in stored.detailed:
+        failed = [key for key, score in zip(row.runs, row.scores, strict=True) if score is None]
+        runs = map(stored.folder.read_curves, (failed or row.runs)[:MOST_RUNS])
+        curves[row.name] = list(filter(None, runs))
+    return curves
+
+
+def over_runs(name: str, style: Style, runs: Runs, column: str, scale: float = 1) -> Series:
+    """The median run and the range of all, for as long as half of them last.
+
+    Epochs are pooled to a bounded number of points. The range keeps the spikes that this hides.
+    """
+    curves = [scale * run[column] for run in runs if column in run]
+    if not curves:
+        return Series(name, style, [])
+    epochs = sorted(map(len, curves))[len(curves) // 2]
+    table = np.full((len(curves), epochs), np.nan)
+    for line, curve in zip(table, curves, strict=True):
+        line[: len(curve)] = curve[:epochs]
+    table[~np.isfinite(table)] = np.nan
+    table.sort(axis=0)  # which puts the missing values last
+    last, every = np.maximum(np.isfinite(table).sum(0) - 1, 0), np.arange(epochs)
+    middle = (table[last // 2, every] + table[(last + 1) // 2, every]) / 2
+
+    edges = np.linspace(0, epochs, min(epochs, _MOST_POINTS) + 1).round().astype(int)
+    starts, sizes = edges[:-1], np.diff(edges)
+    x = (starts + (sizes + 1) / 2).tolist()
+    y = (np.add.reduceat(middle, starts) / sizes).tolist()
+    low = np.fmin.reduceat(table[0], starts).tolist()
+    high = np.fmax.reduceat(table[last, every], starts).tolist()
+    points, band = list(zip(x, y, strict=True)), list(zip(x, low, high, strict=True))
+    return Series(name, style, points, band)
+
+
+def _epochs(series: list[Series]) -> Axis:
+    return fitted([0, *(one.points[-1][0] for one in series if one)], whole=True)
+
+
+def shared_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
+    titles = {
+        "valid_score": f"Validation {metric_name(stored.results.metric)}",
+        "valid_loss": "Validation loss",
+        "train_loss": "Training loss",
+        "gradient_norm": "Gradient norm",
+    }
+    figures = []
+    for column, title in titles.items():
+        is_score = column == "valid_score"
+        series = [
+            over_runs(name, style, curves[name], column, 100 if is_score else 1)
+            for name, style in stored.styles.items()
+        ]
+        for one in series:
+            one.band = []
+        name = f"curves-{column.replace('_', '-')}"
+        for figure in lines(name, title, "epoch", _epochs(series), series, may_log=not is_score):
+            if is_score:  # the first epochs would squash the scores that matter
+                figure.y = fitted(y for s in series for _, y in s.points[len(s.points) // 12 :])
+            figures.append(figure)
+    return figures
+
+
+def own_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
+    """Each model's two losses."""
+    figures = []
+    for number, row in enumerate(stored.detailed, 1):
+        series = [
+            over_runs("training loss", STYLES[1], curves[row.name], "train_loss"),
+            over_runs("validation loss", STYLES[2], curves[row.name], "valid_loss"),
+        ]
+        title = f"{row.name} (failed runs)" if row.mean is None else row.name
+        figures += lines(f"losses-{number}", title, "epoch", _epochs(series), series, may_log=True)
+    for figure in figures:
+        figure.height = 110
+    return figures

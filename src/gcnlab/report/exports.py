@@ -1,0 +1,100 @@
+"""A study's table as Markdown, LaTeX and CSV. In each, a name stays text."""
+
+import csv
+import io
+import re
+import unicodedata
+
+from gcnlab.formulas import escape_formula
+from gcnlab.report.table import RIGHT_ALIGNED, footnote, grid, metric_name
+from gcnlab.store import Results
+
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=[/\w]+[/:])|(?<=www)\.")
+_LATEX = {
+    **{character: f"\\{character}" for character in "#$%&_{}"},
+    **{character: f"{{{character}}}" for character in "[*!?"},  # they can join what is beside them
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "²": r"\textsuperscript{2}",
+}
+
+
+def _one_line(text: str) -> str:
+    return "".join(" " if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
+
+
+def _grid(results: Results) -> list[list[str]]:
+    """The notes get a heading, or no column if there are none."""
+    header, *rows = grid(results)
+    header[1], header[-1] = metric_name(results.metric), "notes"
+    count = len(header) - (not any(row[-1] for row in rows))
+    return [row[:count] for row in (header, *rows)]
+
+
+def as_markdown(results: Results) -> str:
+    def escaped(text: str) -> str:
+        return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
+
+    header, *rows = (
+        [cell if place in RIGHT_ALIGNED else escaped(cell) for place, cell in enumerate(row)]
+        for row in _grid(results)
+    )
+    rule = ["---:" if place in RIGHT_ALIGNED else "---" for place in range(len(header))]
+    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
+    return "\n".join([*lines, "", f"Data: {escaped(' '.join(footnote(results)))}", ""])
+
+
+def as_latex(results: Results) -> str:
+    """A booktabs table. Remarks go below it, where a long one can wrap."""
+
+    def escaped(text: str) -> str:
+        return "".join(_LATEX.get(c, c) for c in _one_line(text)).replace("--", "-{}-{}")
+
+    def line(cells: list[str]) -> str:
+        texts = [escaped(cell) for cell in cells]
+        for place in RIGHT_ALIGNED:
+            texts[place] = re.sub(r"-(?=\d)", "$-$", texts[place].replace("{[}", "["))
+        return f"    {' & '.join(texts)} \\\\"
+
+    header, *rows = grid(results)
+    header[1] = metric_name(results.metric)
+    marks = {note: n for n, note in enumerate(dict.fromkeys(r[-1] for r in rows if r[-1]), 1)}
+    body = [
+        line(row[:-1]).replace(" & ", f"$^{{{marks[row[-1]]}}}$ & " if row[-1] else " & ", 1)
+        for row in rows
+    ]
+    notes = " ".join(f"$^{{{n}}}${escaped(note)}." for note, n in marks.items())
+    sides = "".join("r" if place in RIGHT_ALIGNED else "l" for place in range(len(header) - 1))
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"  \centering\small",
+        f"  \\caption{{{escaped(' '.join(footnote(results)))}}}",
+        f"  \\begin{{tabular}}{{{sides}}}",
+        r"    \toprule",
+        line(header[:-1]),
+        r"    \midrule",
+        *body,
+        r"    \bottomrule",
+        r"  \end{tabular}",
+        *[f"  \\par\\smallskip{{\\footnotesize {notes}\\par}}"] * bool(notes),
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_csv(results: Results) -> str:
+    """The figures in full, as fractions. Its first character tells Excel that it is UTF-8."""
+    records = results.records()
+    file = io.StringIO()
+    rows = (record.values() for record in records)
+    csv.writer(file).writerows(
+        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
+        for row in (records[0], *rows)
+    )
+    return "\ufeff" + file.getvalue()

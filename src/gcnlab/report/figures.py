@@ -1,0 +1,160 @@
+"""The two kinds of figure, as values. templates/marks.svg draws them."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from gcnlab.report.axes import Axis, fitted
+
+
+@dataclass(frozen=True)
+class Style:
+    """Shapes and dashes repeat what the colours say, which are Okabe and Ito's."""
+
+    colour: str
+    shape: str  # a path about the origin
+    dash: str = "none"
+    hollow: bool = False
+
+
+_CIRCLE = "M-3.6 0a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0"
+_SQUARE, _DIAMOND = "M-3.2-3.2h6.4v6.4h-6.4z", "M0-4.5 4.5 0 0 4.5-4.5 0z"
+_UP, _DOWN = "M0-4.5 4.3 3.2h-8.6z", "M0 4.5 4.3-3.2h-8.6z"
+
+STYLES = (
+    Style("#22272e", _CIRCLE),
+    Style("#0072b2", _SQUARE),
+    Style("#d55e00", _UP),
+    Style("#009e73", _DIAMOND, "7 3"),
+    Style("#cc79a7", _DOWN, "7 3"),
+    Style("#e69f00", _CIRCLE, "2 2", hollow=True),
+    Style("#56b4e9", _SQUARE, "2 2", hollow=True),
+)
+VERDICT_STYLES = {
+    "better": Style("#0072b2", _UP),
+    "worse": Style("#d55e00", _DOWN),
+    "equivalent": Style("#009e73", _SQUARE),
+    "cannot tell": Style("#59636e", _CIRCLE, hollow=True),
+}
+
+_MOST_MARKERS = 16  # a line with more points gets only a few
+
+Point = tuple[float, float]
+
+
+@dataclass
+class Series:
+    name: str
+    style: Style
+    points: list[Point]  # a line breaks at a y that is not finite
+    band: list[tuple[float, float, float]] = field(default_factory=list)  # x, low, high
+
+    @staticmethod
+    def of(name: str, style: Style, values: Iterable[float | None], start: int = 0) -> "Series":
+        points = enumerate((math.nan if value is None else value for value in values), start)
+        return Series(name, style, list(points))
+
+    def __bool__(self) -> bool:
+        return any(math.isfinite(y) for _, y in self.points)
+
+    def heights(self) -> list[float]:
+        return [y for _, y in self.points] + [y for _, *ends in self.band for y in ends]
+
+
+@dataclass
+class Lines:
+    """Series over a shared x axis."""
+
+    kind: ClassVar[str] = "lines"
+    width: ClassVar[int] = 480  # in a file of its own; a page stretches it
+
+    name: str  # of its file
+    title: str
+    x_label: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    caption: str = ""
+    height: int = 160
+
+    def path(self, points: Iterable[Point]) -> str:
+        steps, joined = [], False
+        for x, y in points:
+            if math.isfinite(y):
+                down = min(max(1 - self.y.share(y), -1), 2) * self.height
+                steps.append(f"{'ML'[joined]}{self.x.share(x) * self.width:.1f} {down:.1f}")
+            joined = math.isfinite(y)
+        return "".join(steps)
+
+    def outline(self, series: Series) -> str:
+        band = [ends for ends in series.band if all(map(math.isfinite, ends))]
+        return self.path([(x, y) for x, y, _ in band] + [(x, y) for x, _, y in reversed(band)])
+
+    def markers(self, series: Series) -> list[Point]:
+        points = [(x, y) for x, y in series.points if 0 <= self.y.share(y) <= 1]
+        if len(points) <= _MOST_MARKERS:
+            return points
+        step = len(points) // 3
+        return points[step * (self.series.index(series) + 1) // (len(self.series) + 1) :: step]
+
+
+def lines(
+    name: str,
+    title: str,
+    x_label: str,
+    x: Axis,
+    series: Iterable[Series],
+    caption: str = "",
+    may_log: bool = False,
+) -> list[Lines]:
+    """The figure with a y axis to fit it, or none if there is nothing to draw."""
+    drawn = list(filter(None, series))
+    y = fitted((y for one in drawn for y in one.heights()), may_log=may_log)
+    return [Lines(name, title, x_label, x, y, drawn, caption)] if drawn else []
+
+
+@dataclass
+class Mark:
+    name: str
+    style: Style
+    value: float
+    spans: Sequence[Sequence[float]] = ()  # each is drawn thicker than the one before
+
+
+@dataclass
+class Strip:
+    label: str
+    marks: list[Mark]
+    note: str = ""
+    verdict: str = ""
+    heading: str = ""  # of the group that starts here
+
+
+@dataclass
+class Strips:
+    """Labelled rows of marks over a shared x axis."""
+
+    kind: ClassVar[str] = "strips"
+
+    name: str
+    title: str
+    x_label: str
+    x: Axis
+    strips: list[Strip]
+    caption: str = ""
+    margin: float | None = None  # shaded on both sides of zero
+
+    @property
+    def series(self) -> list[Mark]:
+        """What a legend must explain."""
+        return list({m.name: m for strip in self.strips for m in strip.marks if m.name}.values())
+
+
+Figure = Lines | Strips
+
+
+@dataclass
+class Table:
+    header: list[str]
+    rows: list[list[str]]  # the first cell names the row

@@ -1,0 +1,110 @@
+"""A stored study as one HTML page, and its figures as SVG files."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from rich.cells import cell_len
+
+from gcnlab.report import curves, differences, readings, table
+from gcnlab.report.answer import answer
+from gcnlab.report.axes import shorten
+from gcnlab.report.breakdowns import breakdowns
+from gcnlab.report.figures import VERDICT_STYLES, Figure
+from gcnlab.report.stored import Stored, family
+from gcnlab.spec.text import format_changes
+from gcnlab.store import Row
+from gcnlab.store.diagnosis import Finding
+
+# XML refuses these control characters, and those of direction would reorder the text near them.
+_UNPRINTABLE = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def _legend(figures: Iterable[Figure]) -> list[Any]:
+    return list({one.name: one for figure in figures for one in figure.series}.values())
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("gcnlab.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "percent": lambda share: f"{100 * min(max(share, 0), 1):.4g}%",
+        "shorten": shorten,
+        "cells": cell_len,
+        "legend": _legend,
+        "points": table.points,
+        "counted": table.counted,
+        "metric": table.metric_name,
+        "difference": table.difference_text,
+        "remarks": table.remarks,
+    }
+    templates.globals["verdict_styles"] = VERDICT_STYLES
+    return templates
+
+
+def _render(template: str, **values: Any) -> str:
+    return _UNPRINTABLE.sub("\ufffd", _templates().get_template(template).render(values))
+
+
+class Page:
+    def __init__(self, stored: Stored) -> None:
+        self._stored, runs = stored, curves.read_curves(stored)
+        self._breakdowns = breakdowns(stored)
+        self._figures: dict[str, list[Figure]] = {
+            "forest": [*differences.forest(stored)],
+            "sweeps": [*differences.sweeps(stored)],
+            "curves": [*curves.shared_curves(stored, runs)],
+            "losses": [*curves.own_curves(stored, runs)],
+            "layers": [*readings.by_layer(stored)],
+            "degrees": [*readings.by_degree(stored)],
+            "gradients": [*readings.gradient_norms(stored)],
+        }
+
+    def html(self) -> str:
+        stored, results = self._stored, self._stored.results
+        models = [row for row in results.variants if row.spec is not None]
+        return _render(
+            "page.html",
+            results=results,
+            stored=stored,
+            answer=answer(results),
+            footnote=table.footnote(results)[:2],
+            changes={row.name: self._changes(row) for row in models},
+            models=len(models),
+            most_runs=curves.MOST_RUNS,
+            findings=self._findings(),
+            histograms=readings.histograms(stored),
+            profiles=readings.profiles(stored),
+            breakdowns=self._breakdowns,
+            command=shlex.join(["gcnlab", "compare", str(stored.folder.plan_path)]),
+            own_models=[row.name for row in models if self._is_own_model(row)],
+            **self._figures,
+        )
+
+    def svgs(self) -> dict[str, str]:
+        """By file name, which holds none of the user's text."""
+        groups = [*self._figures.values(), *(one.figures for one in self._breakdowns)]
+        figures = (figure for group in groups for figure in group)
+        return {f"{one.name}.svg": _render("figure.svg", figure=one) for one in figures}
+
+    def _changes(self, row: Row) -> str:
+        """What a variant changes, if its name does not say."""
+        text = format_changes(self._stored.plan.get("variants", {}).get(family(row), {}))
+        said = text in row.name or row.name.startswith(f"{row.baseline},")
+        return "" if said else text.replace(",", ", ")
+
+    def _is_own_model(self, row: Row) -> bool:
+        return row.role == "variant" and family(row) not in self._stored.plan.get("variants", {})
+
+    def _findings(self) -> dict[str, list[Finding]]:
+        stored = self._stored
+        return {name: own.findings for name, own in stored.diagnoses.items() if own.findings}

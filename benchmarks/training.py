@@ -17,7 +17,7 @@ import gcnlab
 from gcnlab.study.resources import usable_cores
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
-from gcnlab.training.loop import Stepper
+from gcnlab.training.stepper import Stepper
 
 RUNS = 20
 SMALL = gcnlab.Spec(hidden=16, row_normalize=True, input_dropout=0.5, epochs=200, patience=0)
@@ -27,7 +27,7 @@ def our_stepper(data, spec):
     model = gcnlab.Model(spec, data.num_features, len(data.target.names))
     if hasattr(data.features, "indptr"):
         model.expect_sparse_features()
-    task = NodeTask(Views(data), data.split(0, 0), model, spec.row_normalize, METRICS["accuracy"])
+    task = NodeTask(Views(data), data.split(0, 0), model, spec, METRICS["accuracy"])
     return model, Stepper(model, task, spec)
 
 

@@ -5,11 +5,20 @@ from pathlib import Path
 import psutil
 
 
+def _container_limit() -> int:
+    """psutil does not see it."""
+    try:
+        return int(Path("/sys/fs/cgroup/memory.max").read_text())
+    except (OSError, ValueError):
+        return 1 << 62
+
+
+def total_memory() -> int:
+    """In bytes. Unlike what is available, it is the same each time that a command is repeated."""
+    return min(int(psutil.virtual_memory().total), _container_limit())
+
+
 def available_memory() -> int:
     """In bytes."""
-    available = int(psutil.virtual_memory().available)
-    try:  # a container's limit, which psutil does not see
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-    except (OSError, ValueError):
-        return available
-    return min(available, max(limit - int(psutil.Process().memory_info().rss), 0))
+    unused = max(_container_limit() - int(psutil.Process().memory_info().rss), 0)
+    return min(int(psutil.virtual_memory().available), unused)

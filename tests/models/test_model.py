@@ -19,7 +19,7 @@ from gcnlab.spec.spec import choices
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import train
-from gcnlab.training.loop import Stepper
+from gcnlab.training.stepper import Stepper
 
 EDGES = awkward_graphs()["directed"]
 DATA = generate(nodes=150, degree=3, features=6, classes=3)
@@ -60,7 +60,7 @@ def specs(draw):
 def trained_scores(spec):
     torch.manual_seed(0)
     model = Model(spec, 6, 3)
-    task = NodeTask(Views(DATA), DATA.split(0, 0), model, spec.row_normalize, METRICS["accuracy"])
+    task = NodeTask(Views(DATA), DATA.split(0, 0), model, spec, METRICS["accuracy"])
     train(model, task, spec)
     return task.valid.scores(model).detach()
 
@@ -273,7 +273,7 @@ def assert_replay_is_exact(spec, data):
             "r2" if numeric else "accuracy",
         )
         model.expect_sparse_features()
-        task = NodeTask(Views(data), data.split(0, 0), model, spec.row_normalize, METRICS[metric])
+        task = NodeTask(Views(data), data.split(0, 0), model, spec, METRICS[metric])
         stepper = Stepper(model, task, spec, replay)
         results.append(
             [[(stepper.step(), *stepper.validate()) for _ in range(5)], model.state_dict()]

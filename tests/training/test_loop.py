@@ -8,7 +8,7 @@ from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import Diverged, Progress, checkpoint, train
 from gcnlab.training.decay import weight_decays
-from gcnlab.training.loop import Stepper
+from gcnlab.training.stepper import Stepper
 
 DATA = generate(nodes=300, features=8, classes=3)
 SPLIT = DATA.split(0, 0)
@@ -17,7 +17,7 @@ SPLIT = DATA.split(0, 0)
 def start(spec):
     torch.manual_seed(0)
     model = Model(spec, 8, 3)
-    return model, NodeTask(Views(DATA), SPLIT, model, False, METRICS["accuracy"])
+    return model, NodeTask(Views(DATA), SPLIT, model, spec, METRICS["accuracy"])
 
 
 def test_adam_is_torchs():

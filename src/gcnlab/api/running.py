@@ -8,17 +8,21 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from gcnlab.api.reporting import write_report
 from gcnlab.api.request import Request
 from gcnlab.api.study import Study
-from gcnlab.data import check
 from gcnlab.models import Factory
 from gcnlab.paths import cache_folder
 from gcnlab.report.progress import progress_listener
 from gcnlab.store import StudyFolder
-from gcnlab.study.experiment import Experiment, Machines
+from gcnlab.study.experiment import Experiment
+from gcnlab.study.machines import Machines
+from gcnlab.study.teamwork import take_part
+from gcnlab.tasks.team import team
 
 
 def run_request(
@@ -30,6 +34,8 @@ def run_request(
     keep: bool,
 ) -> Study:
     """With no folder named, a study is stored in the cache if `keep`, or else while it lives."""
+    if not team().leads:
+        request, progress, keep = replace(request, folder=None), False, False
 
     def say(line: str) -> None:
         if progress:
@@ -41,19 +47,21 @@ def run_request(
         for name, factory in request.factories.items()
     }
     folder = request.folder or StudyFolder(
-        _cached_path(request) if keep else Path(tempfile.mkdtemp())
+        _cached_path(request) if keep else Path(tempfile.mkdtemp()), temporary=not keep
     )
-    if request.folder is None and not keep:
+    if folder.temporary:
         weakref.finalize(folder, shutil.rmtree, folder.path, ignore_errors=True)
-    if progress:
-        say("\n".join(check(data).lines(short=True)))
     with progress_listener(progress) as listener:
-        experiment = Experiment(data, plan, factories, folder, machines, listener)
+        experiment = Experiment(data, plan, factories, folder, machines, listener, say)
+        if progress:
+            say("\n".join(experiment.data_check.lines(short=True)))
         with folder.locked(
             on_wait=lambda: say(f"waiting for another command to leave {folder.path}")
         ):
             with closing(experiment):
-                work(experiment)
+                take_part(experiment, work)
+            if not folder.temporary:
+                write_report(folder)
             return Study(folder, factories)
 
 

@@ -11,6 +11,8 @@ from gcnlab.graph.pattern import Array
 from gcnlab.models.network import Network
 from gcnlab.nn.messages import Features
 
+_CPU = torch.device("cpu")
+
 
 class View:
     """Features and structure for `nodes`: their receptive field, or with no `reach` the graph."""
@@ -24,6 +26,7 @@ class View:
         reach: int | None,
         row_normalize: bool,
         sparse: bool,
+        device: torch.device = _CPU,
     ) -> None:
         self.graph: Graph | ReceptiveField = graph
         self.count = graph.num_nodes if nodes is None else len(nodes)
@@ -32,8 +35,8 @@ class View:
             self.graph = ReceptiveField(graph, nodes, reach)
             features = features[self.graph.nodes]
         elif nodes is not None:
-            self._rows = torch.from_numpy(nodes.astype(np.int64))
-        self.x = _as_input(features, row_normalize, sparse)
+            self._rows = torch.from_numpy(nodes.astype(np.int64)).to(device)
+        self.x = as_input(features, row_normalize, sparse, device)
 
     def scores(self, model: Network) -> Tensor:
         return self.select(model(self.x, self.graph))
@@ -45,12 +48,17 @@ class View:
         return output if len(output) == self.count else output[: self.count]
 
 
-def _as_input(features: Any, row_normalize: bool, sparse: bool) -> Features:
+def device_of(model: torch.nn.Module) -> torch.device:
+    return next(model.parameters(), torch.empty(0)).device
+
+
+def as_input(features: Any, row_normalize: bool, sparse: bool, device: torch.device) -> Features:
     is_dense = isinstance(features, np.ndarray)
     if row_normalize:
         sums = abs(features).sum(axis=1)
         features = features * (1 / np.where(sums > 0, sums, np.float32(1)))[:, None]
     if not is_dense and sparse:
-        return CSR.from_scipy(features)
+        rows = CSR.from_scipy(features)
+        return rows if device == _CPU else rows.to(device)
     dense = features if is_dense else features.toarray()
-    return torch.from_numpy(np.require(dense, requirements=["C", "W"]))
+    return torch.from_numpy(np.require(dense, requirements=["C", "W"])).to(device)

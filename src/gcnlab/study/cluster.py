@@ -72,34 +72,46 @@ class Cluster:
             raise InputError(f"cannot reach Ray at {address}: {reason}") from None
         # Ray copies an object to each machine once, and shares its arrays between workers there.
         self._parts = [ray.put(pack(trainer, checkpoints=None)), ray.put(trainer.data)]
-        self._token, self._remote = unique_token(), ray.remote(_run_remotely)
+        self._token = unique_token()
+        # Declared apart, so that Ray ends a GPU's worker with its job and the next starts afresh.
+        self._remote = [ray.remote(num_gpus=gpus)(_run_remotely) for gpus in (0, 1)]
 
     def close(self) -> None:
         self._closing.close()
 
-    def width(self, threads: int) -> int:
+    def _nodes(self) -> list[dict[str, float]]:
+        return [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
+
+    def gpus(self) -> int:
+        return int(sum(node.get("GPU", 0) for node in self._nodes()))
+
+    def room(self) -> int:
+        return int(max(node.get("memory", 0) for node in self._nodes()))
+
+    def width(self, threads: int, gpu: bool) -> int:
         """How many jobs fit at once, as the cluster is now."""
-        nodes = [node for node in self._ray.nodes() if node["Alive"]]
-        return max(sum(int(node["Resources"].get("CPU", 0)) // threads for node in nodes), 1)
+        cpus = sum(int(node.get("CPU", 0)) // threads for node in self._nodes())
+        return max(self.gpus() if gpu else cpus, 1)
 
     def _submit(self, job: Job, memory: int) -> Any:
         """Asks for no more than the largest node has, or Ray would wait for ever."""
-        nodes = [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-        largest = max(nodes, key=lambda node: node.get("CPU", 0))
+        gpus = int(job.device != "cpu")
+        largest = max(self._nodes(), key=lambda n: (n.get("GPU", 0) >= gpus, n.get("CPU", 0)))
         options = {
             "num_cpus": min(job.threads, max(int(largest.get("CPU", 0)), 1)),
             "memory": min(memory, int(largest.get("memory", 0))),
         }
-        task = self._remote.options(max_retries=_RETRIES, **options)
+        task = self._remote[gpus].options(max_retries=_RETRIES, **options)
         return task.remote(self._token, self._parts, job)
 
-    def run(self, jobs: Iterator[Job], threads: int, memory: int) -> Iterator[Run]:
+    def run(self, jobs: Iterator[Job], threads: int, memory: int, gpu: bool) -> Iterator[Run]:
         """Runs as they finish. Ray repeats a job whose worker or node dies."""
         ray = self._ray
         running: dict[Any, Job] = {}
         try:
             while True:
-                while len(running) < self.width(threads) and (job := next(jobs, None)) is not None:
+                width = self.width(threads, gpu)
+                while len(running) < width and (job := next(jobs, None)) is not None:
                     running[self._submit(job, memory)] = job
                 if not running:
                     return

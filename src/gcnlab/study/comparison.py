@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gcnlab.data import Dataset, check
 from gcnlab.spec import Spec
 from gcnlab.store import Results
 from gcnlab.study.entries import Entry, plan_entries
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
 from gcnlab.study.logs import run_log
+from gcnlab.study.scale import switch_to_batches
 from gcnlab.study.tuning.fair import tuned_entries
 
 
@@ -23,6 +23,8 @@ def entries_of(experiment: Experiment) -> list[Entry]:
 
 def compare_variants(experiment: Experiment) -> None:
     entries = entries_of(experiment)
+    if switch_to_batches(experiment, [entry.method for entry in entries]):
+        entries = entries_of(experiment)
     experiment.folder.write_plan(experiment.plan.to_toml())
     if experiment.plan.tune:
         entries = tuned_entries(experiment, entries)
@@ -42,14 +44,15 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
     from gcnlab.study.summary import summarize
 
     rows = summarize(entries, runs, experiment.metric, experiment.trainer.problem, plan.margin)
-    facts = describe(data, plan.only_split)
+    facts = describe(experiment)
     results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
     folder.write_table("runs.csv", run_log(runs))
     folder.write_results(results, data.recipe.to_dict())
     return results
 
 
-def describe(data: Dataset, only_split: int | None) -> dict[str, Any]:
+def describe(experiment: Experiment) -> dict[str, Any]:
+    data, only_split = experiment.data, experiment.plan.only_split
     within = "" if only_split is None else f", within split {only_split}"
     return {
         "name": data.name,
@@ -57,7 +60,8 @@ def describe(data: Dataset, only_split: int | None) -> dict[str, Any]:
         "features": data.num_features,
         "split": data.describe_split() + within,
         "fingerprint": data.fingerprint,
-        "check": check(data).lines(),
-        "notes": [note.text() for note in data.notes if note.kind != "leak"],
+        "check": experiment.data_check.lines(),
+        "notes": [note.text() for note in data.notes if note.kind != "leak"] + experiment.notes,
+        "device": experiment.device.type,
         "leaks": [note.message for note in data.notes if note.kind == "leak"],
     }

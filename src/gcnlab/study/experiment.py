@@ -1,28 +1,31 @@
 """The runs of one study: naming them, reusing those that are stored, and doing the rest."""
 
 import hashlib
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
 
-from gcnlab.data import Dataset
-from gcnlab.errors import InputError
-from gcnlab.memory import available_memory
+from gcnlab.data import DataCheck, Dataset, check
+from gcnlab.memory import available_memory, total_memory
 from gcnlab.models import Factory
 from gcnlab.models.network import derive_seed
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
+from gcnlab.study.flights import run_in_flight
 from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
 from gcnlab.study.logs import prediction_log
+from gcnlab.study.machines import Machines, local_device
 from gcnlab.study.resources import memory_for, threads_for, usable_cores
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import can_fork, run_in_workers
 from gcnlab.tasks.metrics import choose_metric
+from gcnlab.tasks.team import team
 
 if TYPE_CHECKING:
     from gcnlab.study.cluster import Cluster
@@ -30,20 +33,7 @@ if TYPE_CHECKING:
 # Takes what is being done, how much of it is done, and how much there is.
 Listener = Callable[[str, float, float], None]
 
-
-@dataclass(frozen=True)
-class Machines:
-    """Where runs go. It never changes a result."""
-
-    jobs: int | None = None
-    ray: str | None = None
-    device: str = "auto"
-
-    def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs < 1:
-            raise InputError(f"jobs must be 1 or more, not {self.jobs}")
-        if self.jobs is not None and self.ray is not None:
-            raise InputError("jobs cannot act with ray: the cluster's size sets how many runs go")
+_LANES = 6  # runs in flight on a GPU
 
 
 class Experiment:
@@ -55,6 +45,7 @@ class Experiment:
         folder: StudyFolder,
         machines: Machines,
         listener: Listener,
+        say: Callable[[str], None] = lambda _: None,
     ) -> None:
         first = data.split((plan.only_split or 1) - 1, plan.seed)
         assert data.target is not None
@@ -63,8 +54,35 @@ class Experiment:
         self.data, self.plan, self.folder = data, plan, folder
         self.machines, self.listener = machines, listener
         self.trainer = Trainer(data, self.metric.name, plan.seed, factories, folder.checkpoints)
+        self.notes: list[str] = []
+        self._say = say
         self._unversioned = unique_token()
         self._split_hash = cache(self._hash_split)
+
+    def note(self, line: str) -> None:
+        """Something that the study decided, to be said now and kept with its table."""
+        self.notes.append(line)
+        self._say(line)
+
+    @cached_property
+    def data_check(self) -> DataCheck:
+        return check(self.data)
+
+    @cached_property
+    def device(self) -> torch.device:
+        if self.machines.device == "cpu":  # without waking CUDA
+            return torch.device("cpu")
+        if self.machines.ray is not None:
+            return self.machines.choose_device(self._cluster.gpus())
+        return self.machines.choose_device(torch.cuda.is_available() * torch.cuda.device_count())
+
+    @property
+    def _on_gpu(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
+    def _local_device(self) -> torch.device:
+        return local_device(str(self.device))
 
     def close(self) -> None:
         if "_cluster" in vars(self):
@@ -94,16 +112,21 @@ class Experiment:
     def _job(self, method: Method, run: int, purpose: str) -> Job:
         split = run if self.plan.only_split is None else self.plan.only_split - 1
         seed = derive_seed(self.plan.seed, purpose, run) if method.spec else 0
+        device = self.device if method.spec else torch.device("cpu")
         identity = method.identity(self._unversioned) | {
             "purpose": purpose,
             "data": self.data.fingerprint,
             "split": self._split_hash(split),
             "seed": seed,
             "metric": self.metric.name,
-            "device": "cpu",
+            "device": device.type,
             "versions": VERSIONS,
         }
-        return Job(method, split, seed, threads_for(self.data, method), identity)
+        threads = threads_for(self.data, method)
+        if method.spec and team().size > 1:
+            identity["processes"] = team().size
+            threads = max(min(threads, usable_cores() // team().local_size), 1)
+        return Job(method, split, seed, threads, identity, str(device))
 
     def _hash_split(self, number: int) -> str:
         parts = vars(self.data.split(number, self.plan.seed)).values()
@@ -117,6 +140,9 @@ class Experiment:
         if runs:
             activity += f" ({len(runs)} stored runs reused)"
         self.listener(activity, len(runs), len(distinct))
+        self.trainer.tell = lambda news: self.listener(
+            f"{activity}, {news}", len(runs), len(distinct)
+        )
         missing = [job for key, job in distinct.items() if key not in runs]
         for _, alike in groupby(
             sorted(missing, key=lambda job: job.threads), lambda job: job.threads
@@ -129,30 +155,50 @@ class Experiment:
                     run.weights = {}
                     runs[run.info.key] = run
                     self.listener(activity, len(runs), len(distinct))
+        self.trainer.tell = lambda _: None
         return runs
 
     def width(self, threads: int) -> int:
         """How many runs of this many threads go at once, memory allowing."""
         if self.machines.ray is not None:
-            return self._cluster.width(threads)
-        return self.machines.jobs or usable_cores() // threads
+            return self._cluster.width(threads, self._on_gpu)
+        if team().size > 1:
+            return 1
+        return self.machines.jobs or (_LANES if self._on_gpu else usable_cores() // threads)
+
+    def room(self) -> int:
+        """The most memory that one run could have, in bytes."""
+        if self.machines.ray is not None:
+            return self._cluster.room()
+        if self._on_gpu:
+            return min(total_memory(), torch.cuda.mem_get_info(self._local_device)[1])
+        return total_memory()
 
     def execute(self, jobs: Iterator[Job], like: Sequence[Job]) -> Generator[Run, None, None]:
         """Runs as they finish. `like` are the jobs, or samples of those still to be drawn."""
         methods = {job.method: job for job in like}
         threads = max(job.threads for job in like)
         memory = max(memory_for(self.data, method)[1] for method in methods)
+        count = min(self.width(threads), len(like))
         if self.machines.ray is not None:
-            yield from self._cluster.run(jobs, threads, memory)
-            return
-        count = min(self.width(threads), len(like), available_memory() // memory)
-        fork = can_fork(threads)
+            yield from self._cluster.run(jobs, threads, memory, self._on_gpu)
+        elif team().size > 1:
+            yield from (self.trainer.run(team().agree(j) if j.is_shared else j) for j in jobs)
+        elif self._on_gpu:
+            count = min(count, torch.cuda.mem_get_info(self._local_device)[0] // memory)
+            yield from run_in_flight(self.trainer, jobs, max(count, 1), self._local_device)
+        else:
+            yield from self._on_cores(
+                jobs, methods.values(), min(count, available_memory() // memory)
+            )
+
+    def _on_cores(self, jobs: Iterator[Job], like: Collection[Job], count: int) -> Iterator[Run]:
+        fork = can_fork(max(job.threads for job in like))
         # If the system kills a worker for its memory the study lives on, so even a lone worker
         # is worth having where it costs no copy of the data. jobs=1 stays here, for debuggers.
         if self.machines.jobs == 1 or (count <= 1 and not fork):
-            yield from map(self.trainer.run, jobs)
-            return
+            return map(self.trainer.run, jobs)
         if fork:
-            for job in methods.values():
+            for job in like:
                 self.trainer.warm_up(job)
-        yield from run_in_workers(self.trainer, jobs, max(count, 1), fork)
+        return run_in_workers(self.trainer, jobs, max(count, 1), fork)

@@ -18,7 +18,7 @@ from gcnlab.spec.components import COMPONENTS
 NUMERICS = 1
 VERSIONS = {
     "numerics": NUMERICS,
-    "torch": str(torch.__version__),
+    "torch": torch.__version__.partition("+")[0],
     "numba": numba.__version__,
     "numpy": np.__version__,
 }
@@ -59,10 +59,16 @@ class Job:
     seed: int
     threads: int
     identity: dict[str, Any]
+    device: str = "cpu"
     # For a tuning trial, which reads no test node: the validation score that it must have
     # reached by each of these epochs in order to go on.
     hurdles: dict[int, float] | None = None
     deadline: float | None = field(default=None, compare=False)  # seconds that it may take
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether every process of a `torchrun` team takes part."""
+        return "processes" in self.identity
 
     @cached_property
     def key(self) -> str:

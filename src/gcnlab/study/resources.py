@@ -38,6 +38,13 @@ def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
     weights = width * (data.num_features + width * max(spec.hidden_blocks - 1, 0))
     if method.factory is not None:
         features = 4 * data.num_nodes * data.num_features
-    guess = 40 * (weights + _activations(data, method)) + 4 * features
-    guess += edges * (64 + spec.layers * (16 + 12 * spec.heads))
-    return 16 * weights * (method.factory is None), _PROCESS_BYTES + guess
+    guess = 40 * weights + _PROCESS_BYTES
+    if spec.batch_size and spec.batch_size < data.num_nodes:
+        branches = 1 + (spec.fanout or edges / data.num_nodes)
+        sampled = min(spec.batch_size * branches ** min(spec.layers, 30) / data.num_nodes, 1)
+        evaluation = 20 * data.num_nodes * spec.hidden + 40 * edges + features * spec.row_normalize
+    else:
+        sampled, evaluation = 1, 0
+    step = 40 * _activations(data, method) + 4 * features
+    step += edges * (64 + spec.layers * (16 + 12 * spec.heads))
+    return 16 * weights * (method.factory is None), guess + int(sampled * step) + evaluation

@@ -1,8 +1,8 @@
 """Doing one job. The same code runs in this process, in a worker and on a cluster."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,12 +19,18 @@ from gcnlab.models.foreign import Adapter
 from gcnlab.models.network import derive_seed
 from gcnlab.models.probe import probe_scores
 from gcnlab.store import Run, RunInfo
+from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Job, Method
+from gcnlab.study.machines import local_device
 from gcnlab.study.resources import memory_for
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problem import Problem
 from gcnlab.tasks.problems import problem_of
+from gcnlab.tasks.team import ALONE, team
 from gcnlab.training import Diverged, Progress, train
+from gcnlab.training.lanes import Lane
+
+_SECONDS_BETWEEN_NEWS = 10
 
 
 class Trainer:
@@ -41,20 +47,36 @@ class Trainer:
         assert data.target is not None
         self.data, self.target, self.metric, self.seed = data, data.target, metric, seed
         self.factories, self.checkpoints = factories, checkpoints
+        self._lanes: dict[torch.device, Lane] = {}
+        self.tell: Callable[[str], None] = lambda _: None  # how a long run is going
 
-    def run(self, job: Job) -> Run:
-        """Never raises: one variant that fails must not take the study with it."""
+    def run(
+        self, job: Job, lane: Lane | None = None, each_epoch: Callable[[], None] = lambda: None
+    ) -> Run:
+        """One variant that fails must not take the study with it, so this does not raise.
+
+        A shared job is the exception: the rest of its team would wait for ever.
+        """
         run, started = Run(RunInfo(job.key, job.identity, threads=job.threads)), time.perf_counter()
         try:
-            with _isolated(job):
-                self._fill(run, job)
+            device = local_device(job.device)
+            lane = lane or (self._own_lane(device) if device.type == "cuda" else None)
+            with lane.entered() if lane else nullcontext(), isolated(job.seed, job.threads, device):
+                self._fill(run, job, lane, each_epoch)
         except Diverged as error:
             _note_progress(run, error.progress)
             run.info.failure = str(error)
         except Exception as error:
+            if job.is_shared:
+                raise
             run.info.failure, run.lasting = _describe(error), False
         run.info.seconds = time.perf_counter() - started
         return run
+
+    def _own_lane(self, device: torch.device) -> Lane:
+        if device not in self._lanes:
+            self._lanes[device] = Lane(device)
+        return self._lanes[device]
 
     def warm_up(self, job: Job) -> None:
         """Loads a job's kernels and fills the graph's caches, for forked workers to inherit."""
@@ -88,10 +110,10 @@ class Trainer:
     def problem_for(self, method: Method) -> Problem:
         return self._shuffled if method.shuffled_edges else self.problem
 
-    def _fill(self, run: Run, job: Job) -> None:
+    def _fill(self, run: Run, job: Job, lane: Lane | None, each_epoch: Callable[[], None]) -> None:
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         if job.method.control is None:
-            outputs = self._train(run, job, split)
+            outputs = self._train(run, job, split, lane, self._watcher(job, each_epoch))
         else:
             valid, test = self.problem.control(job.method.control, split, metric)
             outputs = {"valid": valid, "test": test}
@@ -109,10 +131,28 @@ class Trainer:
                 f"{part}_outputs": values,
             }
 
-    def _train(self, run: Run, job: Job, split: Split) -> dict[str, Array]:
+    def _watcher(self, job: Job, each_epoch: Callable[[], None]) -> Callable[[Progress], bool]:
+        """Sees each epoch end, and says whether to give up."""
+        pruned, told = _pruner(job), time.monotonic()
+
+        def watch(progress: Progress) -> bool:
+            nonlocal told
+            each_epoch()
+            if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
+                told, best = time.monotonic(), progress.valid_score[progress.best_epoch - 1]
+                self.tell(f"epoch {progress.epochs}, validation {self.metric} {100 * best:.1f}")
+            return pruned is not None and pruned(progress)
+
+        return watch
+
+    def _train(
+        self, run: Run, job: Job, split: Split, lane: Lane | None, watch: Callable[[Progress], bool]
+    ) -> dict[str, Array]:
         spec, problem = job.method.spec, self.problem_for(job.method)
         assert spec is not None
-        model = self.build(job.method, job.seed)
+        model, members = self.build(job.method, job.seed), team() if job.is_shared else ALONE
+        if lane is not None:
+            model.to(lane.device)
         blind = any(isinstance(part, Adapter) and part.ignores_weights for part in model.modules())
         run.info.ignores_weights = blind and self.data.edge_weight is not None
         task = problem.task(model, spec, split, METRICS[self.metric])
@@ -120,36 +160,24 @@ class Trainer:
         is_trial = job.hurdles is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
         try:
-            _note_progress(run, train(model, task, spec, checkpoint, _pruner(job)))
+            progress = train(model, task, spec, checkpoint, watch, team=members, lane=lane)
+            _note_progress(run, progress)
         finally:
             sized = (p for p in model.parameters() if not torch.nn.parameter.is_lazy(p))
             run.info.parameters = sum(parameter.numel() for parameter in sized)
+        if not members.leads:
+            return {}
         with torch.no_grad():
             task.freeze(model)
             outputs = {"valid": task.outputs(task.validation(model)[1])}
             if is_trial:
                 return outputs
-            if isinstance(model, Model) and job.method.runs_user_code:
-                run.info.probe = probe_scores(model)
             state = model.state_dict().items()
             run.weights = {k: v.numpy(force=True) for k, v in state if isinstance(v, torch.Tensor)}
-            return outputs | {"test": problem.test_outputs(model, spec, split)}
-
-
-@contextmanager
-def _isolated(job: Job) -> Iterator[None]:
-    """The job's own threads, precision and random numbers; the caller's come back afterwards."""
-    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
-    no_autocast = torch.autocast("cpu", enabled=False)
-    with torch.random.fork_rng(devices=[]), torch.inference_mode(False), no_autocast:
-        torch.default_generator.manual_seed(job.seed)
-        torch.set_num_threads(job.threads)
-        torch.set_default_dtype(torch.float32)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
-            torch.set_default_dtype(dtype)
+            outputs["test"] = problem.test_outputs(model, spec, split)
+            if isinstance(model, Model) and job.method.runs_user_code:
+                run.info.probe = probe_scores(model.cpu())
+            return outputs
 
 
 def _pruner(job: Job) -> Callable[[Progress], bool] | None:
@@ -172,6 +200,6 @@ def _note_progress(run: Run, progress: Progress) -> None:
 
 def _describe(error: Exception) -> str:
     text = " ".join(str(error).split())[:300]
-    if isinstance(error, MemoryError) or "can't allocate memory" in text:
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
         return "out of memory" + (f": {text}" if isinstance(error, MemoryError) and text else "")
     return text if isinstance(error, InputError) else f"{type(error).__name__}: {text}"

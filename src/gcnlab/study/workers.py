@@ -58,6 +58,7 @@ def _serve(connection: Connection, given: Trainer | tuple[bytes, Dataset], paren
     os.dup2(2, 1)  # what a user's module prints must not get into the results
     torch.set_num_threads(1)
     trainer = unpack(*given) if isinstance(given, tuple) else given
+    trainer.tell = connection.send
     try:
         while True:
             connection.send(trainer.run(connection.recv()))
@@ -122,7 +123,7 @@ def run_in_workers(trainer: Trainer, jobs: Iterator[Job], count: int, fork: bool
                 return
             ready = wait(list(busy))
             worker = next(worker for connection, worker in busy.items() if connection in ready)
-            job, worker.job = worker.job, None
+            job = worker.job
             assert job is not None
             try:
                 run = worker.connection.recv()
@@ -134,6 +135,10 @@ def run_in_workers(trainer: Trainer, jobs: Iterator[Job], count: int, fork: bool
                     continue
                 code = worker.process.exitcode
                 run = lost(job, f"its worker died (exit code {code}), perhaps for lack of memory")
+            if isinstance(run, str):
+                trainer.tell(run)
+                continue
+            worker.job = None
             yield run
     finally:
         for worker in workers:

@@ -1,21 +1,31 @@
 """Predicting a label for each node."""
 
+import math
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.models import Factory, ForeignModel, Model, Network, View
 from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.network import derive_seed
+from gcnlab.models.view import device_of
 from gcnlab.spec import Spec
 from gcnlab.tasks.controls import CONTROLS
 from gcnlab.tasks.metrics import Metric
 from gcnlab.tasks.objective import Objective, output_width
 from gcnlab.tasks.problem import Columns, Problem, Task
 from gcnlab.tasks.tables import LabelTables
+from gcnlab.tasks.team import ALONE, Team
+
+# With more edges than this, a model that trains in batches is evaluated on the graph itself,
+# since a receptive field would be another copy of most of it.
+_MOST_EDGES_COPIED = 1 << 24
 
 
 class Views:
@@ -25,32 +35,47 @@ class Views:
         self.data = data
         self._made: Callable[..., View] = lru_cache(maxsize=3)(self._make)
 
-    def of(self, nodes: Array, model: Network, row_normalize: bool, training: bool) -> View:
-        chosen = nodes.astype(np.int64).tobytes()
-        return self._made(chosen, model.reach(training), row_normalize, model.takes_sparse)
+    def of(self, nodes: Array, model: Network, spec: Spec, training: bool) -> View:
+        large = spec.batch_size and self.data.edge_index.shape[1] > _MOST_EDGES_COPIED
+        form = spec.row_normalize, model.takes_sparse, device_of(model)
+        reach = None if large else model.reach(training)
+        return self._made(nodes.astype(np.int64).tobytes(), reach, *form)
 
-    def _make(self, nodes: bytes, reach: int | None, row_normalize: bool, sparse: bool) -> View:
-        options = {"row_normalize": row_normalize, "sparse": sparse}
-        chosen = np.frombuffer(nodes, np.int64)
-        return View(self.data.features, self.data.graph, chosen, reach=reach, **options)
+    def _make(
+        self, nodes: bytes, reach: int | None, normalize: bool, sparse: bool, device: torch.device
+    ) -> View:
+        chosen, data = np.frombuffer(nodes, np.int64), self.data
+        form: dict[str, Any] = {"row_normalize": normalize, "sparse": sparse, "device": device}
+        return View(data.features, data.graph, chosen, reach=reach, **form)
 
 
 class NodeTask(Task):
+    """Each epoch is one step, on all the training nodes."""
+
     is_static = True
 
     def __init__(
-        self, views: Views, split: Split, model: Network, row_normalize: bool, metric: Metric
+        self, views: Views, split: Split, model: Network, spec: Spec, metric: Metric
     ) -> None:
         target = views.data.target
         assert target is not None
         self.objective, self._metric = Objective.fit(target, split.train), metric
         self.label_units = self.objective.centre, self.objective.scale
-        self.train = views.of(split.train, model, row_normalize, training=True)
-        self.valid = views.of(split.valid, model, row_normalize, training=False)
-        self.nodes = self.train.x.shape[0]
-        self._valid_labels = target.values[split.valid]
-        self._train_wanted = self.objective.wanted(target.values[split.train])
-        self._valid_wanted = self.objective.wanted(self._valid_labels)
+        self._view = partial(views.of, model=model, spec=spec)
+        self._split, self._valid_labels = split, target.values[split.valid]
+        self._train_wanted, self._valid_wanted = (
+            self.objective.wanted(target.values[nodes]).to(device_of(model))
+            for nodes in (split.train, split.valid)
+        )
+        self.nodes = views.data.num_nodes if spec.batch_size else self.train.x.shape[0]
+
+    @cached_property
+    def train(self) -> View:
+        return self._view(self._split.train, training=True)
+
+    @cached_property
+    def valid(self) -> View:
+        return self._view(self._split.valid, training=False)
 
     def loss(self, model: Network) -> Tensor:
         return self.objective.loss(self.train.scores(model), self._train_wanted)
@@ -73,7 +98,44 @@ class NodeTask(Task):
             model.freeze(self.valid.x, self.valid.graph)
 
 
+class SampledNodeTask(NodeTask):
+    """Each step is a batch of training nodes and a sample of their neighbourhoods.
+
+    Validation samples nothing.
+    """
+
+    is_static = False
+
+    def __init__(
+        self, views: Views, split: Split, model: Network, spec: Spec, metric: Metric
+    ) -> None:
+        from gcnlab.models.batches import Batches
+
+        super().__init__(views, split, model, spec, metric)
+        self.batches = Batches(views.data.features, views.data.graph, model, spec)
+        self._steps, self._team = math.ceil(len(split.train) / spec.batch_size), ALONE
+
+    def share(self, team: Team) -> None:
+        self._team = team
+
+    def losses(self, model: Network) -> Iterator[Tensor]:
+        team, nodes = self._team, self._split.train
+        seed = team.agree(int(torch.randint(2**62, ())))
+        if team.size > 1:  # the members' dropout must differ
+            torch.manual_seed(derive_seed(seed, team.rank))
+        random = np.random.default_rng(seed)
+        for batch in np.array_split(random.permutation(len(nodes)), self._steps):
+            own = batch[team.rank :: team.size]
+            share = len(own) * team.size / len(batch)
+            own = own if len(own) else batch  # a member must take part, if only with weight 0
+            scores = self.batches.scores(model, nodes[own], int(random.integers(2**62)))
+            loss = self.objective.loss(scores, self._train_wanted[torch.from_numpy(own)])
+            yield loss if share == 1 else loss * share
+
+
 class NodeProblem(Problem):
+    can_sample = True
+
     def __init__(self, data: Dataset) -> None:
         super().__init__(data)
         self._views, self._tables = Views(data), LabelTables(self.target)
@@ -94,10 +156,10 @@ class NodeProblem(Problem):
             seen = Views(self.data.restricted(kept))
             split = Split(kept.searchsorted(split.train), kept.searchsorted(split.valid), kept[:0])
         pin_mean_degree(model, seen.data.graph)
-        return NodeTask(seen, split, model, spec.row_normalize, metric)
+        return (SampledNodeTask if spec.batch_size else NodeTask)(seen, split, model, spec, metric)
 
     def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
-        view = self._views.of(split.test, model, spec.row_normalize, training=False)
+        view = self._views.of(split.test, model, spec, training=False)
         return Objective.fit(self.target, split.train).outputs(view.scores(model))
 
     def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:

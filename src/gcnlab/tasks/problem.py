@@ -12,9 +12,11 @@ from torch import Tensor
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
 from gcnlab.models import Factory, Network
 from gcnlab.spec import Spec
 from gcnlab.tasks.metrics import Metric
+from gcnlab.tasks.team import Team
 
 Columns = dict[str, list[Any]]
 
@@ -48,9 +50,15 @@ class Task(ABC):
     def freeze(self, model: Network) -> None:  # noqa: B027
         """Fixes what the trained model must not take from other graphs."""
 
+    def share(self, team: Team) -> None:
+        """From now on each loss is of this member's part, and their mean is the whole batch's."""
+        raise InputError("torchrun shares out sampled batches of nodes; set batch_size")
+
 
 class Problem(ABC):
     """A data set as something to learn. It keeps what its runs can share."""
+
+    can_sample = False  # whether `batch_size` trains on sampled neighbourhoods
 
     def __init__(self, data: Dataset) -> None:
         assert data.target is not None

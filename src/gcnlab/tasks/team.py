@@ -34,12 +34,15 @@ class Team:
         return box[0]
 
 
+ALONE = Team()
+
+
 @cache
 def team() -> Team:
     """A script that has set up a process group of its own keeps it to itself."""
     launched = distributed.is_available() and distributed.is_torchelastic_launched()
     if not launched or os.environ["WORLD_SIZE"] == "1" or distributed.is_initialized():
-        return Team()
+        return ALONE
     backends = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
     # Members wait while the leader works alone; torchrun ends them all if one dies.
     distributed.init_process_group(backends, timeout=timedelta(days=7))

@@ -1,0 +1,51 @@
+"""Scoring a batch of nodes from a sample of their neighbourhoods."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.errors import InputError
+from gcnlab.graph import Graph, ReceptiveField
+from gcnlab.graph.pattern import Array
+from gcnlab.graph.sampling import NeighborSampler, Rehearsal
+from gcnlab.models.foreign import Adapter
+from gcnlab.models.network import Network
+from gcnlab.models.view import as_input, device_of
+from gcnlab.nn.messages import Features
+from gcnlab.spec import Spec
+
+
+class Batches:
+    """Inputs for one model. A user's module, which takes any graph, gets the sampled subgraph."""
+
+    def __init__(self, features: Any, graph: Graph, model: Network, spec: Spec) -> None:
+        if spec.edge_dropout:
+            raise InputError("edge_dropout cannot act with batch_size; a lower fanout drops edges")
+        self._features, self._spec = features, spec
+        self._form = spec.row_normalize, model.takes_sparse, device_of(model)
+        self._sampler, self._steps = NeighborSampler(graph, spec.fanout), None
+        if not any(isinstance(module, Adapter) for module in model.modules()):
+            rehearsal, training = Rehearsal(graph), model.training
+            with torch.no_grad():
+                model.eval()(self._inputs(rehearsal.nodes), rehearsal)
+            model.train(training)
+            self._steps = rehearsal.steps
+
+    def sample(self, targets: Array, seed: int) -> tuple[Features, Graph | ReceptiveField]:
+        """What to give the model, whose first rows of output are then the targets'."""
+        if self._steps is None:
+            nodes, subgraph = self._sampler.subgraph(targets, self._spec.layers, seed)
+            return self._inputs(nodes), subgraph
+        field = self._sampler.field(targets, self._steps, seed)
+        return self._inputs(field.nodes), field
+
+    def scores(self, model: Network, targets: Array, seed: int) -> Tensor:
+        scores: Tensor = model(*self.sample(targets, seed))
+        return scores if len(scores) == len(targets) else scores[: len(targets)]
+
+    def _inputs(self, nodes: Array) -> Features:
+        features = self._features
+        rows = features.take(nodes, axis=0) if isinstance(features, np.ndarray) else features[nodes]
+        return as_input(rows, *self._form)

@@ -1,0 +1,93 @@
+"""Epochs of a small model as replays of one CUDA graph.
+
+Such an epoch is launch-bound, and reading its loss would stall the device. So a stretch of epochs
+runs unread, and each leaves its figures, validation scores and weights in a row of a log. The
+loop then reads them one by one, just as if they were new, and may keep the weights of any.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from gcnlab.models import Network
+from gcnlab.ops import noise
+from gcnlab.spec import Spec
+from gcnlab.tasks.problem import Task
+from gcnlab.training.lanes import Lane
+from gcnlab.training.stepper import Epoch, Stepper
+
+_MOST_EPOCHS, _MOST_LOGGED = 25, 1 << 24  # in a stretch
+
+
+def _bits(tensor: Tensor) -> Tensor:
+    """A dense tensor's memory, whatever its layout and type."""
+    return tensor.as_strided((tensor.numel(),), (1,)).view(torch.float32)
+
+
+class CapturedStepper(Stepper):
+    def __init__(self, model: Network, task: Task, spec: Spec, lane: Lane) -> None:
+        super().__init__(model, task, spec)
+        self._lane, device = lane, self._parameters[0].device
+        self._noise = torch.randint(2**62, (1,)).to(device)
+        self._row = torch.zeros(1, dtype=torch.int64, device=device)
+        self._log = self._figures = self._scores = torch.empty(0)
+        self._launched = self._read = 0
+        self._to_keep: int | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return self._read == len(self._figures)
+
+    def state(self) -> list[Tensor]:
+        self._save_kept()
+        return [*super().state(), self._noise]
+
+    def epoch(self) -> Epoch:
+        if self.is_settled:
+            self._run_stretch()
+        row, self._read = self._read, self._read + 1
+        train_loss, gradient_norm, valid_loss = self._figures[row].tolist()
+        if not math.isfinite(train_loss + gradient_norm):
+            return Epoch(train_loss, gradient_norm)
+        return Epoch(train_loss, gradient_norm, valid_loss, self._task.score(self._scores[row]))
+
+    def keep(self) -> None:
+        self._to_keep = self._read - 1
+
+    def finish(self) -> None:
+        self._save_kept()
+        torch._foreach_copy_(self._weights(), self._kept)
+
+    def _save_kept(self) -> None:
+        if self._to_keep is not None:
+            kept = [_bits(tensor) for tensor in self._kept]
+            logged = self._log[self._to_keep, 3 + self._shape.numel() :]
+            torch._foreach_copy_(kept, logged.split([len(bits) for bits in kept]))
+            self._to_keep = None
+
+    def _run_stretch(self) -> None:
+        self._save_kept()
+        self._row.zero_()
+        count = 1
+        if self._launched == 0:  # a first epoch as usual compiles kernels and fills caches
+            self._logged_epoch()
+        else:
+            if self._launched == 1:
+                self._lane.capture(self._logged_epoch)
+            count = min(len(self._log), self._spec.epochs - self._launched)
+            self._lane.replay(count)
+        read = self._log[:count, : 3 + self._shape.numel()].cpu()
+        self._figures, self._scores = read[:, :3], read[:, 3:].unflatten(1, self._shape)
+        self._launched, self._read = self._launched + count, 0
+
+    def _logged_epoch(self) -> None:
+        with noise.stream(self._noise):
+            figures = self._step()
+        valid_loss, scores = self._validation()
+        row = torch.cat([figures, valid_loss[None], scores.flatten(), *map(_bits, self._weights())])
+        if not len(self._log):
+            self._shape = scores.shape
+            self._log = row.new_empty(max(min(_MOST_LOGGED // len(row), _MOST_EPOCHS), 1), len(row))
+        self._log.index_copy_(0, self._row, row[None])
+        self._row += 1

@@ -1,0 +1,46 @@
+"""A run whose batches are shared out among a team of processes."""
+
+import math
+from collections.abc import Sequence
+from typing import cast
+
+from torch import Tensor, distributed
+from torch.nn.parallel import DistributedDataParallel
+
+from gcnlab.models import Network
+from gcnlab.spec import Spec
+from gcnlab.tasks.problem import Task
+from gcnlab.tasks.team import Team
+from gcnlab.training.progress import Progress
+from gcnlab.training.stepper import Epoch, Stepper
+
+
+class SharedStepper(Stepper):
+    """All members take the same steps. Only the leader validates, and only it has a checkpoint."""
+
+    def __init__(self, model: Network, task: Task, spec: Spec, team: Team) -> None:
+        task.share(team)
+        super().__init__(model, task, spec)
+        self._team = team
+        self._trained = cast(Network, DistributedDataParallel(model, find_unused_parameters=True))
+
+    def resume(self, progress: Progress) -> Progress:
+        for tensor in self.state():
+            tensor.copy_(self._team.agree(tensor.cpu()))
+        return self._team.agree(progress)
+
+    def epoch(self) -> Epoch:
+        return self._team.agree(super().epoch())
+
+    def step(self) -> list[float]:
+        figures = self._train().cpu()
+        distributed.all_reduce(figures)
+        return (figures / self._team.size).tolist()
+
+    def validate(self) -> tuple[float, float]:
+        return super().validate() if self._team.leads else (math.nan, math.nan)
+
+    def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
+        self._model.zero_grad()
+        loss.backward()
+        return [parameter.grad for parameter in self._parameters]

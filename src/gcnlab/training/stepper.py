@@ -1,0 +1,113 @@
+"""One epoch of any task, and the weights that are kept."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from gcnlab.jit.tape import Replayed
+from gcnlab.models import Network
+from gcnlab.ops.adam import Adam
+from gcnlab.spec import Spec
+from gcnlab.tasks.problem import Task
+from gcnlab.training.decay import weight_decays
+from gcnlab.training.progress import Progress
+
+
+class Epoch(NamedTuple):
+    """Validation figures are NaN if the training ones are not finite."""
+
+    train_loss: float
+    gradient_norm: float
+    valid_loss: float = math.nan
+    valid_score: float = math.nan
+
+
+class Stepper:
+    def __init__(self, model: Network, task: Task, spec: Spec, replay: bool = False) -> None:
+        self._model = self._trained = model
+        self._task, self._spec = task, spec
+        self._decays = weight_decays(model, spec)
+        self._parameters = list(self._decays)
+        self.optimizer = Adam(self._parameters, list(self._decays.values()), spec.lr)
+        self._train = Replayed(self._step) if replay else self._step
+        self._evaluate = Replayed(self._validation) if replay else self._validation
+
+        def weights() -> list[Tensor]:
+            return [tensor.detach() for tensor in (*model.parameters(), *model.buffers())]
+
+        self._weights = cache(weights) if model.is_static else weights  # users' code may rebind
+        self._kept = [tensor.clone() for tensor in self._weights()]
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether `state` is as the last epoch that was given out left it."""
+        return True
+
+    def state(self) -> list[Tensor]:
+        """Every tensor that training changes."""
+        return [*self._weights(), *self._kept, *self.optimizer.state()]
+
+    def resume(self, progress: Progress) -> Progress:
+        """Called before the first epoch, with what a checkpoint has restored."""
+        return progress
+
+    def epoch(self) -> Epoch:
+        figures = self.step()
+        return Epoch(*figures, *self.validate()) if math.isfinite(sum(figures)) else Epoch(*figures)
+
+    def keep(self) -> None:
+        """Remembers the weights of the last epoch."""
+        if self._spec.stop != "window":  # which keeps the last ones, where they are
+            torch._foreach_copy_(self._kept, self._weights())
+
+    def finish(self) -> None:
+        """Gives the model the weights that were kept."""
+        if self._spec.stop != "window":
+            torch._foreach_copy_(self._weights(), self._kept)
+
+    def step(self) -> list[float]:
+        """An epoch's training: the mean loss before each step, and the mean gradient norm."""
+        return self._train().tolist()
+
+    def validate(self) -> tuple[float, float]:
+        """The validation loss and metric."""
+        loss, outputs = self._evaluate()
+        return loss.item(), self._task.score(outputs)
+
+    def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
+        return torch.autograd.grad(loss, self._parameters, allow_unused=True)
+
+    def _step(self) -> Tensor:
+        figures, clip = [], self._spec.clip
+        with torch.enable_grad():
+            for loss in self._task.losses(self._trained.train()):
+                gradients = self._gradients(loss)
+                norm = _norm(gradients)
+                self.optimizer.step(_scaled(gradients, clip / norm) if clip else gradients)
+                figures.append(torch.stack([loss.detach(), norm]))
+        return figures[0] if len(figures) == 1 else torch.stack(figures).mean(0)
+
+    @torch.no_grad()
+    def _validation(self) -> tuple[Tensor, Tensor]:
+        loss, outputs = self._task.validation(self._model.eval())
+        if self._spec.stop == "window":  # add the L2 term whose gradient the decay is
+            for weight, decay in self._decays.items():
+                if decay:
+                    length = torch.linalg.vector_norm(weight)
+                    loss = torch.addcmul(loss, length, length, value=decay / 2)
+        return loss, outputs
+
+
+def _norm(gradients: Sequence[Tensor | None]) -> Tensor:
+    given = [gradient.to_dense() for gradient in gradients if gradient is not None]
+    length: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(given)))
+    return length
+
+
+def _scaled(gradients: Sequence[Tensor | None], most: Tensor) -> Sequence[Tensor | None]:
+    scale = most.clamp(max=1)
+    return [None if gradient is None else gradient * scale for gradient in gradients]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from gcnlab.errors import InputError
+from gcnlab.graph.devices import capturing
 from gcnlab.graph.graph import Graph, Structure
 from gcnlab.jit.eager import eager
 
@@ -45,6 +46,8 @@ def as_graph(edges: EdgeInput, num_nodes: int, edge_weight: Tensor | None = None
     if edge_weight.requires_grad:
         return known[0].reweighted(edge_weight)
     weighted = known[1]
+    if capturing(edge_weight):
+        raise InputError("to record a CUDA graph with edge weights, give the layer a gcnlab.Graph")
     if not weighted.has_weights(edge_weight):
         weighted = known[1] = known[0].reweighted(edge_weight)
     return weighted

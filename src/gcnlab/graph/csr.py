@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ import torch
 from torch import Tensor
 
 from gcnlab.errors import InputError
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
+from gcnlab.graph.devices import capturing
+from gcnlab.graph.pattern import MOST_ENTRIES, Array, Derived, Pattern
 from gcnlab.jit.eager import eager
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.tape import do
@@ -39,12 +41,20 @@ class CSR:
     Build one with `CSR.from_arrays` or `CSR.from_scipy`, or ask a `Graph` for one.
     """
 
-    __slots__ = ("_transposed", "fixed", "pattern", "values")
+    __slots__ = ("_derived", "fixed", "pattern", "values")
 
     def __init__(self, pattern: Pattern, values: Tensor | None = None, fixed: bool = True) -> None:
         self.pattern, self.values = pattern, values
         self.fixed = fixed  # nobody else holds the values, so what is made of them may be kept
-        self._transposed: CSR | None = None
+        self._derived: dict[Hashable, Any] = {}
+
+    def _cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+        if key not in self._derived:
+            if not self.fixed or (self.values is not None and self.values.requires_grad):
+                return build()
+            with torch.inference_mode(False):
+                self._derived[key] = build()
+        return self._derived[key]  # type: ignore[no-any-return]
 
     @staticmethod
     @eager
@@ -91,28 +101,57 @@ class CSR:
             )
         return CSR(self.pattern, values, fixed=False)
 
+    @eager
+    def to(self, device: torch.device | str, dtype: torch.dtype | None = None) -> CSR:
+        """The matrix with its values on the device. Off the CPU, missing values become ones."""
+        device, values = torch.device(device), self.values
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", torch.cuda.current_device())
+        if values is None and device.type == "cpu":
+            return self
+        if values is not None and values.device == device and dtype in (None, values.dtype):
+            return self
+
+        def build() -> CSR:
+            given = torch.ones(self.num_entries) if values is None else values
+            return CSR(self.pattern, given.to(device, dtype), self.fixed)
+
+        return self._cached((device, dtype), build)
+
+    def has_negative_values(self) -> bool:
+        """False also while a CUDA graph is recorded, when the values cannot be read."""
+        values = self.values
+        if values is None or not self.num_entries or capturing(values):
+            return False
+        return self._cached("negative", lambda: bool(values.min() < 0))
+
     def transposed(self) -> CSR:
         """The transpose. Its values carry no gradient."""
-        if self._transposed is not None:
-            return self._transposed
-        if self.values is None:
+        given = self.values
+        if given is None:
             return CSR(self.pattern.by_column)
-        pattern, rank = self.pattern.transposed
-        values = self.values.contiguous().numpy(force=True)
-        moved = np.empty_like(values)
-        do(_scatter.compiled(values.dtype), values, rank, moved)
-        result = CSR(pattern, torch.from_numpy(moved))
-        if self.fixed:
-            self._transposed = result
-        return result
+
+        def build() -> CSR:
+            pattern, rank = self.pattern.transposed
+            values = given.contiguous().numpy(force=True)
+            moved = np.empty_like(values)
+            do(_scatter.compiled(values.dtype), values, rank, moved)
+            result = torch.from_numpy(moved)
+            return CSR(pattern, result if given.is_cpu else result.to(given.device))
+
+        return self._cached("transposed", build)
 
     def head(self, rows: int) -> CSR:
         """The first rows."""
         if rows == self.shape[0]:
             return self
-        pattern = self.pattern.head(rows)
-        values = None if self.values is None else self.values[: len(pattern.indices)]
-        return CSR(pattern, values, self.fixed)
+
+        def build() -> CSR:
+            pattern = self.pattern.head(rows)
+            values = None if self.values is None else self.values[: len(pattern.indices)]
+            return CSR(pattern, values, self.fixed)
+
+        return self._cached(("head", rows), build)
 
     def take_rows(self, rows: Array, renumber: Array | None = None, columns: int = 0) -> CSR:
         """The given rows, in order; `renumber` maps their columns into a range of `columns`."""

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import count_parts
 
 Array: TypeAlias = NDArray[Any]
+Derived = TypeVar("Derived")
 
 MOST_ENTRIES = 2**31 - 1
 
@@ -50,7 +52,7 @@ class Pattern:
         self.symmetric = symmetric
         self._bounds: dict[int, list[int]] = {}
         self._heads: dict[int, Pattern] = {}
-        self._coordinates: dict[torch.device, tuple[Tensor, Tensor]] = {}
+        self._derived: dict[Hashable, Any] = {}
 
     @staticmethod
     def from_pairs(rows: Array, columns: Array, shape: tuple[int, int]) -> tuple[Pattern, Array]:
@@ -80,14 +82,21 @@ class Pattern:
     def entry_rows(self) -> Array:
         return np.repeat(np.arange(self.shape[0], dtype=np.int32), self.row_lengths())
 
+    def cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+        """Keeps what is made of the pattern, such as its copy on a device."""
+        if key not in self._derived:
+            with torch.inference_mode(False):
+                self._derived[key] = build()
+        return self._derived[key]  # type: ignore[no-any-return]
+
     def coordinates(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Each entry's row and column, as tensors."""
-        if device not in self._coordinates:
-            with torch.inference_mode(False):
-                rows, columns = self.entry_rows().astype(np.int64), self.indices.astype(np.int64)
-                pair = torch.as_tensor(rows, device=device), torch.as_tensor(columns, device=device)
-            self._coordinates[device] = pair
-        return self._coordinates[device]
+
+        def build() -> tuple[Tensor, Tensor]:
+            rows, columns = self.entry_rows().astype(np.int64), self.indices.astype(np.int64)
+            return torch.as_tensor(rows, device=device), torch.as_tensor(columns, device=device)
+
+        return self.cached(("coordinates", device), build)
 
     def bounds(self, width: int) -> list[int]:
         """Row bounds of parts with equal work, which on a skewed graph is not equal rows."""

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from gcnlab.graph.devices import capturing
 from gcnlab.graph.neighborhoods import simple_undirected, within_hops
 from gcnlab.graph.pattern import Array, Pattern, frozen
 from gcnlab.jit.kernel import Kernel
@@ -34,15 +35,24 @@ class Topology:
         self.source, self.target, self.num_nodes = frozen(source), frozen(target), num_nodes
         self._messages: dict[bool, Messages] = {}
         self._neighborhoods: dict[int, Pattern] = {}
+        self._copies: dict[torch.device, torch.Tensor] = {}
 
     def matches(self, edge_index: torch.Tensor) -> bool:
         """Compares content: a tensor's version counter misses edits made through NumPy."""
         integers = edge_index.dtype in (torch.int32, torch.int64)
         if not integers or edge_index.shape != (2, len(self.source)):
             return False
+        if edge_index.is_cuda:  # a recorded CUDA graph keeps the edges that it was warmed up on
+            return capturing(edge_index) or self._matches_on_device(edge_index)
         given, known = edge_index.contiguous().numpy(force=True), (self.source, self.target)
         loop, bounds = _differences.compiled(given.dtype), even_bounds(len(self.source), 4)
         return not any(any(run_parts(loop, bounds, given[end], known[end])) for end in (0, 1))
+
+    def _matches_on_device(self, edge_index: torch.Tensor) -> bool:
+        device = edge_index.device
+        if device not in self._copies:
+            self._copies[device] = torch.as_tensor(np.stack(self.edges(False)), device=device)
+        return bool((edge_index == self._copies[device]).all())
 
     def edges(self, self_loops: bool) -> tuple[Array, Array]:
         """With `self_loops`, as in PyG: the edges that are not loops, then one loop a node."""

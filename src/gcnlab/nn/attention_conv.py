@@ -84,6 +84,12 @@ class AttentionConv(Layer):
             return out
         if not isinstance(graph, Graph):
             raise InputError("attention weights are returned for a whole graph only")
+        edges, rank = csr.pattern.cached(
+            ("edges", out.device), lambda: self._edges_and_ranks(graph, out.device)
+        )
+        return out, (edges.clone(), weights[rank])
+
+    def _edges_and_ranks(self, graph: Graph, device: torch.device) -> tuple[Tensor, Tensor]:
         edges = np.stack(graph.topology.edges(self.add_self_loops), dtype=np.int64)
         rank = graph.topology.messages(self.add_self_loops).rank.astype(np.int64)
-        return out, (torch.as_tensor(edges, device=out.device), weights[torch.from_numpy(rank)])
+        return torch.as_tensor(edges, device=device), torch.as_tensor(rank, device=device)

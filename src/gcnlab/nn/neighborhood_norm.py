@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Structure, as_graph
+from gcnlab.graph.devices import resident
 from gcnlab.jit.eager import eager
 from gcnlab.nn.pooling import mean_by_graph
 from gcnlab.ops.dispatch import require_shape
@@ -16,6 +17,12 @@ class Statistics(NamedTuple):
     alpha: Tensor  # [nodes]
     mu: Tensor  # [nodes, channels]
     sigma: Tensor  # [nodes, channels], the root of the floored variance
+
+
+def _unless_nan(pinned: Tensor, otherwise: Tensor | float) -> Tensor:
+    if isinstance(otherwise, Tensor):
+        return torch.where(pinned.isnan(), otherwise, pinned)
+    return pinned.nan_to_num(otherwise, math.inf)
 
 
 class NeighborhoodNorm(nn.Module):
@@ -104,10 +111,17 @@ class NeighborhoodNorm(nn.Module):
 
     def _alpha(self, graph: Structure, batch: Tensor | None) -> Tensor:
         beta = self.beta
-        degree = graph.degree.to(beta.device, torch.promote_types(beta.dtype, torch.float32))
-        mean: Tensor | float | None = self.mean_degree
-        if mean is None:
-            mean = graph.mean_degree if batch is None else mean_by_graph(degree, batch)
+        wide = torch.promote_types(beta.dtype, torch.float32)
+        degree = resident(graph.degree, beta.device).to(wide)
+        mean: Tensor | float
+        if beta.is_cpu and (pinned := self.mean_degree) is not None:
+            mean = pinned
+        elif batch is None:
+            mean = graph.mean_degree
+        else:
+            mean = mean_by_graph(degree, batch)
+        if not beta.is_cpu:  # reading the buffer would wait for the device
+            mean = _unless_nan(self.pinned_degree.to(wide), mean)
         return torch.sigmoid(beta * (degree - mean))
 
     def extra_repr(self) -> str:

@@ -43,7 +43,9 @@ class BatchNorm(nn.Module):
         if norm.running_mean is not None and norm.running_var is not None:
             assert norm.num_batches_tracked is not None
             seen = norm.num_batches_tracked.add_(1)
-            momentum = 1 / int(seen) if norm.momentum is None else norm.momentum
+            momentum: Any = norm.momentum
+            if momentum is None:
+                momentum = 1 / int(seen) if seen.is_cpu else (1 / seen).to(norm.running_mean)
             norm.running_mean.lerp_(mean.to(norm.running_mean), momentum)
             unbiased = variance * (len(x) / (len(x) - 1))
             norm.running_var.lerp_(unbiased.to(norm.running_var), momentum)

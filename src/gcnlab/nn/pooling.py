@@ -1,6 +1,8 @@
+import torch
 from torch import Tensor
 
 from gcnlab.errors import InputError
+from gcnlab.graph.devices import capturing
 from gcnlab.ops.dispatch import require_shape, widened
 
 
@@ -11,9 +13,13 @@ def mean_by_graph(x: Tensor, batch: Tensor | None) -> Tensor:
     require_shape("batch", batch, len(x))
     if len(x) == 0:
         return x
-    if batch.is_floating_point() or batch.min() < 0:
+    recording = capturing(batch)  # and so the numbers cannot be read
+    if batch.is_floating_point() or (not recording and batch.min() < 0):
         raise InputError("batch must hold each node's graph number, from 0")
-    counts = batch.bincount().clamp(min=1)
-    wide = widened(x)
-    sums = wide.new_zeros(len(counts), *x.shape[1:]).index_add(0, batch, wide)
-    return (sums / counts.view(-1, *[1] * (x.dim() - 1))).to(x.dtype).index_select(0, batch)
+    wide, graphs = widened(x), len(x) if recording else int(batch.max()) + 1
+    counts = torch.zeros(graphs, dtype=batch.dtype, device=batch.device)
+    counts = counts.index_add(0, batch, torch.ones_like(batch)).clamp(min=1)
+    counts, sums = counts.view(-1, *[1] * (x.dim() - 1)), wide.new_zeros(graphs, *x.shape[1:])
+    if x.is_cuda:  # these forms sort; the others add in an order that varies from call to call
+        return (sums.index_put((batch,), wide, accumulate=True) / counts)[batch].to(x.dtype)
+    return (sums.index_add(0, batch, wide) / counts).to(x.dtype).index_select(0, batch)

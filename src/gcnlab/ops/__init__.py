@@ -1,7 +1,7 @@
 """The differentiable primitives that every layer is written on.
 
-On the CPU they run as fused kernels. On any other device, and inside `use_reference()`, they
-run as the plain torch code in `gcnlab.ops.reference`.
+On the CPU and on CUDA they run as fused kernels. On any other device, and inside
+`use_reference()`, they run as the plain torch code in `gcnlab.ops.reference`.
 """
 
 from gcnlab.ops.attention import attend, attend_with_weights

@@ -5,6 +5,7 @@ whole backward pass.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,7 @@ from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import load, store, tile
 from gcnlab.jit.vector import flush_below, sqrt
+from gcnlab.ops import dispatch
 
 _BETA1, _BETA2, _EPS = 0.9, 0.999, 1e-8
 # Unused weights decay towards the subnormal range, where many processors are very slow.
@@ -47,34 +49,74 @@ def _update(
 
 
 class Adam:
-    """Updates CPU parameters in place."""
+    """Updates parameters in place. On a GPU, a CUDA graph can record a step."""
 
     def __init__(self, parameters: Sequence[Tensor], decays: Sequence[float], lr: float) -> None:
         self._parameters, self._decays, self._lr = parameters, decays, lr
-        self._moments = [p.new_zeros(2, p.numel()).numpy() for p in parameters]
-        self._steps = np.zeros((len(parameters), 1))
+        self._moments = [p.new_zeros(2, p.numel()) for p in parameters]
+        self._on_gpu = any(map(dispatch.on_gpu, parameters))
+        if self._on_gpu:
+            self._steps = parameters[0].new_zeros(len(parameters), 1, dtype=torch.float32)
+        else:
+            self._steps = torch.zeros(len(parameters), 1, dtype=torch.float64)
 
     def state(self) -> list[Tensor]:
-        """Views of all that a step changes, apart from the parameters."""
-        return [torch.from_numpy(array) for array in (self._steps, *self._moments)]
+        """All that a step changes, apart from the parameters. It starts as zeros."""
+        return [self._steps, *self._moments]
 
     def step(self, gradients: Sequence[Tensor | None]) -> None:
-        stepped = np.array([[gradient is not None] for gradient in gradients], float)
-        do(np.add, self._steps, stepped, self._steps)
+        (self._step_on_gpu if self._on_gpu else self._step_on_cpu)(gradients)
+        torch.autograd.graph.increment_version(self._parameters)
+
+    def _step_on_cpu(self, gradients: Sequence[Tensor | None]) -> None:
+        steps = self._steps.numpy()
+        do(
+            np.add,
+            steps,
+            np.array([[gradient is not None] for gradient in gradients], float),
+            steps,
+        )
         for number, gradient in enumerate(gradients):
             if gradient is not None:
                 parameter = self._parameters[number]  # whose data a user's code may have replaced
                 if not parameter.detach().numpy().flags.forc:  # it has gaps
                     parameter.data = parameter.data.contiguous()
                 weights = _in_memory_order(parameter, parameter)
-                state = self._moments[number], self._steps[number], self._decays[number], self._lr
+                state = self._moments[number].numpy(), steps[number], self._decays[number], self._lr
                 operands = weights, _in_memory_order(gradient, parameter), *state
                 run_parts(_update.compiled(weights.dtype), even_bounds(weights.size, 8), *operands)
-        torch.autograd.graph.increment_version(self._parameters)
+
+    @torch.no_grad()
+    def _step_on_gpu(self, gradients: Sequence[Tensor | None]) -> None:
+        """torch's fused kernel, once for each decay. It wants tensors that are laid out alike."""
+        groups = defaultdict(list)
+        for number, gradient in enumerate(gradients):
+            if gradient is not None:
+                parameter = self._parameters[number]
+                if torch.empty_like(parameter).stride() != parameter.stride():  # it has gaps
+                    parameter.data = parameter.data.contiguous()
+                layout = parameter.shape, parameter.stride()
+                mean, square = (moment.as_strided(*layout) for moment in self._moments[number])
+                tensors = parameter, _laid_out(gradient, parameter), mean, square
+                groups[self._decays[number], parameter.dtype].append(
+                    (*tensors, self._steps[number])
+                )
+        if groups:
+            torch._foreach_add_([member[-1] for group in groups.values() for member in group], 1)
+        settings: dict[str, Any] = {"lr": self._lr, "beta1": _BETA1, "beta2": _BETA2, "eps": _EPS}
+        settings |= {"amsgrad": False, "maximize": False}
+        for (decay, _), group in groups.items():
+            weights, given, means, squares, steps = zip(*group, strict=True)
+            operands = weights, given, means, squares, (), steps
+            torch._fused_adam_(*operands, weight_decay=decay, **settings)
+
+
+def _laid_out(tensor: Tensor, parameter: Tensor) -> Tensor:
+    """The tensor with its elements lying as the parameter's do."""
+    if tensor.is_sparse or tensor.stride() != parameter.stride():
+        return torch.empty_like(parameter).copy_(tensor.to_dense())
+    return tensor
 
 
 def _in_memory_order(tensor: Tensor, parameter: Tensor) -> Any:
-    """A flat array in which `tensor`'s elements lie as the parameter's do."""
-    if tensor.is_sparse or tensor.stride() != parameter.stride():
-        tensor = torch.empty_like(parameter).copy_(tensor.to_dense())
-    return tensor.detach().numpy().ravel(order="K")
+    return _laid_out(tensor, parameter).detach().numpy().ravel(order="K")

@@ -1,5 +1,6 @@
 """Softmax attention over the entries of each row."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,7 +11,15 @@ from gcnlab.graph import CSR
 from gcnlab.jit.eager import eager
 from gcnlab.ops import reference
 from gcnlab.ops.cpu import attention as cpu
-from gcnlab.ops.dispatch import matched, on_kernels, require_shape, widened
+from gcnlab.ops.dispatch import (
+    matched,
+    on_kernels,
+    on_triton,
+    placed,
+    require_shape,
+    single,
+    widened,
+)
 from gcnlab.ops.noise import draw_noise
 from gcnlab.ops.scores import Score
 
@@ -39,19 +48,37 @@ def _attend(
     csr: CSR, value: Tensor, score: Score, dropout: float, bias: Tensor | None, keep_weights: bool
 ) -> tuple[Tensor, Tensor]:
     _check(csr, value, score, bias)
-    wide = widened(value)
-    # One tensor in several roles stays one tensor, so that it gets one gradient buffer.
-    converted = {id(value): wide}
-    for part in score:
-        if isinstance(part, Tensor) and id(part) not in converted:
-            converted[id(part)] = matched(part, wide)
-    parts: list[Any] = [converted.get(id(part), part) for part in score]
-    score = type(score)(*parts)
-    operands = csr, wide, score, matched(csr.values, wide), matched(bias, wide), draw_noise(dropout)
-    out, weights = (
-        cpu.attend(*operands, keep_weights) if on_kernels(wide) else reference.attend(*operands)
-    )
+    csr, noise = placed(csr, value), draw_noise(dropout, value)
+    if on_triton(value):
+        from gcnlab.ops.cuda import attention as cuda
+
+        features = value.contiguous()
+        score = _converted(value, score, features, single)
+        weight, bias = single(csr.values, value), single(bias, value)
+        out, weights = cuda.attend(csr, features, score, weight, bias, noise, keep_weights)
+    else:
+        wide = widened(value)
+        score = _converted(value, score, wide, matched)
+        operands = csr, wide, score, matched(csr.values, wide), matched(bias, wide), noise
+        out, weights = (
+            cpu.attend(*operands, keep_weights) if on_kernels(wide) else reference.attend(*operands)
+        )
     return matched(out, value), matched(weights, value)
+
+
+def _converted(
+    value: Tensor, score: Score, new: Tensor, for_vectors: Callable[[Tensor, Tensor], Tensor]
+) -> Score:
+    """The score with its query and key made like the `new` value."""
+    # One tensor in several roles stays one tensor, so that it gets one gradient buffer.
+    features = {id(value): new}
+    for x in (score.query, score.key):
+        if id(x) not in features:
+            features[id(x)] = matched(x, new).contiguous()
+    parts: list[Any] = [*score]
+    parts[:2] = features[id(score.query)], features[id(score.key)]
+    parts[2:-1] = [for_vectors(vector, new) for vector in parts[2:-1]]
+    return type(score)(*parts)
 
 
 def _check(csr: CSR, value: Tensor, score: Score, bias: Tensor | None) -> None:
@@ -66,5 +93,5 @@ def _check(csr: CSR, value: Tensor, score: Score, bias: Tensor | None) -> None:
         raise InputError("attention needs at least one head and one channel")
     for name, vector in zip(score._fields[2:-1], score[2:-1], strict=True):
         require_shape(name, torch.as_tensor(vector), *score.key.shape[1:])
-    if csr.values is not None and csr.num_entries and csr.values.min() < 0:
+    if csr.has_negative_values():
         raise InputError("edge weights in attention must not be negative")

@@ -14,8 +14,8 @@ from gcnlab.ops.cpu import batch_norm as cpu_batch_norm
 from gcnlab.ops.cpu import cross_entropy as cpu_cross_entropy
 from gcnlab.ops.cpu import dropout as cpu_dropout
 from gcnlab.ops.cpu import linear as cpu_linear
-from gcnlab.ops.dispatch import matched, on_kernels, require_shape, widened
-from gcnlab.ops.noise import draw_noise
+from gcnlab.ops.dispatch import matched, on_kernels, on_triton, require_shape, widened
+from gcnlab.ops.noise import NO_NOISE, draw_noise
 from gcnlab.ops.products import propagate
 
 Features = TypeVar("Features", Tensor, CSR, Tensor | CSR)
@@ -38,8 +38,12 @@ def relu_dropout(x: Tensor, probability: float, training: bool = True) -> Tensor
 
 @eager
 def _dropout(x: Tensor, probability: float, relu: bool) -> Tensor:
+    if on_triton(x):
+        from gcnlab.ops.cuda import dropout as cuda
+
+        return cuda.dropout(x, draw_noise(probability, x), relu)
     compute = cpu_dropout.dropout if on_kernels(x) else reference.dropout
-    return matched(compute(widened(x), draw_noise(probability), relu), x)
+    return matched(compute(widened(x), draw_noise(probability, x), relu), x)
 
 
 @eager
@@ -81,8 +85,12 @@ def batch_norm(
     wide = widened(x)
     weight = wide.new_ones(x.shape[1]) if weight is None else matched(weight, wide)
     bias = wide.new_zeros(x.shape[1]) if bias is None else matched(bias, wide)
+    if on_triton(x):  # torch's own norm, and then one pass for all that follows it
+        out, mean, variance = reference.batch_norm(wide, weight, bias, eps, False, NO_NOISE)
+        out = matched(out, x)
+        return _dropout(out, dropout, relu) if relu or dropout else out, mean, variance
     compute = cpu_batch_norm.batch_norm if on_kernels(x) else reference.batch_norm
-    out, mean, variance = compute(wide, weight, bias, eps, relu, draw_noise(dropout))
+    out, mean, variance = compute(wide, weight, bias, eps, relu, draw_noise(dropout, x))
     return matched(out, x), mean, variance
 
 
@@ -90,6 +98,11 @@ def batch_norm(
 def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
     """The mean loss of [items, classes] logits; NaN if a label is no class number."""
     require_shape("labels", labels, scores.shape[0])
-    if on_kernels(scores) and scores.dim() == 2 and scores.numel() and labels.dtype is torch.int64:
-        return cpu_cross_entropy.cross_entropy(widened(scores), labels)
+    if scores.dim() == 2 and scores.numel() and labels.dtype is torch.int64:
+        if on_triton(scores):
+            from gcnlab.ops.cuda import cross_entropy as cuda
+
+            return cuda.cross_entropy(scores, labels.to(scores.device))
+        if on_kernels(scores):
+            return cpu_cross_entropy.cross_entropy(widened(scores), labels)
     return functional.cross_entropy(scores, labels)

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
+from importlib.util import find_spec
 from typing import TypeVar
 
 import torch
@@ -10,8 +12,11 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from gcnlab.errors import InputError
+from gcnlab.graph import CSR
 
 MaybeTensor = TypeVar("MaybeTensor", Tensor, Tensor | None)
+
+_TRITON_TYPES = (torch.float32, torch.bfloat16, torch.float16)
 
 _reference_wanted = ContextVar("reference_wanted", default=False)
 
@@ -26,11 +31,49 @@ def use_reference() -> Iterator[None]:
         _reference_wanted.reset(token)
 
 
-def on_kernels(x: Tensor) -> bool:
+def _kernels_allowed() -> bool:
     """Kernels are invisible to torch's tracer and to its forward-mode differentiation."""
     if torch._C._get_tracing_state() is not None:
         raise RuntimeError("gcnlab's layers cannot be traced by torch.jit; use torch.compile")
-    return x.is_cpu and not _reference_wanted.get() and forward_ad._current_level < 0
+    return not _reference_wanted.get() and forward_ad._current_level < 0
+
+
+@cache
+def _has_triton() -> bool:
+    return find_spec("triton") is not None
+
+
+def on_gpu(x: Tensor) -> bool:
+    """The one place that asks, so that Triton's interpreter can stand in for a GPU."""
+    return x.is_cuda
+
+
+def on_kernels(x: Tensor) -> bool:
+    """Whether the loops in `cpu` serve x."""
+    return _kernels_allowed() and x.is_cpu
+
+
+def on_triton(x: Tensor) -> bool:
+    """Whether the kernels in `cuda` serve x."""
+    return on_gpu(x) and x.dtype in _TRITON_TYPES and _kernels_allowed() and _has_triton()
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    if torch.is_grad_enabled():
+        for tensor in tensors:
+            if tensor is not None and tensor.requires_grad:
+                return True
+    return False
+
+
+def require_first_order() -> None:
+    """For a kernel's backward pass to call."""
+    # `once_differentiable` would let a penalty on this gradient pass silently as a constant.
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "gcnlab's kernels have no second derivative (create_graph=True); "
+            "run the forward pass inside `with gcnlab.ops.use_reference():`"
+        )
 
 
 def widened(x: Tensor) -> Tensor:
@@ -46,6 +89,18 @@ def matched(tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
     if tensor is None or (tensor.dtype is like.dtype and tensor.is_cpu and like.is_cpu):
         return tensor
     return tensor.to(like.device, like.dtype)
+
+
+def single(tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
+    """Triton's kernels read features in their own type, and all else as float32."""
+    return tensor if tensor is None else tensor.to(like.device, torch.float32).contiguous()
+
+
+def placed(csr: CSR, like: Tensor) -> CSR:
+    """The matrix with any values on `like`'s device, in the type that its sums are made in."""
+    if csr.values is None or not on_gpu(like):
+        return csr
+    return csr.to(like.device, torch.promote_types(like.dtype, torch.float32))
 
 
 def require_shape(name: str, tensor: Tensor | None, *sizes: int | None) -> None:

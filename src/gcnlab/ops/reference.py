@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from gcnlab.graph import CSR
 from gcnlab.jit.tiles import HASH_ROUNDS
-from gcnlab.ops.noise import Noise
+from gcnlab.ops.noise import DeviceSeed, Noise
 from gcnlab.ops.scores import LARGEST_EXPONENT, SHORTEST_ROW, Additive, Cosine, Dot, Score
 
 
@@ -34,10 +34,11 @@ def edge_dot(csr: CSR, at_rows: Tensor, at_columns: Tensor) -> Tensor:
 
 
 def dropout(x: Tensor, noise: Noise, relu: bool = False) -> Tensor:
-    seed, (_, threshold, scale) = int(noise[0][0]), noise
+    drawn, threshold, scale = noise
     x = x.relu() if relu else x
     if not threshold:
         return x
+    seed = drawn.value() if isinstance(drawn, DeviceSeed) else int(drawn[0])
     bits = (torch.arange(x.numel(), device=x.device).view(x.shape) + seed % 2**32) % 2**32
     for shift, multiplier in HASH_ROUNDS:
         bits = ((bits ^ (bits >> shift)) * multiplier % 2**32) ^ (seed >> 32)

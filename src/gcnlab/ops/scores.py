@@ -46,6 +46,14 @@ class GATv2(NamedTuple):
 
 Score: TypeAlias = Dot | Cosine | Additive | GATv2
 
+
+def vectors_of(score: Score) -> tuple[Tensor | None, Tensor | None]:
+    """The learned vectors that go with the key and with the query."""
+    if isinstance(score, Additive):
+        return score.key_vector, score.query_vector
+    return (score.vector, score.vector) if isinstance(score, GATv2) else (None, None)
+
+
 # A row shorter than this counts as zero: the square of its inverse must stay finite.
 SHORTEST_ROW = 1e-15
 # An entry of weight 0 may score above its row's maximum; its exponential must stay finite.

@@ -8,7 +8,7 @@ from gcnlab.graph import CSR
 from gcnlab.jit.eager import eager
 from gcnlab.ops import reference
 from gcnlab.ops.cpu import statistics as cpu
-from gcnlab.ops.dispatch import matched, on_kernels, require_shape, widened
+from gcnlab.ops.dispatch import matched, on_kernels, on_triton, require_shape, single, widened
 
 
 @eager
@@ -34,11 +34,15 @@ def standardize(
     require_shape("gain", gain, x.shape[1])
     if min(eps, var_floor) < 0 or eps == var_floor == 0:
         raise InputError("eps and var_floor must not be negative, nor both be 0")
+    settings = float(eps), float(var_floor), bool(match_rms)
+    if on_triton(x):
+        from gcnlab.ops.cuda import statistics as cuda
+
+        return cuda.standardize(members, x, single(gate, x), single(gain, x), *settings)
     wide = widened(x)
     gate = wide.new_ones(members.shape[0]) if gate is None else matched(gate, wide)
     gain = wide.new_ones(x.shape[1]) if gain is None else matched(gain, wide)
     compute = cpu.standardize if on_kernels(x) else reference.standardize
-    settings = float(eps), float(var_floor), bool(match_rms)
     return matched(compute(members, wide, gate, gain, *settings), x)
 
 
@@ -48,7 +52,12 @@ def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
     _check(members, x)
     with torch.no_grad():
         wide = widened(x)
-        shift, variance = (cpu if on_kernels(x) else reference).moments(members, wide)
+        if on_triton(x):
+            from gcnlab.ops.cuda import statistics as cuda
+
+            shift, variance = cuda.moments(members, x)
+        else:
+            shift, variance = (cpu if on_kernels(x) else reference).moments(members, wide)
         return wide[: members.shape[0]] + shift, variance
 
 

@@ -1,0 +1,23 @@
+"""What keeps work on a device free of copies and of waits for the host."""
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+_copies = WeakIdKeyDictionary()
+
+
+def capturing(tensor: Tensor) -> bool:
+    """Whether a CUDA graph is being recorded, so that the tensor's content cannot be read."""
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
+def resident(tensor: Tensor, device: torch.device) -> Tensor:
+    """A tensor that nobody edits, on the device. The copy is kept as long as the tensor lives."""
+    if tensor.device == device:
+        return tensor
+    copies: dict[torch.device, Tensor] = _copies.setdefault(tensor, {})
+    if device not in copies:
+        with torch.inference_mode(False):
+            copies[device] = tensor.to(device)
+    return copies[device]

@@ -1,0 +1,104 @@
+"""Declaring kernels, shaping their tiles and launching them."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeAlias
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from gcnlab.ops.dispatch import require_first_order
+
+# Triton evaluates the annotations of a kernel's parameters, and knows only its own types.
+Pointer: TypeAlias = tl.tensor
+Scalar: TypeAlias = tl.tensor
+Tile: TypeAlias = tl.tensor  # [lanes, channels], or [lanes, 1] for one number a lane
+Several: TypeAlias = tl.tuple
+
+_TILE = 1024  # numbers; eight for each of 128 threads
+_WARPS = 4
+# With fewer lanes than threads, Triton loads a lane's index in each thread that needs it, and
+# does not pass it through shared memory.
+_MOST_LANES = 64
+_WIDEST = 32
+_UNROLL = 2
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    return triton.jit(function)
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Triton would otherwise compile again for each count that is 1, or a multiple of 16."""
+    counts = [name for name, kind in function.__annotations__.items() if kind in (int, tl.int64)]
+    return triton.jit(function, do_not_specialize=counts)
+
+
+@helper
+def given(pointer: Pointer) -> Any:
+    """Kernels take an empty tensor for None, which spares a compiled variant."""
+    return pointer.to(tl.int64) != 0
+
+
+@helper
+def read(pointer: Pointer, mask: Tile) -> Tile:
+    return tl.load(pointer, mask=mask, other=0).to(tl.float32)
+
+
+@helper
+def across(x: Tile) -> Tile:
+    """Each lane's sum over its channels."""
+    return tl.sum(x, 1, keep_dims=True)
+
+
+@helper
+def aligned(width: int, VECTOR: tl.constexpr) -> Any:
+    """The width, in a form that shows the compiler that it may load whole vectors."""
+    return width // VECTOR * VECTOR
+
+
+@cache
+def _nothing(device: torch.device, dtype: torch.dtype) -> Tensor:
+    return torch.empty(0, dtype=dtype, device=device)
+
+
+def optional(tensor: Tensor | None, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    return _nothing(like.device, dtype) if tensor is None else tensor
+
+
+def floats(like: Tensor, *shape: int) -> Tensor:
+    return like.new_empty(shape, dtype=torch.float32)
+
+
+def incoming(gradient: Tensor) -> Tensor:
+    require_first_order()
+    return gradient.contiguous()
+
+
+def power_of_two(least: int) -> int:
+    return 1 << (max(least, 1) - 1).bit_length()
+
+
+def ceil_div(total: int, size: int) -> int:
+    return -(-total // size)
+
+
+def tiling(like: Tensor, *widths: int, whole: bool = False) -> dict[str, int]:
+    """A kernel's constants for rows of these widths. `whole` rows must fit in one tile."""
+    block = max(power_of_two(max(widths)), 8)
+    block = block if whole else min(block, _WIDEST)
+    vector = next(
+        size for size in (16 // like.element_size(), 4, 1) if not any(w % size for w in widths)
+    )
+    lanes, warps = max(min(_TILE // block, _MOST_LANES), 1), min(max(block // 256, _WARPS), 16)
+    return {"LANES": lanes, "BLOCK": block, "VECTOR": vector, "num_warps": warps}
+
+
+def launch(
+    function: Any, grid: tuple[int, ...], like: Tensor, *args: Any, **constants: Any
+) -> None:
+    if all(grid):
+        with torch.cuda.device_of(like):
+            function[grid](*args, **constants)

@@ -55,7 +55,7 @@ def _require_no_input(stored: Stored, files: list[Path]) -> None:
     """A CSV file could otherwise replace the study's data, or its own logs."""
     home = stored.folder.path.resolve()
     kept = [home / "runs.csv", home / "runs"]
-    for option in stored.plan.get("data", {}).values():
+    for option in (stored.plan.data or {}).values():
         names = option if isinstance(option, list) else [option]
         kept += [home / name for name in names if isinstance(name, str) and Path(name).suffix]
     for file in files:

@@ -5,23 +5,26 @@ from collections.abc import Iterator, Sequence
 
 from markupsafe import Markup
 
+from gcnlab.report.axes import minus
 from gcnlab.report.stored import family, on_validation
 from gcnlab.report.table import counted, metric_name, points
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Results, Row
 
 _MOST_NAMED = 4
-_CONTROLS = {
+CONTROLS = {
     "majority": "ignores both features and edges",
     "label-propagation": "uses no features",
     "mlp": "uses no edges",
     "shuffled-edges": "uses a shuffled graph",
     "widened": "is only a wider baseline",
+    "edgebank": "only remembers past edges",
+    "adamic-adar": "only counts shared neighbours",
 }
 _OUTCOMES = {
     "better": "better",
     "equivalent": "equivalent",
-    "cannot tell": "too close to call",
+    "cannot tell": "undecided",
     "worse": "worse",
     "failed": "failed",
     None: "not judged",
@@ -38,7 +41,7 @@ def answer(results: Results) -> list[Markup]:
     sentence = _main_clause(results, models, tried)
     if winners := [row for row in controls if row.verdict == "better"]:
         winner = max(winners, key=on_validation)
-        what = _CONTROLS.get(winner.name.split(",")[0])
+        what = CONTROLS.get(winner.name.split(",")[0])
         sentence += _say(
             "; {} the control {}{} beats {} by {} points",
             "but" if any(row.verdict == "better" for row in tried) else "and",
@@ -49,7 +52,12 @@ def answer(results: Results) -> list[Markup]:
         )
     if results.data["leaks"]:
         sentence += ", though a leak may be behind these scores"
-    rest = (*_tally(tried), *_taken_back(models, baselines), *_cautions(models, controls))
+    rest = (
+        *_tally(tried),
+        *_level(results, tried),
+        *_taken_back(models, baselines),
+        *_cautions(models, controls),
+    )
     return [Markup("{}.").format(one) for one in (sentence, *rest)]
 
 
@@ -81,17 +89,18 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
     if not tried:
         best = max(finished, key=on_validation)
         if len(models) > 1:
-            text = "{} does best on validation, and scores {} {} on test"
-            return _say(text, best, points(best.mean), metric)
-        return _say("The baseline scores {} {}; no change was tried", points(best.mean), metric)
+            text = "{} does best on validation; its test {} is {}"
+            return _say(text, best, metric, points(best.mean))
+        return _say("The baseline's {} is {}; no change was tried", metric, points(best.mean))
     judged = [row for row in tried if row.difference is not None]
     if not judged:
         who = "the baseline" if any(row in finished for row in tried) else "each one"
         return _say("No change could be judged, because {} had runs that failed", who)
     if better := [row for row in judged if row.verdict == "better"]:
         best = max(better, key=on_validation)
-        text = "{} beats {} by {} points of {}"
-        return _say(text, best, _baseline(best), points(best.difference), metric)
+        text = "<code>{}</code> beats {} by {} points of {}"
+        name = family(best) if _baseline(best).endswith(format_changes(best.sweep)) else best.name
+        return _say(text, name, _baseline(best), points(best.difference), metric)
     if all(row.interval is None for row in judged):
         advice = judged[0].advice or "more runs"
         return _say("This study cannot tell a change from noise: it needs {}", advice)
@@ -110,14 +119,24 @@ def _tally(tried: list[Row]) -> Iterator[Markup]:
     named = max(better, key=on_validation) if better else tried[0] if len(tried) == 1 else None
     if named and named.interval:
         low, high = (points(end, "+") for end in named.interval)
-        chosen = "Of the better rows it does best on validation, and its" if better[1:] else "Its"
-        yield _say("{} difference lies between {} and {} points (95%)", chosen, low, high)
+        yield _say("The difference lies between {} and {} points (95%)", minus(low), minus(high))
+    if named and named.flags and named.mean is not None:
+        yield _say("Bear in mind: {}", "; ".join(named.flags))
+    if better[1:]:
+        rest = [row for row in better if row is not named]
+        yield _say("Also better, though no higher on validation: {}", rest)
     if len(tried) > 1:
         counts = Counter(row.verdict for row in tried)
         parts = [f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts[key]]
         yield _say("Of {}: {}", counted(len(tried), "comparison"), ", ".join(parts))
     if advice := sorted({row.advice for row in tried if row.advice and row.interval}):
-        yield _say("Where it cannot tell, {} would help", " and ".join(advice))
+        yield _say("To decide, {} would help", " and ".join(advice))
+
+
+def _level(results: Results, tried: list[Row]) -> Iterator[Markup]:
+    baseline, *others = [row for row in results.variants if row.role == "baseline"]
+    if tried and not others and baseline.mean is not None:
+        yield _say("The baseline scores {} on test", points(baseline.mean))
 
 
 def _taken_back(models: list[Row], baselines: set[str]) -> Iterator[Markup]:
@@ -126,7 +145,7 @@ def _taken_back(models: list[Row], baselines: set[str]) -> Iterator[Markup]:
         own = [row for row in models if row.baseline == other.name]
         worse, better = ([row for row in own if row.verdict == v] for v in ("worse", "better"))
         if worse:
-            text = "{} does better than {}, so what they change matters"
+            text = "{} does better than {}, so those differences matter"
             yield _say(text, other, worse)
         if better:
             yield _say("{} does worse than {}", other, better)
@@ -140,15 +159,20 @@ def _cautions(models: Sequence[Row], controls: Sequence[Row]) -> Iterator[Markup
     if finished and sum(row.role == "baseline" for row in models) > 1:
         best = max(finished, key=on_validation)
         yield _say(
-            "Over the whole sweep, {} at {} does best on validation, and scores {} on test; "
-            "rows at different swept values are not judged against each other",
-            Markup("<code>{}</code>").format(family(best)),
+            "Over the whole sweep, <code>{}</code> at {} does best on validation, and scores {} "
+            "on test; rows at different swept values are not judged against each other",
+            family(best),
             format_changes(best.sweep),
             points(best.mean),
         )
-    close = [row for row in controls if row.interval and row.verdict != "worse"]
+    winners = sorted(
+        (r for r in controls if r.verdict == "better"), key=on_validation, reverse=True
+    )
+    if winners[1:]:
+        yield _say("Other controls that beat the baseline: {}", winners[1:])
+    close = [row for row in controls if row.interval and row.verdict not in ("better", "worse")]
     if close := [row for row in close if not row.name.startswith("widened")]:
         word = "controls" if close[1:] else "control"
         yield _say("The baseline is not shown to beat the {} {}", word, close)
     if failed := [row for row in (*models, *controls) if row.verdict == "failed"]:
-        yield _say("{} had runs that failed, and so no score", failed)
+        yield _say("Runs failed in {}, so there is no score to judge", failed)

@@ -1,12 +1,13 @@
 """Where a value falls along an axis, and which values get a label."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from rich.cells import cell_len, set_cell_size
 
-_INTERVALS = 4
+_INTERVALS = 5
 _LOG_RATIO = 50  # of the largest value to the smallest
 _LABEL_CELLS = 36  # the text that fits along an axis on a phone
 
@@ -29,11 +30,16 @@ def shorten(text: str, cells: int) -> str:
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
 
+def minus(figures: str) -> str:
+    """With minus signs for its hyphens, so that columns of signed figures line up."""
+    return figures.replace("-", "\N{MINUS SIGN}")
+
+
 def number(value: float | None) -> str:
     """Three significant figures, or all of a whole number below a million."""
     if value is None:
         return ""
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e6 else f"{value:z.3g}"
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:z.3g}"
 
 
 def fitted(values: Iterable[float], *, may_log: bool = False, whole: bool = False) -> Axis:
@@ -57,13 +63,13 @@ def fitted(values: Iterable[float], *, may_log: bool = False, whole: bool = Fals
 def _logarithmic(low: float, high: float) -> Axis:
     low, high = low / 1.5, high * 1.5
     powers = range(math.ceil(math.log10(low)), math.floor(math.log10(high)) + 1)
-    ticks = (10.0**power for power in powers[:: math.ceil(len(powers) / (_INTERVALS + 1))])
+    ticks = (10.0**power for power in powers[:: math.ceil(len(powers) / _INTERVALS)])
     return Axis(low, high, [(tick, _tick(tick)) for tick in ticks], log=True)
 
 
 def _tick(value: float) -> str:
     plain = value == 0 or 1e-3 <= abs(value) < 1e5
-    return f"{value:z,.6g}" if plain else f"{value:.2e}".replace(".00e", "e").replace("0e", "e")
+    return minus(f"{value:z,.6g}" if plain else re.sub(r"\.?0*e\+?(-?)0?", r"e\1", f"{value:.4e}"))
 
 
 def categories(names: Sequence[str]) -> Axis:

@@ -97,9 +97,9 @@ class _Side:
                 return -1.0
             return size * (100 - score) if self._in_points(measure) else size
 
-        lost = f"where {self._reference} loses the most {metric_name(measure)} in all"
+        lost = f"that cost {self._reference} the most {metric_name(measure)}"
         which = lost if self._in_points(measure) else "largest" if self._sizes else "first"
-        note = f"The {_MOST_GROUPS} of {count:,} {which}; study.json has the rest."
+        note = f"Of {count:,}, these are the {_MOST_GROUPS} {which}; study.json has the rest."
         return sorted(range(count), key=loss, reverse=True)[:_MOST_GROUPS], note
 
     def _styled(self) -> list[str]:

@@ -1,5 +1,7 @@
 """Learning curves, cut down to what a figure can show."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -52,7 +54,7 @@ def over_runs(name: str, style: Style, runs: Runs, column: str, scale: float = 1
 
 
 def _epochs(series: list[Series]) -> Axis:
-    return fitted([0, *(one.points[-1][0] for one in series if one)], whole=True)
+    return replace(fitted([0, *(one.points[-1][0] for one in series if one)], whole=True), low=0)
 
 
 def shared_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:

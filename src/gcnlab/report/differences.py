@@ -1,13 +1,13 @@
 """The figures of a study's table: the forest plot, and scores against each swept key."""
 
 import math
-from collections import defaultdict
+from itertools import islice, product
 from statistics import median
 from typing import Any
 
-from gcnlab.report.axes import Axis, categories, fitted
+from gcnlab.report.axes import Axis, categories, fitted, minus
 from gcnlab.report.figures import STYLES, VERDICT_STYLES, Lines, Mark, Series, Strip, Strips, lines
-from gcnlab.report.stored import Stored, family
+from gcnlab.report.stored import Stored, beaten, family
 from gcnlab.report.table import difference_text, in_points, metric_name
 from gcnlab.spec.text import format_changes, format_value
 from gcnlab.store import Row
@@ -37,8 +37,8 @@ def forest(stored: Stored) -> list[Strips]:
         f"The shaded band is the margin, ±{margin:g}: an interval inside it means equivalent."
     )
     x = _difference_axis(shown, margin)
-    if any(not 0 <= x.share(mark.value) <= 1 for strip in strips for mark in strip.marks):
-        caption += " An arrow points to a value off the scale."
+    if any(mark.off_scale(x) for strip in strips for mark in strip.marks):
+        caption += " An arrow runs off the scale."
     if len(shown) < len(compared):
         caption += f" {len(shown)} of {len(compared):,} rows are drawn; the table has them all."
     label = f"difference in test {metric_name(results.metric)}, in points"
@@ -51,7 +51,7 @@ def _strip(row: Row) -> Strip:
         return Strip(label, [], verdict=row.verdict or "not judged")
     spans = [[100 * end for end in row.interval]] if row.interval else []
     mark = Mark("", VERDICT_STYLES[row.verdict or ""], 100 * row.difference, spans)
-    return Strip(label, [mark], difference_text(row), row.verdict or "")
+    return Strip(label, [mark], minus(difference_text(row)), row.verdict or "")
 
 
 def _difference_axis(rows: list[Row], margin: float) -> Axis:
@@ -59,60 +59,63 @@ def _difference_axis(rows: list[Row], margin: float) -> Axis:
         return [100 * end for end in row.interval or [row.difference or 0.0]]
 
     judged = [row for row in rows if row.difference is not None]
-    usual = [row for row in judged if row.role != "control"] or judged
+    usual = [row for row in judged if not beaten(row)] or judged
     reach = _FAR * median([max(margin, *map(abs, ends(row))) for row in usual] or [margin])
-    near = [row for row in judged if row.verdict == "better" or min(ends(row)) >= -reach]
+    near = [row for row in usual if row.verdict != "worse" or min(ends(row)) >= -reach]
     return fitted([-1.5 * margin, 1.5 * margin, *(end for row in near for end in ends(row))])
 
 
 def sweeps(stored: Stored) -> list[Lines]:
     """For each swept key, a panel at each combination of the others."""
-    order = sorted(stored.rows.values(), key=lambda row: row.role == "control")
-    swept = [row for row in order if row.sweep]
-    names = dict.fromkeys(family(row) for row in swept)
-    styles = dict(zip(names, STYLES, strict=False))
+    families: dict[str, list[Row]] = {}
+    for row in sorted(stored.rows.values(), key=lambda row: row.role == "control"):
+        families.setdefault(family(row), []).append(row)
+    families = {name: rows for name, rows in families.items() if not all(map(beaten, rows))}
+    swept = _swept_values(stored)
     figures = []
-    for number, key in enumerate(dict.fromkeys(key for row in swept for key in row.sweep), 1):
-        acting = [row for row in swept if key in row.sweep]
-        values = list(dict.fromkeys(row.sweep[key] for row in acting))
-        if all(isinstance(value, int | float) for value in values):
-            values.sort()
-        panels: dict[str, list[Row]] = defaultdict(list)
-        for row in acting:
-            panels[format_changes({k: v for k, v in row.sweep.items() if k != key})].append(row)
-        for panel, (others, own) in enumerate(list(panels.items())[:_MOST_PANELS], 1):
-            series = []
-            for name, style in styles.items():
-                at = {row.sweep[key]: row for row in own if family(row) == name}
-                # A row in which the key does not act stands at every value.
-                level = stored.rows.get(f"{name},{others}" if others else name)
-                series.append(_scores(Series(name, style, []), values, at, level))
-            caption = "The mean of the runs, in a band of one standard deviation."
-            if any(row.mean is None for row in own):
-                caption += " A gap is a failed row."
-            if len(names) > len(styles):
-                caption += f" The first {len(styles)} of {len(names):,} variants are drawn."
-            if len(panels) > _MOST_PANELS:
-                caption += f" This is panel {panel} of {len(panels):,}; {_MOST_PANELS} are drawn."
+    for number, (key, values) in enumerate(swept.items(), 1):
+        others = {other: own for other, own in swept.items() if other != key}
+        caption = "The mean of the runs, in a band of one standard deviation."
+        if any(row.mean is None for rows in families.values() for row in rows):
+            caption += " A row with failed runs leaves a gap."
+        if len(families) > len(STYLES):
+            caption += f" The first {len(STYLES)} of {len(families):,} variants are drawn."
+        if (panels := math.prod(map(len, others.values()))) > _MOST_PANELS:
+            caption += f" The first {_MOST_PANELS} of {panels:,} such panels are drawn."
+        x = categories([format_value(value) for value in values])
+        for panel, chosen in enumerate(islice(product(*others.values()), _MOST_PANELS), 1):
+            fixed = dict(zip(others, chosen, strict=True))
+            cells = [fixed | {key: value} for value in values]
+            series = [
+                _scores(Series(name, style, []), rows, cells)
+                for (name, rows), style in zip(families.items(), STYLES, strict=False)
+            ]
             title = f"Test {metric_name(stored.results.metric)} against {key}"
-            figures += lines(
-                f"sweep-{number}-{panel}",
-                f"{title}, at {others}" if others else title,
-                key,
-                categories([format_value(value) for value in values]),
-                series,
-                caption,
-            )
+            title += f", at {format_changes(fixed)}" if fixed else ""
+            figures += lines(f"sweep-{number}-{panel}", title, key, x, series, caption)
     for figure in figures:
-        figure.height = 240
+        figure.height = 240 if len(figures) == 1 else 160
     return figures
 
 
-def _scores(series: Series, values: list[Any], at: dict[Any, Row], level: Row | None) -> Series:
-    for place, value in enumerate(values):
-        row = at.get(value, level)
-        mean = in_points(row.mean) if row else math.nan
+def _swept_values(stored: Stored) -> dict[str, list[Any]]:
+    """Numbers are put in order."""
+    seen: dict[str, dict[Any, None]] = {}
+    for row in stored.rows.values():
+        for key, value in row.sweep.items():
+            seen.setdefault(key, {})[value] = None
+    return {
+        key: sorted(values) if all(isinstance(v, int | float) for v in values) else list(values)
+        for key, values in seen.items()
+    }
+
+
+def _scores(series: Series, rows: list[Row], cells: list[dict[str, Any]]) -> Series:
+    """A row in which a swept key does not act stands at each of its values."""
+    for place, cell in enumerate(cells):
+        fitting = (row for row in rows if row.sweep.items() <= cell.items())
+        row = max(fitting, key=lambda row: len(row.sweep), default=None)
+        mean, std = in_points(row.mean if row else None), in_points(row.std if row else None)
         series.points.append((place, mean))
-        if row and row.std is not None:
-            series.band.append((place, mean - 100 * row.std, mean + 100 * row.std))
+        series.band.append((place, mean - std, mean + std))
     return series

@@ -55,8 +55,9 @@ def as_latex(results: Results) -> str:
     def escaped(text: str) -> str:
         return "".join(_LATEX.get(c, c) for c in _one_line(text)).replace("--", "-{}-{}")
 
-    def line(cells: list[str]) -> str:
+    def line(cells: list[str], mark: int | None = None) -> str:
         texts = [escaped(cell) for cell in cells]
+        texts[0] += f"$^{{{mark}}}$" if mark else ""
         for place in RIGHT_ALIGNED:
             texts[place] = re.sub(r"-(?=\d)", "$-$", texts[place].replace("{[}", "["))
         return f"    {' & '.join(texts)} \\\\"
@@ -64,22 +65,18 @@ def as_latex(results: Results) -> str:
     header, *rows = grid(results)
     header[1] = metric_name(results.metric)
     marks = {note: n for n, note in enumerate(dict.fromkeys(r[-1] for r in rows if r[-1]), 1)}
-    body = [
-        line(row[:-1]).replace(" & ", f"$^{{{marks[row[-1]]}}}$ & " if row[-1] else " & ", 1)
-        for row in rows
-    ]
     notes = " ".join(f"$^{{{n}}}${escaped(note)}." for note, n in marks.items())
     sides = "".join("r" if place in RIGHT_ALIGNED else "l" for place in range(len(header) - 1))
     lines = [
-        r"% Needs \usepackage{booktabs}.",
+        r"% Needs \usepackage{booktabs}; for Chinese names, also xeCJK and XeLaTeX.",
         r"\begin{table}",
-        r"  \centering\small",
+        r"  \centering\small\setlength{\tabcolsep}{4pt}",
         f"  \\caption{{{escaped(' '.join(footnote(results)))}}}",
         f"  \\begin{{tabular}}{{{sides}}}",
         r"    \toprule",
         line(header[:-1]),
         r"    \midrule",
-        *body,
+        *(line(row[:-1], marks.get(row[-1])) for row in rows),
         r"    \bottomrule",
         r"  \end{tabular}",
         *[f"  \\par\\smallskip{{\\footnotesize {notes}\\par}}"] * bool(notes),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import ClassVar
 
 from gcnlab.report.axes import Axis, fitted
@@ -88,8 +89,13 @@ class Lines:
         return "".join(steps)
 
     def outline(self, series: Series) -> str:
-        band = [ends for ends in series.band if all(map(math.isfinite, ends))]
-        return self.path([(x, y) for x, y, _ in band] + [(x, y) for x, _, y in reversed(band)])
+        """Of its band, which breaks where the line does."""
+        known = groupby(series.band, lambda ends: all(map(math.isfinite, ends)))
+        bands = [list(band) for finite, band in known if finite]
+        return "".join(
+            self.path([(x, y) for x, y, _ in band] + [(x, y) for x, _, y in reversed(band)])
+            for band in bands
+        )
 
     def markers(self, series: Series) -> list[Point]:
         points = [(x, y) for x, y in series.points if 0 <= self.y.share(y) <= 1]
@@ -120,6 +126,11 @@ class Mark:
     style: Style
     value: float
     spans: Sequence[Sequence[float]] = ()  # each is drawn thicker than the one before
+
+    def off_scale(self, x: Axis) -> list[int]:
+        """The ends of the axis, 0 and 1, that it runs past."""
+        shares = [x.share(value) for span in ([self.value], *self.spans) for value in span]
+        return [0] * (min(shares) < 0) + [1] * (max(shares) > 1)
 
 
 @dataclass

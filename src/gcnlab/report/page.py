@@ -10,15 +10,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from rich.cells import cell_len
 
 from gcnlab.report import curves, differences, readings, table
-from gcnlab.report.answer import answer
-from gcnlab.report.axes import shorten
+from gcnlab.report.answer import CONTROLS, answer
+from gcnlab.report.axes import minus, shorten
 from gcnlab.report.breakdowns import breakdowns
 from gcnlab.report.figures import VERDICT_STYLES, Figure
 from gcnlab.report.stored import Stored, family
+from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Row
-from gcnlab.store.diagnosis import Finding
 
+_SHAPE = ("layers", "hidden", "aggregate")
 # XML refuses these control characters, and those of direction would reorder the text near them.
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
@@ -45,6 +46,7 @@ def _templates() -> Environment:
         "counted": table.counted,
         "metric": table.metric_name,
         "difference": table.difference_text,
+        "minus": minus,
         "remarks": table.remarks,
     }
     templates.globals["verdict_styles"] = VERDICT_STYLES
@@ -72,6 +74,7 @@ class Page:
     def html(self) -> str:
         stored, results = self._stored, self._stored.results
         models = [row for row in results.variants if row.spec is not None]
+        kinds = [row.name.split(",")[0] for row in results.variants if row.role == "control"]
         return _render(
             "page.html",
             results=results,
@@ -79,9 +82,11 @@ class Page:
             answer=answer(results),
             footnote=table.footnote(results)[:2],
             changes={row.name: self._changes(row) for row in models},
+            baseline=self._baseline(),
+            controls={name: CONTROLS[name] for name in kinds if name in CONTROLS},
+            some=self._some(),
             models=len(models),
             most_runs=curves.MOST_RUNS,
-            findings=self._findings(),
             histograms=readings.histograms(stored),
             profiles=readings.profiles(stored),
             breakdowns=self._breakdowns,
@@ -96,15 +101,28 @@ class Page:
         figures = (figure for group in groups for figure in group)
         return {f"{one.name}.svg": _render("figure.svg", figure=one) for one in figures}
 
+    def _baseline(self) -> str:
+        """Its shape, and whatever else is not the default."""
+        plan, default = self._stored.plan, Spec().settings()
+        settings = {
+            key: value
+            for key, value in plan.baseline.items()
+            if (key in _SHAPE or value != default.get(key)) and key not in plan.sweep
+        }
+        return format_changes(settings).replace(",", ", ")
+
+    def _some(self) -> str:
+        """Says which models the shared figures show, if not all."""
+        drawn, rows = len(self._stored.styles), self._stored.rows.values()
+        finished = sum(row.mean is not None and row.role != "control" for row in rows)
+        text = f" Of {finished:,} models, {drawn} are drawn, among them the best and the worst."
+        return text if drawn < finished else ""
+
     def _changes(self, row: Row) -> str:
         """What a variant changes, if its name does not say."""
-        text = format_changes(self._stored.plan.get("variants", {}).get(family(row), {}))
+        text = format_changes((self._stored.plan.variants or {}).get(family(row), {}))
         said = text in row.name or row.name.startswith(f"{row.baseline},")
         return "" if said else text.replace(",", ", ")
 
     def _is_own_model(self, row: Row) -> bool:
-        return row.role == "variant" and family(row) not in self._stored.plan.get("variants", {})
-
-    def _findings(self) -> dict[str, list[Finding]]:
-        stored = self._stored
-        return {name: own.findings for name, own in stored.diagnoses.items() if own.findings}
+        return row.role == "variant" and family(row) not in (self._stored.plan.variants or {})

@@ -2,9 +2,9 @@
 
 import tomllib
 from functools import cached_property
-from typing import Any
 
 from gcnlab.report.figures import STYLES, Style
+from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Row, StudyFolder
 
@@ -20,6 +20,11 @@ def on_validation(row: Row) -> float:
     return float("-inf") if row.valid_mean is None else row.valid_mean
 
 
+def beaten(row: Row) -> bool:
+    """A control that lost has done its job, and would only squash a figure's scale."""
+    return row.role == "control" and row.verdict == "worse"
+
+
 class Stored:
     def __init__(self, folder: StudyFolder) -> None:
         self.folder = folder
@@ -27,21 +32,24 @@ class Stored:
         self.rows = {row.name: row for row in self.results.variants}
         diagnoses = folder.read_diagnoses()
         self.diagnoses = {name: diagnoses[name] for name in self.rows if name in diagnoses}
+        self.findings = {name: d.findings for name, d in self.diagnoses.items() if d.findings}
         try:
             self.plan_text = folder.plan_path.read_text(encoding="utf-8-sig")
-            self.plan: dict[str, Any] = tomllib.loads(self.plan_text)
+            self.plan = Plan.checked(tomllib.loads(self.plan_text))
         except (OSError, ValueError):  # people edit this file, and the results stand without it
-            self.plan_text, self.plan = "", {}
+            self.plan_text, self.plan = "", Plan()
 
     @cached_property
     def _ranked(self) -> list[Row]:
-        """The first baseline; the best and the worst on validation, with theirs; then the rest."""
+        """Those that a reader will look for first, and then the rest by validation score."""
         rows = sorted(self.rows.values(), key=on_validation, reverse=True)
         models = [row for row in rows if row.role != "control"]
         finished = [row for row in models if row.mean is not None]
         names = [row.name for row in self.rows.values() if row.role == "baseline"][:1]
-        for row in finished[:1] + finished[-1:]:
+        winners = [row for row in finished if row.verdict == "better"]
+        for row in finished[:1] + finished[-1:] + winners[:1]:
             names += [row.name, row.baseline or row.name]
+        names += [row.name for row in models if row.name in self.findings]
         names += [row.name for row in (*models, *rows)]
         return [self.rows[name] for name in dict.fromkeys(names)]
 
@@ -59,6 +67,6 @@ class Stored:
     @cached_property
     def styles(self) -> dict[str, Style]:
         """The models that share figures, each with one look throughout."""
-        finished = [row for row in self.detailed if row.mean is not None]
+        finished = [row for row in self.detailed if row.mean is not None and not beaten(row)]
         rows = sorted(self.leading(len(STYLES), finished), key=lambda row: row.role == "control")
         return dict(zip((row.name for row in rows), STYLES, strict=False))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gcnlab import nn, ops
     from gcnlab.api.comparing import compare
+    from gcnlab.api.diagnosing import diagnose, smoke
     from gcnlab.api.inspecting import check
     from gcnlab.api.study import Study, open_study
     from gcnlab.api.tuning import tune
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "api.comparing": ["compare"],
+    "api.diagnosing": ["diagnose", "smoke"],
     "api.inspecting": ["check"],
     "api.study": ["Study", "open_study"],
     "api.tuning": ["tune"],
@@ -43,6 +45,7 @@ __all__ = [
     "Study",
     "check",
     "compare",
+    "diagnose",
     "generate",
     "load",
     "load_model",
@@ -52,6 +55,7 @@ __all__ = [
     "preset",
     "register_aggregator",
     "register_norm",
+    "smoke",
     "tune",
 ]
 

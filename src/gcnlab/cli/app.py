@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from gcnlab.cli import inspection, models, studies
+from gcnlab.cli import diagnosis, inspection, models, reporting, studies
 from gcnlab.errors import InputError
 
 app = typer.Typer(
@@ -17,7 +17,9 @@ for _command in (
     inspection.check,
     studies.compare,
     studies.tune,
+    diagnosis.diagnose,
     studies.show,
+    reporting.report,
     models.export,
     models.predict,
     inspection.keys,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 import gcnlab
-from gcnlab.cli import options
+from gcnlab.cli import diagnosis, options
 from gcnlab.cli.options import data_options, with_data_options
 from gcnlab.errors import InputError
 
@@ -50,6 +50,9 @@ def compare(
     tune: Annotated[
         int | None, Option(metavar="N", help="First give every variant N tuning trials.")
     ] = None,
+    smoke: Annotated[
+        bool, Option("--smoke", help="Only check each variant's wiring, in 3 epochs on 100 nodes.")
+    ] = False,
     only_split: options.OnlySplit = None,
     plugin: options.Plugins = None,
     out: options.Out = None,
@@ -72,28 +75,27 @@ def compare(
         raise InputError("a key is swept twice; give all its values in one --sweep")
     extra = ["shuffled-edges"] * shuffled_edges + ["widened"] * widened
     controls = [*(() if no_controls else DEFAULT_CONTROLS), *extra]
+    asked: dict[str, Any] = {
+        "data": data,
+        "base": ",".join(set_) if set_ else None,
+        "variants": try_ or None,
+        "preset": preset,
+        "sweep": swept or None,
+        "seed": seed,
+        "metric": metric,
+        "controls": controls if no_controls or extra else None,
+        "only_split": only_split,
+        "plugins": plugin or (),
+        **data_options(given),
+    }
+    running: dict[str, Any] = {"runs": runs, "margin": margin, "tune": tune, "out": out}
+    running |= {"jobs": jobs, "ray": ray}
+    if smoke:
+        elsewhere = None if device in ("auto", "cpu") else device
+        diagnosis.smoke(asked, running | {"device": elsewhere}, as_json)
+        return
     with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
-        study = gcnlab.compare(
-            data,
-            ",".join(set_) if set_ else None,
-            try_ or None,
-            preset=preset,
-            sweep=swept or None,
-            runs=runs,
-            seed=seed,
-            metric=metric,
-            margin=margin,
-            controls=controls if no_controls or extra else None,
-            tune=tune,
-            only_split=only_split,
-            plugins=plugin or (),
-            out=out,
-            keep=True,
-            device=device,
-            jobs=jobs,
-            ray=ray,
-            **data_options(given),
-        )
+        study = gcnlab.compare(**asked, **running, keep=True, device=device)
     _finish(study, as_json)
 
 

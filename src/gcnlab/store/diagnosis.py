@@ -44,6 +44,9 @@ class LayerReadings:
     attention_entropy: float | None = None  # 0 for one-hot weights and 1 for uniform ones
     gradient_norm: float | None = None
     by_degree: list[DegreeReadings] = field(default_factory=list)
+    reads_edges: bool = True  # false for a dense layer
+    own_share: float | None = None  # the layer's spread over that of the layer and its skip
+    saturated_gates: float | None = None  # the share of nodes whose alpha is stuck at 0 or 1
 
 
 @dataclass
@@ -51,6 +54,7 @@ class DegreeBucket:
     name: str  # "<3", "3-9" or ">=10"
     nodes: int
     score: float | None  # on its validation nodes
+    scored: int = 0  # how many those are
 
 
 @dataclass
@@ -66,11 +70,21 @@ class Profile:
 
 
 @dataclass
+class Checked:
+    """One variant's smoke test."""
+
+    name: str
+    faults: list[str]
+
+
+@dataclass
 class Diagnosis:
     findings: list[Finding] = field(default_factory=list)
     layers: list[LayerReadings] = field(default_factory=list)
     degrees: list[DegreeBucket] = field(default_factory=list)
     profile: Profile = field(default_factory=Profile)
+    notes: list[str] = field(default_factory=list)  # what could not be examined, and why
+    source: str = ""  # a hash of the runs that it was made from
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -1,0 +1,54 @@
+"""Finding the layers of any module."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch import nn
+
+from gcnlab.models import Model
+from gcnlab.models.block import Block
+from gcnlab.nn.linear import Linear
+
+_GRAPH_ARGUMENTS = {"edge_index", "graph"}
+_CALLED_BY_PYG = ("propagate", "register_message_forward_hook")
+
+
+def reads_edges(module: nn.Module) -> bool:
+    if isinstance(module, Block):
+        return module.hops > 0
+    if all(hasattr(module, name) for name in _CALLED_BY_PYG):
+        return True
+    code = getattr(getattr(module.forward, "__wrapped__", module.forward), "__code__", None)
+    arguments = code.co_varnames[: code.co_argcount] if code else ()
+    return "Norm" not in type(module).__name__ and bool(_GRAPH_ARGUMENTS & {*arguments})
+
+
+def _is_dense(module: nn.Module) -> bool:
+    return isinstance(module, nn.Linear | Linear) or type(module).__name__ == "Linear"
+
+
+def layers_of(model: nn.Module) -> dict[nn.Module, str]:
+    """The graph layers, and the dense layers outside them, with their names."""
+    return dict(_layers(model, ""))
+
+
+def _layers(module: nn.Module, path: str) -> Iterator[tuple[nn.Module, str]]:
+    if isinstance(module, Model):
+        yield from ((block, f"layer {number}") for number, block in enumerate(module.blocks, 1))
+        for layer, name in ((module.input, "input"), (module.output, "output")):
+            if layer is not None:
+                yield layer, name
+        return
+    holds_others = any(reads_edges(part) for part in module.modules() if part is not module)
+    is_pyg_layer = hasattr(module, "propagate")
+    if is_pyg_layer or _is_dense(module) or (path and reads_edges(module) and not holds_others):
+        yield module, path or type(module).__name__
+        return
+    for name, child in module.named_children():
+        yield from _layers(child, f"{path}.{name}" if path else name)
+
+
+def first_argument(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A layer's features. Of PyG's (source, target) pair, the source."""
+    x = args[0] if args else kwargs.get("x", kwargs.get("input"))
+    return x[0] if isinstance(x, tuple) and x else x

@@ -1,0 +1,90 @@
+"""Reading the attention weights of a layer as it runs."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gcnlab import ops
+from gcnlab.diagnostics import readings
+from gcnlab.diagnostics.sample import rows_of, some
+from gcnlab.graph import as_graph
+from gcnlab.nn import CosineAttention
+from gcnlab.nn.attention_conv import AttentionConv
+
+_MOST_TARGETS = 4096
+
+
+def watch_attention(module: Any, report: Callable[[float], None]) -> None:
+    """Reports the entropy of each call of an attention layer. Only for use inside `untouched`."""
+    if isinstance(module, AttentionConv | CosineAttention):
+        _watch_ours(module, report)
+    elif hasattr(module, "register_edge_update_forward_hook"):
+        _watch_pyg(module, report)
+
+
+def is_attention(module: nn.Module) -> bool:
+    return any(
+        word in type(module).__name__ for word in ("GAT", "AGNN", "Transformer", "Attention")
+    )
+
+
+def _watch_ours(module: AttentionConv | CosineAttention, report: Callable[[float], None]) -> None:
+    """The kernels keep no weights, so those of some targets are computed again."""
+    scores: list[ops.Score] = []
+    if isinstance(module, AttentionConv):
+        score = module.score
+
+        def keep_score(*args: Any) -> tuple[Tensor, ops.Score]:
+            values, made = score(*args)
+            scores.append(made)
+            return values, made
+
+        vars(module)["score"] = keep_score
+
+    @torch.no_grad()
+    def after(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
+        given = inspect.signature(module.forward).bind(*args, **kwargs).arguments
+        if isinstance(module, CosineAttention):
+            one_head = given["x"].unsqueeze(1)
+            scores.append(ops.Cosine(one_head, one_head, 1 / module.temperature))
+        used = scores.pop()
+        graph = as_graph(given["edge_index"], len(used.key), given.get("edge_weight"))
+        rows = some(graph.num_targets, _MOST_TARGETS)
+        csr = graph.adjacency("sum", float(module.add_self_loops), used.key.dtype).take_rows(rows)
+        used = used._replace(query=used.query[torch.from_numpy(rows)])
+        weights = ops.attend_with_weights(csr, used.key, used)[1]
+        report(readings.attention_entropy(weights.double().numpy(), csr.pattern.entry_rows()))
+
+    module.register_forward_hook(after, with_kwargs=True)
+
+
+def _watch_pyg(module: Any, report: Callable[[float], None]) -> None:
+    """GAT's weights are its edge update; `TransformerConv` keeps its own in `_alpha`."""
+
+    def read(weights: Any, targets: Any) -> None:
+        if not isinstance(weights, Tensor) or not isinstance(targets, Tensor):
+            return
+        if targets.shape != weights.shape[:1] or not len(targets):
+            return
+        every = targets.numpy()
+        wanted = np.zeros(every.max() + 1, bool)
+        wanted[some(len(wanted), _MOST_TARGETS)] = True
+        entries = np.flatnonzero(wanted[every])
+        chosen = rows_of(weights, entries).reshape(len(entries), -1)
+        numbers = np.unique(every[entries], return_inverse=True)[1]
+        if np.allclose(np.bincount(numbers, chosen[:, 0]), 1, atol=1e-3):  # so it is a softmax
+            report(readings.attention_entropy(chosen, numbers))
+
+    def after_edge_update(_: Any, inputs: tuple[Any, ...], out: Any) -> None:
+        if isinstance(edges := inputs[0], Tensor) and edges.layout is torch.strided:
+            read(out, edges[int(module.flow == "source_to_target")])
+
+    def after_message(_: Any, inputs: tuple[dict[str, Any]], out: Any) -> None:
+        read(getattr(module, "_alpha", None), inputs[0].get("index"))
+
+    module.register_edge_update_forward_hook(after_edge_update)
+    module.register_message_forward_hook(after_message)

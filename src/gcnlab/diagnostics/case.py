@@ -1,0 +1,39 @@
+"""All that is known of one model, as the rules read it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from gcnlab.diagnostics.curves import Course
+from gcnlab.diagnostics.snapshot import Snapshot
+from gcnlab.spec import Spec
+from gcnlab.store.diagnosis import LayerReadings
+
+
+@dataclass(frozen=True)
+class WithoutEdges:
+    """Validation scores."""
+
+    how: str  # the score without edges came about
+    score: float
+    own: float
+    best_with_edges: float  # of any model tried on this graph
+
+
+@dataclass(frozen=True)
+class Case:
+    spec: Spec
+    snapshot: Snapshot
+    course: Course | None = None
+    without_edges: WithoutEdges | None = None
+
+    @cached_property
+    def hidden(self) -> list[LayerReadings]:
+        return self.snapshot.layers[:-1]
+
+    @cached_property
+    def graph_layers(self) -> list[LayerReadings]:
+        return [layer for layer in self.snapshot.layers if layer.reads_edges]
+
+    @property
+    def is_deep(self) -> bool:
+        return self.spec.layers >= 4 and self.spec.transform

@@ -1,0 +1,85 @@
+"""The `compare` command that would test a cure."""
+
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from gcnlab.data import NAMES, Dataset
+from gcnlab.data.options import flag
+from gcnlab.errors import InputError
+from gcnlab.spec import Spec
+from gcnlab.spec.kinds import KINDS, ProblemKind
+from gcnlab.spec.plan import Plan
+from gcnlab.spec.text import format_changes
+from gcnlab.store.diagnosis import Finding
+
+Changes = dict[str, Any]
+
+_MOST_TRIED = 3
+_PLAN_OPTIONS = {"seed": "--seed", "metric": "--metric", "only_split": "--only-split"}
+
+
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    evidence: str
+    cures: list[Changes] = field(default_factory=list)  # the likeliest first
+
+
+def as_finding(cause: Cause, spec: Spec, data: Dataset, plan: Plan) -> Finding:
+    """Of the cures, only those that change this spec are tried."""
+    cures = list(_applicable(KINDS[data.kind], spec, cause.cures))[:_MOST_TRIED]
+    command = compare_command(data, plan, spec, cures) if cures else ""
+    return Finding(cause.name, cause.evidence, next(iter(cures), {}), command)
+
+
+def _applicable(kind: ProblemKind, spec: Spec, cures: Iterable[Changes]) -> Iterator[Changes]:
+    seen = {spec}
+    for cure in cures:
+        with suppress(InputError):
+            if (cured := spec.but(**cure)) not in seen:
+                kind.require_usable(cured)
+                seen.add(cured)
+                needed = cured.changes_from(spec)
+                yield {key: value for key, value in cure.items() if key in needed}
+
+
+def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes]) -> str:
+    """For a shell; or for Python, if the data came from memory."""
+    kind = KINDS[data.kind]
+    base = format_changes(spec.changes_from(kind.completed(kind.baseline(data.name))))
+    tried = list(map(format_changes, cures))
+    asked = {key: value for key in _PLAN_OPTIONS if (value := getattr(plan, key))}
+    if data.options is None:
+        named = "".join(f", {key}={value!r}" for key, value in asked.items())
+        named += f", plugins={list(plan.plugins)!r}" * bool(plan.plugins)
+        return f"gcnlab.compare(data, {base or None!r}, {tried!r}{named})"
+    words = ["gcnlab", "compare", *_data_words(_without_defaults(data.options, data))]
+    pairs = [(_PLAN_OPTIONS[key], value) for key, value in asked.items()]
+    pairs += [("--plugin", file) for file in plan.plugins]
+    pairs += [("--set", base)] * bool(base) + [("--try", text) for text in tried]
+    return shlex.join(words + [str(word) for pair in pairs for word in pair])
+
+
+def _without_defaults(options: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
+    defaults: dict[str, Any] = {"split": "own", "split_seed": 0}
+    if str(options.get("data")).partition(":")[0] in NAMES and "label" not in options:
+        defaults["task"] = "binary" if len(data.recipe.target_names) == 2 else "multiclass"
+    return {key: value for key, value in options.items() if defaults.get(key) != value}
+
+
+def _data_words(options: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in options.items():
+        if name == "data":
+            yield value
+        elif name == "weight" and value is True:
+            yield from ("--weight", "weight")
+        elif isinstance(value, bool):
+            yield from [flag(name)] if value else ["--no-header"] * (name == "header")
+        elif isinstance(value, Mapping):
+            yield from (word for key, own in value.items() for word in (flag(name), f"{key}={own}"))
+        else:
+            values = value if isinstance(value, list | tuple) else [value]
+            yield from (word for one in values for word in (flag(name), str(one)))

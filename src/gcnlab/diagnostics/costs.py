@@ -1,0 +1,78 @@
+"""What a model costs: memory in training, and time in scoring."""
+
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from gcnlab.diagnostics.untouched import untouched
+
+_SECONDS = 0.5
+_FEWEST_CALLS, _MOST_CALLS = 5, 200
+
+
+def latency(call: Callable[[], object]) -> list[float]:
+    """The median and the 99th percentile, in seconds, after one call to warm up."""
+    times: list[float] = []
+    with torch.no_grad():
+        call()
+        while len(times) < _FEWEST_CALLS or (len(times) < _MOST_CALLS and sum(times) < _SECONDS):
+            started = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - started)
+    percentiles: list[float] = np.percentile(times, (50, 99)).tolist()
+    return percentiles
+
+
+class _Tally(TorchDispatchMode):
+    """Counts the bytes of the tensors that are made inside it, while they live.
+
+    The process's own figure would hide whatever an allocator had kept from before.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.peak, self._bytes = 0, 0
+        self._known: set[int] = set()
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # which would take a second to import
+
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        out = op(*args, **(kwargs or {}))
+        # A kernel's result reaches torch as `lift_fresh` of itself; any other view is not new.
+        is_fresh = op is torch.ops.aten.lift_fresh.default
+        given = {x.untyped_storage().data_ptr() for x in _strided(args) if not is_fresh}
+        for tensor in _strided(out if isinstance(out, tuple | list) else [out]):
+            storage = tensor.untyped_storage()
+            if (address := storage.data_ptr()) not in given and address not in self._known:
+                self._known.add(address)
+                self._bytes += storage.nbytes()
+                weakref.finalize(storage, self._forget, address, storage.nbytes())
+        self.peak = max(self.peak, self._bytes)
+        return out
+
+    def _forget(self, address: int, size: int) -> None:
+        self._known.remove(address)
+        self._bytes -= size
+
+
+def _strided(values: Any) -> list[Tensor]:
+    return [x for x in values if isinstance(x, Tensor) and x.layout is torch.strided]
+
+
+def peak_memory(model: nn.Module, loss: Callable[[], Tensor]) -> int:
+    """Bytes in one training step: its tensors at their most, the weights and Adam's moments."""
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    with untouched(model), torch.enable_grad():
+        model.train()
+        torch.autograd.grad(loss(), trained, allow_unused=True)  # so that caches are not counted
+        with _Tally() as tally:
+            torch.autograd.grad(loss(), trained, allow_unused=True)
+    return tally.peak + sum(p.nbytes * (1 + 2 * p.requires_grad) for p in model.parameters())

@@ -1,0 +1,72 @@
+"""What the curves of a variant's runs say about its training."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.store import Run
+from gcnlab.store.diagnosis import Profile
+
+_CONVERGED_WITHIN = 0.01
+
+
+@dataclass(frozen=True)
+class Course:
+    """The median run. A late figure is a mean over the last fifth of the epochs."""
+
+    epochs: float
+    best_epoch: float
+    first_loss: float  # in training
+    late_loss: float
+    late_fall: float  # of the training loss since the fifth before, as a share of it
+    late_rise: float  # of the validation score since the fifth before
+    lowest_valid_loss: float
+    late_valid_loss: float
+    largest_gradient: float  # the 95th percentile, as one spike does no harm
+
+    @staticmethod
+    def of(runs: Sequence[Run]) -> "Course":
+        return Course(*np.median([astuple(_course(run)) for run in runs], axis=0).tolist())
+
+
+def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
+    size = max(len(curve) // 5, 1)
+    before, last = curve[-2 * size : -size], curve[-size:]
+    return float(np.mean(before or last)), float(np.mean(last))
+
+
+def _course(run: Run) -> Course:
+    curves = run.curves
+    before, late = _last_fifths(curves["train_loss"])
+    score_before, late_score = _last_fifths(curves["valid_score"])
+    return Course(
+        run.info.epochs,
+        run.info.best_epoch,
+        curves["train_loss"][0],
+        late,
+        1 - late / before if before > 0 else 0.0,
+        late_score - score_before,
+        min(curves["valid_loss"]),
+        _last_fifths(curves["valid_loss"])[1],
+        float(np.percentile(curves["gradient_norm"], 95)),
+    )
+
+
+def jitter(losses: Array) -> float:
+    """The noise's standard deviation over the second half; second differences remove the trend."""
+    return float(np.sqrt(np.mean(np.diff(losses[len(losses) // 2 :], 2) ** 2) / 6))
+
+
+def training_profile(runs: Sequence[Run]) -> Profile:
+    curves = [{name: np.array(curve) for name, curve in run.curves.items()} for run in runs]
+    jitters = [jitter(own["train_loss"]) for own in curves if len(own["train_loss"]) >= 6]
+    scores = [own["valid_score"] for own in curves]
+    converged = [1 + np.argmax(own >= own.max() - _CONVERGED_WITHIN) for own in scores]
+    norms = np.concatenate([own["gradient_norm"] for own in curves])
+    return Profile(
+        loss_stability=float(np.mean(jitters)) if jitters else None,
+        gradient_norms=np.percentile(norms, (5, 25, 50, 75, 95)).tolist(),
+        epochs_to_converge=float(np.mean(converged)),
+    )

@@ -1,0 +1,127 @@
+"""Causes that show in the scores and the curves of a model whose layers work."""
+
+import math
+
+from gcnlab.diagnostics.case import Case
+from gcnlab.diagnostics.commands import Cause, Changes
+
+# The same reach with no weights between the hops (APPNP).
+_SPREAD_ONLY: Changes = {"transform": False, "input_linear": True, "residual": "initial"}
+
+
+def under_training(case: Case) -> Cause | None:
+    evidence = _unlearned(case) if case.course is None else _cut_short(case)
+    if evidence is None:
+        return None
+    spec, course = case.spec, case.course
+    longer: Changes = {"epochs": max(1000, spec.epochs)}
+    if course is not None and course.epochs >= spec.epochs:
+        longer["epochs"] = max(5 * spec.epochs, 200 if spec.epochs < 20 else 0)
+    if spec.patience:
+        longer |= {"patience": max(100, 2 * spec.patience), "stop": "metric"}
+    cures: list[Changes] = [{"lr": 0.01}] * (not 1e-3 <= spec.lr <= 0.05 or course is None)
+    cures += [longer] + [longer | _SPREAD_ONLY] * case.is_deep
+    return Cause("under-training", evidence, [*cures, {"weight_decay": 0.0}][: 3 - case.is_deep])
+
+
+def _unlearned(case: Case) -> str | None:
+    """Without curves, a steep gradient shows that there is more to learn."""
+    fit = case.snapshot.fit
+    slope = math.hypot(*(one.gradient_norm or 0.0 for one in case.snapshot.layers))
+    if fit is None or fit.train_loss < (0.7 if slope > 0.1 else 0.95) * fit.guess_loss:
+        return None
+    return (
+        f"The training loss is {fit.train_loss:.3g}, where guessing gives {fit.guess_loss:.3g}, "
+        f"and its gradient's norm is {slope:.2g}."
+    )
+
+
+def _cut_short(case: Case) -> str | None:
+    course = case.course
+    assert course is not None
+    left = course.late_loss / course.first_loss if course.first_loss > 0 else 0.0
+    fifth, capped = max(course.epochs // 5, 1), course.epochs >= case.spec.epochs
+    rule = "the epoch cap" if capped else f"patience={case.spec.patience}"
+    stopped = f"Training stopped at epoch {course.epochs:.0f}, by {rule}, with its loss"
+    if left > 0.97:
+        return (
+            f"{stopped} at {course.late_loss:.3g}, hardly below its first, {course.first_loss:.3g}."
+        )
+    falling = (left > 0.2 and course.late_fall > max(0.008 * fifth, 0.02)) or (
+        left > 0.45 and course.late_fall > 0.05
+    )
+    peaked = course.late_valid_loss > 1.25 * course.lowest_valid_loss
+    if falling and not peaked:
+        return (
+            f"{stopped} at {left:.0%} of its start and still falling, by "
+            f"{course.late_fall:.0%} in the last fifth of the epochs."
+        )
+    if capped and course.best_epoch > 0.9 * course.epochs and course.late_rise > 0.01:
+        return (
+            f"{stopped} at {left:.0%} of its start, and the validation score still rising, by "
+            f"{100 * course.late_rise:.1f} points in the last fifth of the epochs."
+        )
+    return None
+
+
+def useless_edges(case: Case) -> Cause | None:
+    rival = case.without_edges
+    if rival is None or not case.graph_layers or rival.best_with_edges > rival.score + 0.005:
+        return None
+    evidence = (
+        f"The validation score is {100 * rival.own:.1f} with the edges, and "
+        f"{100 * rival.score:.1f} {rival.how}."
+    )
+    cures: list[Changes] = [{"aggregate": "sage"}, {"residual": "linear"}, {"aggregate": "none"}]
+    return Cause("edges do not help", evidence, cures)
+
+
+def over_fitting(case: Case) -> Cause | None:
+    """A gap between the scores is usual. The fault is confidence that undoes what was learned."""
+    fit, course = case.snapshot.fit, case.course
+    if fit is not None and fit.train_score - fit.valid_score < 0.1:
+        return None
+    if course is not None:
+        late, lowest = course.late_valid_loss, course.lowest_valid_loss
+        guess = course.first_loss if fit is None else fit.guess_loss
+        if late < max(1.3 * lowest, 0.78 * guess) or course.late_loss > late / 2:
+            return None
+        evidence = (
+            f"The validation loss climbs from {lowest:.3g} to {late:.3g} while the training loss "
+            f"falls to {course.late_loss:.2g}."
+        )
+    elif fit is not None and fit.valid_loss > max(0.78 * fit.guess_loss, 4 * fit.train_loss):
+        evidence = (
+            f"The loss is {fit.train_loss:.2g} in training and {fit.valid_loss:.3g} on validation, "
+            f"where guessing gives {fit.guess_loss:.3g}."
+        )
+    else:
+        return None
+    if fit is not None:
+        evidence += (
+            f" The weights score {100 * fit.train_score:.1f} on training nodes and "
+            f"{100 * fit.valid_score:.1f} on validation."
+        )
+    spec = case.spec
+    cures: list[Changes] = [_SPREAD_ONLY, {"layers": 2}] * case.is_deep
+    cures += [{"weight_decay": float(f"{max(10 * spec.weight_decay, 5e-3):.1g}")}]
+    cures += [{key: 0.5} for key in ("dropout", "input_dropout") if getattr(spec, key) < 0.5]
+    return Cause("over-fitting", evidence, cures)
+
+
+def weak_low_degree(case: Case) -> Cause | None:
+    """Nodes with few neighbours always do somewhat worse, so the gap must be wide, and sure."""
+    scored = [one for one in case.snapshot.degrees if one.score is not None]
+    if len(scored) < 2 or (low := scored[0]) is not case.snapshot.degrees[0]:
+        return None
+    others = sum(one.scored for one in scored[1:])
+    rest = sum((one.score or 0.0) * one.scored for one in scored[1:]) / others
+    error = 0.5 * math.sqrt(1 / low.scored + 1 / others)  # the largest that a share can have
+    if rest - (low.score or 0.0) - 2 * error < 0.25:
+        return None
+    evidence = (
+        f"The {low.scored:,} validation nodes with fewer than 3 neighbours score "
+        f"{100 * (low.score or 0.0):.1f}, and the other {others:,} score {100 * rest:.1f}."
+    )
+    cures: list[Changes] = [{"residual": "linear"}, {"edge_dropout": 0.5}]
+    return Cause("weak low-degree nodes", evidence, [*cures, {"layers": case.spec.layers + 2}])

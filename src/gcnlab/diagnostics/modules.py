@@ -1,0 +1,137 @@
+"""Examining a module that was trained elsewhere."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gcnlab.data import Dataset, load
+from gcnlab.diagnostics.case import Case, WithoutEdges
+from gcnlab.diagnostics.commands import Cause, as_finding
+from gcnlab.diagnostics.lookalike import lookalike
+from gcnlab.diagnostics.nonfinite import bad_input, trace
+from gcnlab.diagnostics.rules import causes
+from gcnlab.diagnostics.sample import Sample
+from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot, scores_of
+from gcnlab.diagnostics.untouched import untouched
+from gcnlab.errors import InputError
+from gcnlab.graph import Graph
+from gcnlab.models import Model, View
+from gcnlab.models.foreign import Adapter
+from gcnlab.spec import Spec
+from gcnlab.spec.plan import Plan
+from gcnlab.store.diagnosis import Diagnosis, Finding
+from gcnlab.tasks.metrics import choose_metric
+
+Forward = Callable[[nn.Module], object]
+
+
+class _Caller(Adapter):
+    """Takes whatever the module returns."""
+
+    def forward(self, x: Tensor, graph: Graph) -> Any:
+        return self._call(x.clone(), graph)
+
+
+def examine_module(
+    model: nn.Module, given: Any, options: dict[str, Any], forward: Forward | None, plan: Plan
+) -> Diagnosis:
+    """`forward` runs the model on the whole graph, where its signature does not say how."""
+    if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
+        raise InputError("this model has lazy layers that have never run; train it first")
+    tensors = _own_tensors(given)
+    if tensors and (cause := bad_input(*tensors)):
+        return Diagnosis([Finding(cause.name, cause.evidence)])
+    data = load(given, **options)
+    if tensors:  # the model knows these, and not what loading would make of them
+        data = replace(data, features=tensors[0], edge_index=tensors[1], edge_weight=tensors[2])
+    if not all(p.is_cpu and p.dtype is torch.float32 for p in model.parameters()) and not forward:
+        model = deepcopy(model).to("cpu", torch.float32)
+    elif not all(p.is_cpu for p in model.parameters()):
+        raise InputError("a model is examined on the CPU; to use `forward`, move it there first")
+
+    spec = model.spec if isinstance(model, Model) else Spec()
+    sparse = isinstance(model, Model) and model.takes_sparse
+    form = {"row_normalize": spec.row_normalize, "sparse": sparse}
+    x = None if forward else View(data.features, data.graph, None, reach=None, **form).x
+    caller = model if isinstance(model, Model) else _Caller(model, "the model", 0)
+
+    def run() -> object:
+        return forward(model) if forward else caller(x, data.graph)
+
+    labels, sample = _labels(data, plan), Sample(data.graph, laplacian_exponent(model))
+
+    def reported(found: list[Cause], spec: Spec) -> list[Finding]:
+        return [as_finding(cause, spec, data, plan) for cause in found]
+
+    try:
+        snapshot, scores = node_snapshot(model, run, sample, labels)
+    except FloatingPointError:
+        cause = trace(model, lambda: _both_passes(model, run(), sample, labels), spec, data)
+        return Diagnosis(reported([cause], spec))
+    if not snapshot.layers:
+        raise InputError(
+            f"found no layer in {type(model).__name__} that gives a row for each of the "
+            f"{data.num_nodes:,} nodes"
+        )
+    rival = None
+    if labels is not None and scores is not None and forward is None:
+        with untouched(model), torch.no_grad():
+            model.eval()
+            edgeless = Graph(np.empty((2, 0), np.int32), data.num_nodes)
+            rival = _without_edges(caller(x, edgeless), scores, sample, labels)
+    spec = lookalike(model, snapshot.layers, spec)
+    notes = []
+    if snapshot.fit is None:
+        lack = "the data has no labels" if labels is None else "its output does not fit the labels"
+        notes.append(f"Its fit and its gradients were not examined, as {lack}.")
+    findings = reported(causes(Case(spec, snapshot, None, rival)), spec)
+    return Diagnosis(findings, snapshot.layers, snapshot.degrees, notes=notes)
+
+
+def _own_tensors(given: Any) -> tuple[Any, Any, Any] | None:
+    """The features, edges and weights of a PyG `Data`, or of a data set that holds one."""
+    if hasattr(given, "len") and hasattr(given, "get") and len(given) == 1:
+        given = given[0]
+    x, edges, weights = (getattr(given, key, None) for key in ("x", "edge_index", "edge_weight"))
+    if not isinstance(x, Tensor) or not isinstance(edges, Tensor) or x.dim() != 2:
+        return None
+    x = x.to_dense().float() if x.is_floating_point() else x
+    return tuple(None if t is None else t.numpy(force=True) for t in (x, edges, weights))  # type: ignore[return-value]
+
+
+def _labels(data: Dataset, plan: Plan) -> Labels | None:
+    if data.target is None:
+        return None
+    split = data.split((plan.only_split or 1) - 1, plan.seed)
+    known = data.target.values[np.concatenate([split.train, split.valid])]
+    metric = choose_metric(plan.metric, data.target.kind, known)
+    return Labels(data, split, metric, standardized=False)
+
+
+def _both_passes(model: nn.Module, out: object, sample: Sample, labels: Labels | None) -> None:
+    try:
+        scores = scores_of(out, sample, labels)
+    except FloatingPointError:
+        return
+    if labels is not None and scores is not None and scores.requires_grad:
+        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        torch.autograd.grad(labels.loss(scores), trained, allow_unused=True)
+
+
+def _without_edges(
+    out: object, scores: Tensor, sample: Sample, labels: Labels
+) -> WithoutEdges | None:
+    try:
+        bare = scores_of(out, sample, labels)
+    except FloatingPointError:
+        return None
+    if bare is None or torch.equal(bare, scores):  # its layers have cached the graph
+        return None
+    own = labels.valid_score(scores)
+    how = "when the same weights are given none"
+    return WithoutEdges(how, labels.valid_score(bare), own, own + 0.015)

@@ -1,0 +1,204 @@
+"""All that one forward and one backward pass show of a model's present weights."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gcnlab.data import Dataset, Split
+from gcnlab.data.raw import Array
+from gcnlab.diagnostics.attention import is_attention
+from gcnlab.diagnostics.probes import Probes
+from gcnlab.diagnostics.readings import finite
+from gcnlab.diagnostics.sample import BUCKETS, Sample, some
+from gcnlab.diagnostics.untouched import untouched
+from gcnlab.models import Network
+from gcnlab.store.diagnosis import DegreeBucket, LayerReadings
+from gcnlab.tasks.metrics import Metric
+from gcnlab.tasks.objective import Objective, output_width
+from gcnlab.tasks.problem import Task
+
+_MOST_SCORED = 20_000
+
+
+@dataclass
+class Fit:
+    """How well the weights do, without dropout."""
+
+    train_score: float
+    valid_score: float
+    train_loss: float
+    valid_loss: float
+    guess_loss: float  # on validation, of giving every node the training labels' shares or mean
+    valid_nodes: int
+
+
+@dataclass
+class Snapshot:
+    layers: list[LayerReadings] = field(default_factory=list)
+    degrees: list[DegreeBucket] = field(default_factory=list)
+    fit: Fit | None = None
+    degree_spread: float | None = None  # the standard deviation of the nodes' degrees
+
+
+class Labels:
+    """Training and validation labels, and how scores meet them. Test labels never get here."""
+
+    def __init__(self, data: Dataset, split: Split, metric: Metric, standardized: bool) -> None:
+        target = data.target
+        assert target is not None
+        self.metric, self.width = metric, output_width(target.kind, target.names)
+        self._kind, self._has_classes = target.kind, target.has_classes
+        self._objective = Objective.fit(target, split.train)
+        self._standardized = standardized
+        self.train, self.valid = (
+            nodes[some(len(nodes), _MOST_SCORED)].astype(np.int64)
+            for nodes in (split.train, split.valid)
+        )
+        self._train_labels, self._valid_labels = (
+            target.values[self.train],
+            target.values[self.valid],
+        )
+
+    @property
+    def classes(self) -> tuple[Array, Array] | None:
+        few = some(len(self.valid))
+        return (self.valid[few], self._valid_labels[few]) if self._has_classes else None
+
+    def as_scores(self, out: Tensor) -> Tensor | None:
+        """A model's output as the objective takes it, or None if it does not predict the labels."""
+        out = out[:, None] if out.dim() == 1 else out
+        if self._kind == "binary" and out.shape[1:] == (1,):
+            return torch.cat([torch.zeros_like(out), out], 1)
+        if out.shape[1:] != (self.width,):
+            return None
+        if self._kind == "numeric" and not self._standardized:
+            return (out - self._objective.centre) / self._objective.scale
+        return out
+
+    def loss(self, scores: Tensor) -> Tensor:
+        return self._loss(scores.index_select(0, torch.from_numpy(self.train)), self._train_labels)
+
+    def valid_score(self, scores: Tensor, among: Array | slice = slice(None)) -> float:
+        outputs = self._objective.outputs(scores.detach()[torch.from_numpy(self.valid[among])])
+        return self.metric.score(outputs, self._valid_labels[among])
+
+    @torch.no_grad()
+    def fit(self, scores: Tensor) -> Fit:
+        train, valid = (scores[torch.from_numpy(nodes)] for nodes in (self.train, self.valid))
+        return Fit(
+            self.metric.score(self._objective.outputs(train), self._train_labels),
+            self.valid_score(scores),
+            self._loss(train, self._train_labels).item(),
+            self._loss(valid, self._valid_labels).item(),
+            self._guess_loss,
+            len(self.valid),
+        )
+
+    def by_degree(self, scores: Tensor | None, sample: Sample) -> list[DegreeBucket]:
+        found, buckets = [], sample.buckets(self.valid)
+        for number, name in enumerate(BUCKETS):
+            inside = buckets == number
+            comparable = scores is not None and len(np.unique(self._valid_labels[inside])) > 1
+            score = (
+                self.valid_score(scores, inside) if scores is not None and comparable else np.nan
+            )
+            size = sample.bucket_sizes[number]
+            found.append(DegreeBucket(name, size, finite(score), int(inside.sum())))
+        return found
+
+    def _loss(self, scores: Tensor, labels: Array) -> Tensor:
+        return self._objective.loss(scores, self._objective.wanted(labels))
+
+    @cached_property
+    def _guess_loss(self) -> float:
+        guess, labels = torch.zeros(self.width), self._train_labels
+        if self._has_classes:
+            guess = torch.from_numpy(np.log(np.bincount(labels, minlength=self.width) + 0.5))
+        elif self._kind == "multilabel":
+            guess = torch.from_numpy(labels.mean(0)).logit(1e-6)
+        return self._loss(guess.float().repeat(len(self.valid), 1), self._valid_labels).item()
+
+
+def laplacian_exponent(model: nn.Module) -> float:
+    """The r of D^-r (A + I) D^(r-1) that is nearest to how the model aggregates."""
+    for module in model.modules():
+        if (propagation := getattr(module, "propagation", None)) is not None:
+            named = {"random_walk": 1.0}.get(propagation, 0.5)
+            return float(propagation) if isinstance(propagation, int | float) else named
+        if is_attention(module) or "SAGE" in type(module).__name__:
+            return 1.0
+    return 0.5
+
+
+def node_snapshot(
+    model: nn.Module, forward: Callable[[], object], sample: Sample, labels: Labels | None
+) -> tuple[Snapshot, Tensor | None]:
+    """`forward` runs the model on the whole graph. Its scores are returned too.
+
+    Raises FloatingPointError on a value that is not finite.
+    """
+    with untouched(model), torch.set_grad_enabled(labels is not None):
+        probes = Probes(model.eval(), sample, 0.5, labels and labels.classes)
+        scores = scores_of(forward(), sample, labels)
+        read = probes.finish()
+        snapshot = Snapshot([layer for _, layer in read], degree_spread=_degree_spread(sample))
+        if labels is not None:
+            snapshot.degrees = labels.by_degree(scores, sample)
+            if scores is not None:
+                snapshot.fit = labels.fit(scores)
+                _note_gradients(read, labels.loss(scores))
+    return snapshot, None if scores is None else scores.detach()
+
+
+def scores_of(out: object, sample: Sample, labels: Labels | None) -> Tensor | None:
+    """Of several outputs, the last that can be a prediction of the labels."""
+    for candidate in reversed(out if isinstance(out, tuple | list) else [out]):
+        if isinstance(candidate, Tensor) and candidate.shape[:1] == (sample.graph.num_nodes,):
+            if not candidate.detach().sum().isfinite() and not candidate.isfinite().all():
+                raise FloatingPointError("output")
+            if labels is not None and (scores := labels.as_scores(candidate)) is not None:
+                return scores
+    return None
+
+
+def task_snapshot(model: Network, task: Task) -> Snapshot:
+    """For any kind of prediction: the first batch of validation, and of training."""
+    with untouched(model):
+        probes = Probes(model.eval(), None, laplacian_exponent(model))
+        with torch.no_grad():
+            task.validation(model)
+        read = probes.finish()
+        with torch.enable_grad():
+            _note_gradients(read, next(task.losses(model)))
+    snapshot = Snapshot([layer for _, layer in read])
+    if (sample := probes.sample) is not None:
+        sizes = zip(BUCKETS, sample.bucket_sizes, strict=True)
+        snapshot.degrees = [DegreeBucket(name, size, None) for name, size in sizes]
+        snapshot.degree_spread = _degree_spread(sample)
+    return snapshot
+
+
+def _degree_spread(sample: Sample) -> float:
+    return float(sample.graph.degree.numpy()[sample.nodes].std())
+
+
+def _note_gradients(read: list[tuple[nn.Module, LayerReadings]], loss: Tensor) -> None:
+    """`autograd.grad` leaves every `.grad` as it was."""
+    trained = {p: None for module, _ in read for p in module.parameters() if p.requires_grad}
+    if not trained or not loss.requires_grad:
+        return
+    gradients = torch.autograd.grad(loss, list(trained), allow_unused=True)
+    squares = {
+        parameter: gradient.to_dense().double().square().sum().item()
+        for parameter, gradient in zip(trained, gradients, strict=True)
+        if gradient is not None
+    }
+    if not np.isfinite(sum(squares.values())):
+        raise FloatingPointError("gradient")
+    for module, layer in read:
+        if own := [squares[p] for p in module.parameters() if p in squares]:
+            layer.gradient_norm = sum(own) ** 0.5

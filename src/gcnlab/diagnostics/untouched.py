@@ -1,0 +1,44 @@
+"""Running somebody's model, and leaving no trace of it."""
+
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import copy
+
+import numpy as np
+import torch
+from torch import nn
+
+
+@contextmanager
+def untouched(model: nn.Module) -> Iterator[None]:
+    """Puts back weights, buffers, modes, hooks, layers' caches and every random generator."""
+    attributes = [(module, dict(vars(module))) for module in model.modules()]
+    # Hooks, parameters and buffers are registered in containers that change in place.
+    containers = [
+        (value, copy(value))
+        for _, own in attributes
+        for value in own.values()
+        if isinstance(value, dict | list)
+    ]
+    tensors = [(tensor, tensor.detach().clone()) for tensor in _state(model)]
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        for module, own in attributes:
+            vars(module).clear()
+            vars(module).update(own)
+        for container, content in containers:
+            container.clear()
+            container.update(content) if isinstance(container, dict) else container.extend(content)
+        for tensor, value in tensors:
+            tensor.data.copy_(value)  # unseen by autograd, so a pending backward pass still works
+
+
+def _state(model: nn.Module) -> list[torch.Tensor]:
+    tensors = (*model.parameters(), *model.buffers())
+    return [t for t in tensors if not nn.parameter.is_lazy(t) and t.layout is torch.strided]

@@ -1,0 +1,116 @@
+"""A few epochs of every variant on a scrap of the graph, to catch faults before a long study."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from gcnlab.data import Dataset, Split
+from gcnlab.data.raw import Array
+from gcnlab.diagnostics import checks
+from gcnlab.diagnostics.nonfinite import explain_divergence
+from gcnlab.errors import InputError
+from gcnlab.models import Factory, Network, View
+from gcnlab.spec import Spec
+from gcnlab.spec.plan import Plan
+from gcnlab.store.diagnosis import Checked
+from gcnlab.study.entries import plan_entries
+from gcnlab.study.examination import predicts_nodes
+from gcnlab.study.isolation import isolated
+from gcnlab.study.jobs import Method
+from gcnlab.study.trainer import Trainer
+from gcnlab.tasks.metrics import METRICS, choose_metric
+from gcnlab.tasks.problem import Task
+from gcnlab.tasks.problems import problem_of
+from gcnlab.training import Diverged, train
+
+NODES, EPOCHS = 100, 3
+_LABELLED_WANTED = 20
+
+
+def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> list[Checked]:
+    """Of every row that has a model. Nothing is stored."""
+    split = data.split((plan.only_split or 1) - 1, plan.seed)
+    assert data.target is not None
+    known = np.concatenate([split.train, split.valid])
+    metric = choose_metric(plan.metric, data.target.kind, data.target.values[known])
+    if predicts_nodes(problem_of(data)):
+        nodes = connected_nodes(data, known)
+        data = replace(data.restricted(nodes), inductive=False)
+        labelled = np.flatnonzero(np.isin(nodes, known))
+        split = Split(labelled, labelled, labelled[:0])
+    else:  # the graph is what such a task learns from, so it stays whole
+        split = Split(split.train[-NODES:], split.valid[:NODES], split.test)
+    trainer = Trainer(data, metric.name, plan.seed, factories, None)
+
+    def count_parameters(spec: Spec) -> int:
+        return sum(parameter.numel() for parameter in trainer.build(Method(spec), 0).parameters())
+
+    return [
+        Checked(entry.name, _faults(trainer, entry.method, split))
+        for entry in plan_entries(plan, factories, count_parameters)
+        if entry.method.spec is not None
+    ]
+
+
+def connected_nodes(data: Dataset, labelled: Array) -> Array:
+    """Up to `NODES` positions, in order: the paths to some labelled nodes, and what is nearest."""
+    ones, shape = np.ones(data.edge_index.shape[1], bool), (data.num_nodes, data.num_nodes)
+    graph = sparse.csr_array((ones, tuple(data.edge_index)), shape)
+    parts = csgraph.connected_components(graph, directed=False)[1]
+    start = labelled[np.bincount(parts)[parts[labelled]].argmax()]
+    order, parents = csgraph.breadth_first_order(graph, start, directed=False)
+    chosen = {int(start)}
+    for node in order[np.isin(order, labelled)][:_LABELLED_WANTED].tolist():
+        path = []
+        while node not in chosen:
+            path.append(node)
+            node = int(parents[node])
+        if len(chosen) + len(path) <= NODES:
+            chosen.update(path)
+    for node in order[:NODES].tolist():
+        if len(chosen) < NODES:
+            chosen.add(node)
+    return np.array(sorted(chosen))
+
+
+def _faults(trainer: Trainer, method: Method, split: Split) -> list[str]:
+    found: list[str] = []
+    try:
+        with isolated(trainer.seed, 1, torch.device("cpu")):
+            for fault in _check(trainer, method, split):
+                found.append(fault)  # so that a crash keeps those before it
+    except Exception as error:
+        text = " ".join(str(error).split())
+        found.append(text if isinstance(error, InputError) else f"{type(error).__name__}: {text}")
+    return found
+
+
+def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
+    assert method.spec is not None
+    data, spec = trainer.data, method.spec.but(epochs=EPOCHS, patience=0)
+
+    def start() -> tuple[Network, Task]:
+        torch.manual_seed(trainer.seed)
+        model = trainer.build(method, trainer.seed)
+        return model, trainer.problem.task(model, spec, split, METRICS[trainer.metric])
+
+    model, task = start()
+    try:
+        train(model, task, spec)
+    except Diverged as error:
+        yield explain_divergence(start, spec, data, split, error.progress).evidence
+        return
+    yield from checks.gradients(model, task)
+    fresh = trainer.build(method, trainer.seed)
+    yield from checks.resets(model, fresh)
+    if predicts_nodes(trainer.problem):
+        form = {"row_normalize": spec.row_normalize, "sparse": model.takes_sparse}
+        view = View(data.features, data.graph, None, reach=None, **form)
+        with torch.no_grad():
+            yield from checks.ranges(view.scores(model), trainer.target.has_classes)
+        if (data.features[1:] != data.features[:-1]).sum():
+            yield from checks.own_features(fresh, lambda g: fresh(view.x, g), data.num_nodes)

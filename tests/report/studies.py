@@ -72,7 +72,9 @@ def diagnosis(seed=0, layers=4, findings=()):
             f"layer {number}", 16, *shares[:9], counts.tolist(), edges.tolist(), None, 0.1, degrees
         )
 
-    buckets = [DegreeBucket(name, 100, 0.7 + random.random() / 5) for name in ("<3", "3-9", ">=10")]
+    buckets = [
+        DegreeBucket(name, 100, 0.7 + random.random() / 5, 20) for name in ("<3", "3-9", ">=10")
+    ]
     norms = np.sort(random.random(5)).tolist()
     profile = Profile(0.02, norms, 40.0, 3_000_000, [0.001, 0.002], [0.0002, 0.0003])
     found = [Finding(text, f"Seen in {text}.", {}, f"gcnlab compare {text}") for text in findings]

@@ -95,7 +95,7 @@ def test_every_svg_is_xml_in_which_names_are_text(tmp_path):
     figures = {file.name: ElementTree.parse(file).getroot() for file in files}
     tags = {one.tag.split("}")[1] for figure in figures.values() for one in figure.iter()}
     assert tags == {"svg", "title", "desc", "rect", "text", "line", "path", "g"}
-    for name in ("differences.svg", "breakdown-1-1.svg"):
+    for name in ("differences.svg", "by-class-recall.svg"):
         assert {*AWKWARD} <= {*figures[name].itertext()}
 
 
@@ -141,3 +141,10 @@ def test_in_a_browser(tmp_path):
                 assert tab.evaluate("document.documentElement.scrollWidth") <= width
         assert {*AWKWARD} <= {*tab.locator("#differences .label").all_inner_texts()}
     assert (complaints, requests) == ([], pages)
+
+
+def test_a_variant_that_could_not_be_examined_is_not_called_healthy(tmp_path):
+    found = {"baseline": diagnosis(), "a": Diagnosis(notes=["It could not be examined: why."])}
+    page = page_of(store(tmp_path, results(row("a", "worse")), found))
+    assert "No known cause of trouble was found in baseline." in page
+    assert "It could not be examined: why." in page

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from markupsafe import Markup
 
@@ -18,6 +19,8 @@ CONTROLS = {
     "mlp": "uses no edges",
     "shuffled-edges": "uses a shuffled graph",
     "widened": "is only a wider baseline",
+    "frequency": "ranks by how often an entity occurs with the relation",
+    "distmult": "passes no messages",
     "edgebank": "only remembers past edges",
     "adamic-adar": "only counts shared neighbours",
 }
@@ -64,7 +67,7 @@ def answer(results: Results) -> list[Markup]:
 def _say(text: str, *values: object) -> Markup:
     """Values are escaped. A row, or a list of them, stands for its names."""
 
-    def shown(value: object) -> object:
+    def shown(value: Any) -> Any:
         if isinstance(value, Row):
             return Markup("<code>{}</code>").format(value.name)
         if not isinstance(value, list):
@@ -144,6 +147,8 @@ def _taken_back(models: list[Row], baselines: set[str]) -> Iterator[Markup]:
     for other in [row for row in models if row.name not in baselines]:
         own = [row for row in models if row.baseline == other.name]
         worse, better = ([row for row in own if row.verdict == v] for v in ("worse", "better"))
+        if own and other.name == "tuned":
+            yield _say("Each row such as {} takes back one of the changes in {}", own[0], other)
         if worse:
             text = "{} does better than {}, so those differences matter"
             yield _say(text, other, worse)

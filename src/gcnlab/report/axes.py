@@ -27,7 +27,11 @@ class Axis:
 
 
 def shorten(text: str, cells: int) -> str:
-    return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
+    """In the middle, since long names often differ only at their ends."""
+    if cell_len(text) <= cells:
+        return text
+    half = (cells - 1) // 2
+    return f"{set_cell_size(text, half)}…{set_cell_size(text[::-1], half)[::-1]}"
 
 
 def minus(figures: str) -> str:
@@ -74,7 +78,7 @@ def _tick(value: float) -> str:
 
 def categories(names: Sequence[str]) -> Axis:
     """Evenly spaced at 0, 1, 2 and so on, with as many labels as have room."""
-    labels = [shorten(name, 16) for name in names]
+    labels = [shorten(name, 24) for name in names]
     room = _LABEL_CELLS // (max(map(cell_len, labels)) + 1)
     step = math.ceil(len(labels) / room)
     shown = range((step - 1) // 2, len(labels) - step // 2, step)

@@ -9,10 +9,14 @@ from gcnlab.report.figures import Figure, Mark, Series, Strip, Strips, Table, li
 from gcnlab.report.stored import MOST_DETAILED, Stored
 from gcnlab.report.table import in_points, metric_name, points
 
-_MOST_GROUPS, _MOST_PERIODS, _MOST_MEASURES = 12, 200, 4
+_MOST_GROUPS, _MOST_PERIODS, _MOST_MEASURES = 12, 200, 6
+_DRAWN_MEASURES = 2
+_SUMMARY_ROWS = 4  # so few rows, with no sizes, are statistics that share no scale
 _OVER_TIME = "by period"
 # These are shown in points. Any other column is shown as it is stored.
-_FRACTION = re.compile(r"recall|precision|accuracy|f1\b|auc\b|\bmrr\b|\bhits|^ap$|^r2$", re.I)
+_FRACTION = re.compile(
+    r"recall|precision|accuracy|confusion|f1\b|auc\b|\bmrr\b|\bhits|^ap$|^r2$", re.I
+)
 
 
 @dataclass
@@ -25,15 +29,15 @@ class Breakdown:
 
 def breakdowns(stored: Stored) -> list[Breakdown]:
     titles = dict.fromkeys(title for row in stored.rows.values() for title in row.breakdown)
-    made = (_Side(stored, title, place).laid_out() for place, title in enumerate(titles, 1))
+    made = (_Side(stored, title).laid_out() for title in titles)
     return [one for one in made if one.figures or one.tables]
 
 
 class _Side:
     """One titled table of every variant that has it. Its rows are *groups*."""
 
-    def __init__(self, stored: Stored, title: str, place: int) -> None:
-        self._stored, self._title, self._place = stored, title, place
+    def __init__(self, stored: Stored, title: str) -> None:
+        self._stored, self._title = stored, title
         having = [row for row in stored.rows.values() if title in row.breakdown]
         self._tables = {r.name: r.breakdown[title] for r in stored.leading(MOST_DETAILED, having)}
         self._left_out = len(having) - len(self._tables)
@@ -51,9 +55,11 @@ class _Side:
         elif self._groups and self._measures:
             over_time = self._title == _OVER_TIME
             chosen, made.note = self._periods() if over_time else self._weakest()
-            for count, measure in enumerate(self._measures[:_MOST_MEASURES], 1):
-                name = f"breakdown-{self._place}-{count}"
-                made.figures += (self._lines if over_time else self._strips)(name, measure, chosen)
+            if self._sizes or over_time or len(self._groups) > _SUMMARY_ROWS:
+                draw = self._lines if over_time else self._strips
+                for measure in self._measures[:_DRAWN_MEASURES]:
+                    made.figures += draw(f"{self._title} {measure}", measure, chosen)
+            for measure in self._measures[:_MOST_MEASURES]:
                 made.tables[metric_name(measure)] = self._table(measure, chosen)
         if self._left_out:
             made.note += f" {self._left_out:,} more variants are in study.json."

@@ -73,7 +73,7 @@ def shared_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
         ]
         for one in series:
             one.band = []
-        name = f"curves-{column.replace('_', '-')}"
+        name = f"curves {column}"
         for figure in lines(name, title, "epoch", _epochs(series), series, may_log=not is_score):
             if is_score:  # the first epochs would squash the scores that matter
                 figure.y = fitted(y for s in series for _, y in s.points[len(s.points) // 12 :])
@@ -90,7 +90,7 @@ def own_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
             over_runs("validation loss", STYLES[2], curves[row.name], "valid_loss"),
         ]
         title = f"{row.name} (failed runs)" if row.mean is None else row.name
-        figures += lines(f"losses-{number}", title, "epoch", _epochs(series), series, may_log=True)
+        figures += lines(f"losses {number}", title, "epoch", _epochs(series), series, may_log=True)
     for figure in figures:
         figure.height = 110
     return figures

@@ -73,7 +73,7 @@ def sweeps(stored: Stored) -> list[Lines]:
     families = {name: rows for name, rows in families.items() if not all(map(beaten, rows))}
     swept = _swept_values(stored)
     figures = []
-    for number, (key, values) in enumerate(swept.items(), 1):
+    for key, values in swept.items():
         others = {other: own for other, own in swept.items() if other != key}
         caption = "The mean of the runs, in a band of one standard deviation."
         if any(row.mean is None for rows in families.values() for row in rows):
@@ -92,7 +92,7 @@ def sweeps(stored: Stored) -> list[Lines]:
             ]
             title = f"Test {metric_name(stored.results.metric)} against {key}"
             title += f", at {format_changes(fixed)}" if fixed else ""
-            figures += lines(f"sweep-{number}-{panel}", title, key, x, series, caption)
+            figures += lines(f"sweep {key} {panel}", title, key, x, series, caption)
     for figure in figures:
         figure.height = 240 if len(figures) == 1 else 160
     return figures

@@ -70,7 +70,7 @@ def as_latex(results: Results) -> str:
     lines = [
         r"% Needs \usepackage{booktabs}; for Chinese names, also xeCJK and XeLaTeX.",
         r"\begin{table}",
-        r"  \centering\small\setlength{\tabcolsep}{4pt}",
+        r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
         f"  \\caption{{{escaped(' '.join(footnote(results)))}}}",
         f"  \\begin{{tabular}}{{{sides}}}",
         r"    \toprule",
@@ -79,7 +79,7 @@ def as_latex(results: Results) -> str:
         *(line(row[:-1], marks.get(row[-1])) for row in rows),
         r"    \bottomrule",
         r"  \end{tabular}",
-        *[f"  \\par\\smallskip{{\\footnotesize {notes}\\par}}"] * bool(notes),
+        *[f"  \\par\\smallskip {notes}"] * bool(notes),
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

@@ -87,6 +87,8 @@ class Page:
             some=self._some(),
             models=len(models),
             most_runs=curves.MOST_RUNS,
+            notes={name: own.notes for name, own in stored.diagnoses.items() if own.notes},
+            timed=any(own.profile.peak_memory is not None for own in stored.diagnoses.values()),
             histograms=readings.histograms(stored),
             profiles=readings.profiles(stored),
             breakdowns=self._breakdowns,
@@ -96,10 +98,13 @@ class Page:
         )
 
     def svgs(self) -> dict[str, str]:
-        """By file name, which holds none of the user's text."""
+        """By file name."""
         groups = [*self._figures.values(), *(one.figures for one in self._breakdowns)]
         figures = (figure for group in groups for figure in group)
-        return {f"{one.name}.svg": _render("figure.svg", figure=one) for one in figures}
+        return {
+            re.sub(r"[\W_]+", "-", figure.name) + ".svg": _render("figure.svg", figure=figure)
+            for figure in figures
+        }
 
     def _baseline(self) -> str:
         """Its shape, and whatever else is not the default."""

@@ -11,11 +11,13 @@ _BY_LAYER = {
     "centred_cosine": ("Mean cosine after centring", "The same, less what all nodes share."),
     "energy": ("Dirichlet energy", "Near 0, neighbours have become alike."),
     "effective_rank": ("Effective rank", "How many directions the features use."),
-    "separation": ("Class separation", "Higher means that classes lie further apart."),
+    "separation": ("Class separation", "The share of variance that lies between classes."),
     "std": ("Scale of the activations", "Their standard deviation."),
     "dead_units": ("Dead units", "As a share of the channels."),
     "gradient_norm": ("Gradient norm", "It should neither vanish nor explode with depth."),
     "attention_entropy": ("Attention entropy", "0 is one-hot and 1 is uniform."),
+    "own_share": ("The layer against its skip", "Near 0, the skip drowns the layer."),
+    "saturated_gates": ("Saturated gates", "The share of nodes whose gate is stuck at 0 or 1."),
 }
 _BY_DEGREE = {
     "std": "Scale of the activations",
@@ -38,7 +40,7 @@ def by_layer(stored: Stored) -> list[Lines]:
             Series.of(name, stored.styles[name], (getattr(one, key) for one in own.layers), 1)
             for name, own in found.items()
         ]
-        name, may_log = f"layers-{key.replace('_', '-')}", key in ("std", "gradient_norm", "energy")
+        name, may_log = f"layers {key}", key in ("std", "gradient_norm", "energy")
         figures += lines(name, title, "layer", x, series, caption, may_log)
     return figures
 
@@ -54,8 +56,8 @@ def by_degree(stored: Stored) -> list[Lines]:
         for name, own in found.items()
     ]
     title = f"Validation {metric_name(stored.results.metric)}"
-    sizes = "; ".join(f"{bucket.nodes:,} at {bucket.name}" for bucket in buckets)
-    figures = lines("degree-score", title, "degree", x, scores, f"Nodes: {sizes}.")
+    sizes = " / ".join(f"{bucket.scored:,}" for bucket in buckets)
+    figures = lines("degree score", title, "degree", x, scores, f"Scored on {sizes} nodes.")
     for key, title in _BY_DEGREE.items():
         series = []
         for name, own in found.items():
@@ -63,7 +65,7 @@ def by_degree(stored: Stored) -> list[Lines]:
             first = next((row for row in layers if any(v is not None for v in row)), [])
             series.append(Series.of(name, stored.styles[name], first))
         caption = "At the first layer that has it."
-        figures += lines(f"degree-{key}", title, "degree", x, series, caption, key == "std")
+        figures += lines(f"degree {key}", title, "degree", x, series, caption, key == "std")
     return figures
 
 
@@ -89,7 +91,7 @@ def gradient_norms(stored: Stored) -> list[Strips]:
             strips.append(Strip(row.name, [mark], number(norms[2])))
     x = fitted((end for strip in strips for end in strip.marks[0].spans[0]), may_log=True)
     caption = "The median, the middle half of the steps, and the 5th to the 95th percentile."
-    figure = Strips("gradient-norms", "Gradient norms", "gradient norm", x, strips, caption)
+    figure = Strips("gradient norms", "Gradient norms", "gradient norm", x, strips, caption)
     return [figure] if strips else []
 
 

@@ -46,6 +46,7 @@ class Stored:
         models = [row for row in rows if row.role != "control"]
         finished = [row for row in models if row.mean is not None]
         names = [row.name for row in self.rows.values() if row.role == "baseline"][:1]
+        names += [row.baseline for row in models if row.baseline == "tuned"]
         winners = [row for row in finished if row.verdict == "better"]
         for row in finished[:1] + finished[-1:] + winners[:1]:
             names += [row.name, row.baseline or row.name]

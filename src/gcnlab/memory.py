@@ -1,5 +1,6 @@
 """How much memory there is to be had."""
 
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,7 @@ def _container_limit() -> int:
         return 1 << 62
 
 
+@cache
 def total_memory() -> int:
     """In bytes. Unlike what is available, it is the same each time that a command is repeated."""
     return min(int(psutil.virtual_memory().total), _container_limit())

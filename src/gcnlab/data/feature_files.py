@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
@@ -15,10 +15,11 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data import limits
+from gcnlab.data.blocks import row_blocks
 from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.matrices import as_matrix, mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix, Note
-from gcnlab.data.readers.arrays import Npz, read_npy
+from gcnlab.data.readers.arrays import Npz
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import Layout
 from gcnlab.errors import InputError
@@ -94,7 +95,7 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
     if stored is reading.raw.features and reading.raw.published:
         return Layout("numbers", width)
     _refuse_infinite(reading, stored)
-    known = stored if seen is None else stored[seen]
+    known = stored if seen is None else take_rows(stored, seen)
     if mostly_zero([known]):
         cells = sparse.csr_array(known)
         largest = np.zeros(width)
@@ -102,12 +103,23 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
         large = np.flatnonzero(largest > _UNWIELDY)
         return Layout("numbers", width, rescaled=tuple((int(c), 0, largest[c]) for c in large))
     dense = side_by_side([known], as_sparse=False)
-    filled = ~np.isnan(dense)
-    means = dense.sum(axis=0, dtype=np.float64, where=filled) / np.maximum(filled.sum(axis=0), 1)
-    largest = np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense))
+
+    def column_means(cells_of: Callable[[Array], Array]) -> Array:
+        """Over the cells that are not NaN."""
+        sums, counts = 0.0, 0
+        for block in row_blocks(dense.shape):
+            cells = cells_of(dense[block])
+            filled = ~np.isnan(cells)
+            sums += cells.sum(axis=0, dtype=np.float64, where=filled)
+            counts += filled.sum(axis=0)
+        return np.asarray(sums / np.maximum(counts, 1))
+
+    means = column_means(np.asarray)
+    large = np.flatnonzero(np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense)) > _UNWIELDY)
+    spreads = np.sqrt(column_means(lambda cells: np.square(cells[:, large] - means[large])))
     rescaled = tuple(
-        (int(column), float(means[column]), float(np.nanstd(dense[:, column], dtype=float)) or 1.0)
-        for column in np.flatnonzero(largest > _UNWIELDY)
+        (int(column), float(means[column]), float(spread) or 1.0)
+        for column, spread in zip(large, spreads, strict=True)
     )
     return Layout("numbers", width, means=tuple(means.tolist()), rescaled=rescaled)
 
@@ -124,17 +136,17 @@ def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> M
         )
     if layout.means:
         matrix = side_by_side([matrix], as_sparse=False)
-    cells = matrix if isinstance(matrix, np.ndarray) else matrix.data
-    if not np.isfinite(cells).all():
+    if len(nodes := _nodes_where(matrix, lambda cells: ~np.isfinite(cells))):
         _refuse_infinite(reading, matrix)
-        nodes = _nodes_of(matrix, np.isnan(cells))
         filler = "the column's mean" if layout.means else "0"
         reading.note("missing_features", f"nodes with NaN features, read as {filler}", nodes)
-        np.copyto(cells, np.array(layout.means or 0, np.float32), where=np.isnan(cells))
+        for cells in _cell_blocks(matrix):
+            np.copyto(cells, np.array(layout.means or 0, np.float32), where=np.isnan(cells))
     if layout.rescaled:
         columns, centres, scales = map(np.array, zip(*layout.rescaled, strict=True))
         if isinstance(matrix, np.ndarray):
-            matrix[:, columns] = (matrix[:, columns] - centres) / scales
+            for cells in _cell_blocks(matrix):
+                cells[:, columns] = (cells[:, columns] - centres) / scales
         else:
             divisor = np.ones(layout.width)
             divisor[columns] = scales
@@ -162,7 +174,8 @@ def _unquoted(item: Any) -> Any:
 
 def _read_file(path: Path) -> tuple[Any, Array | None]:
     if path.suffix.lower() == ".npy":
-        return read_npy(path), None
+        with limits.reading(path, "npy"):
+            return np.lib.format.open_memmap(path, mode="r"), None
     if path.suffix.lower() == ".json":
         with limits.reading(path, "JSON"):
             limits.check_text_size(path)
@@ -247,21 +260,28 @@ def _from_listed(reading: Reading, listed: Listed, layout: Layout) -> Matrix:
     matrix = sparse.csr_array((values[known], where), (reading.raw.num_nodes, layout.width))
     if listed.values is None:
         message = "nodes that list a feature id twice, counted once"
-        reading.note("repeated_features", message, _nodes_of(matrix, matrix.data > 1))
+        reading.note("repeated_features", message, _nodes_where(matrix, lambda n: n > 1))
         matrix.data[:] = 1
     return matrix
 
 
-def _nodes_of(matrix: Matrix, marked: Array) -> Array:
+def _cell_blocks(matrix: Matrix) -> list[Array]:
+    """Views of all that is stored."""
+    if isinstance(matrix, np.ndarray):
+        return [matrix[block] for block in row_blocks(matrix.shape)]
+    return [matrix.data]
+
+
+def _nodes_where(matrix: Matrix, marks: Callable[[Array], Array]) -> Array:
     """The rows that hold a marked cell, or for a sparse matrix a marked entry."""
     if isinstance(matrix, np.ndarray):
-        return np.flatnonzero(marked.any(axis=1))
-    rows: Array = np.unique(np.searchsorted(matrix.indptr, np.flatnonzero(marked), "right") - 1)
+        return np.flatnonzero(np.hstack([marks(c).any(axis=1) for c in _cell_blocks(matrix)]))
+    entries = np.flatnonzero(marks(matrix.data))
+    rows: Array = np.unique(np.searchsorted(matrix.indptr, entries, "right") - 1)
     return rows
 
 
 def _refuse_infinite(reading: Reading, matrix: Matrix) -> None:
-    infinite = np.isinf(matrix if isinstance(matrix, np.ndarray) else matrix.data)
-    if infinite.any():
-        node = reading.id_at(_nodes_of(matrix, infinite)[0])
+    if len(nodes := _nodes_where(matrix, np.isinf)):
+        node = reading.id_at(nodes[0])
         raise InputError(f"a feature of node {node} is infinite, or too large for float32")

@@ -11,7 +11,7 @@ import numpy as np
 from gcnlab.data import feature_files
 from gcnlab.data.edges import induced
 from gcnlab.data.labels import column_list
-from gcnlab.data.matrices import mostly_zero, side_by_side
+from gcnlab.data.matrices import mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import FeatureRecipe
@@ -55,13 +55,14 @@ def fit_features(
                 raise InputError("--features gives no feature: its columns are ids or constant")
             reading.note("structural", "no features were found, so local degree statistics serve")
         directed = reading.options.directed
-        known = profile = degree_profile(edge_index, raw.num_nodes, directed)
+        own = profile = degree_profile(edge_index, raw.num_nodes, directed)
         if seen is not None:
-            known = degree_profile(induced(edge_index, seen, raw.num_nodes)[0], len(seen), directed)
-        scaling = Structural.fit(known)
+            own = degree_profile(induced(edge_index, seen, raw.num_nodes)[0], len(seen), directed)
+        scaling = Structural.fit(own)
         blocks.append(scaling.transform(profile))
         recipe = replace(recipe, structural=scaling)
-    recipe = replace(recipe, sparse=mostly_zero([b if seen is None else b[seen] for b in blocks]))
+    known = blocks if seen is None else [take_rows(block, seen) for block in blocks]
+    recipe = replace(recipe, sparse=mostly_zero(known))
     return side_by_side(blocks, recipe.sparse), recipe
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from gcnlab.data import limits
+from gcnlab.data.blocks import from_blocks
 from gcnlab.data.edges import clean_edges
 from gcnlab.data.options import validated
 from gcnlab.data.raw import Array, RawGraph
@@ -80,8 +81,12 @@ def read_generated(model: BlockModel) -> RawGraph:
     rng = np.random.default_rng([1, model.seed])
     centres = rng.standard_normal((model.classes, model.features), np.float32)
     centres *= _CLASS_DISTANCE / np.linalg.norm(centres, axis=1, keepdims=True)
-    features = rng.standard_normal((model.nodes, model.features), np.float32)
-    features += centres[labels]
+
+    def rows(block: slice) -> Array:
+        means: Array = centres[labels[block]]
+        return means + rng.standard_normal(means.shape, np.float32)
+
+    features = from_blocks((model.nodes, model.features), rows)
     once = source < target
     return RawGraph(
         model.text(),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gcnlab.data.blocks import from_blocks
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.errors import InputError
 
@@ -43,7 +44,9 @@ def as_matrix(value: Any, origin: str) -> Matrix:
         with np.errstate(over="ignore"):  # infinities are refused later, with their row
             if sparse.issparse(value):
                 return sparse.csr_array(value, dtype=np.float32, copy=True)
-            return np.array(value, np.float32, order="C")
+            return from_blocks(value.shape, value.__getitem__)
+    except InputError:
+        raise
     except (ValueError, TypeError) as error:
         raise InputError(f"{origin} must hold numbers: {error}") from None
 
@@ -56,8 +59,15 @@ def mostly_zero(blocks: Sequence[Matrix]) -> bool:
 def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
     """The blocks' columns as one matrix in its final form."""
     if not as_sparse:
-        dense = [b if isinstance(b, np.ndarray) else b.toarray() for b in blocks]
-        return np.ascontiguousarray(dense[0] if len(dense) == 1 else np.hstack(dense), np.float32)
+        if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
+            return np.ascontiguousarray(blocks[0], np.float32)
+        pieces = [b if isinstance(b, np.ndarray) else b.tocsr() for b in blocks]
+        return from_blocks(
+            (blocks[0].shape[0], sum(block.shape[1] for block in blocks)),
+            lambda rows: np.hstack(
+                [p[rows] if isinstance(p, np.ndarray) else p[rows].toarray() for p in pieces]
+            ),
+        )
     parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
     joined = parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
     joined.sum_duplicates()
@@ -72,10 +82,8 @@ def take_rows(matrix: Matrix, rows: Array) -> Matrix:
     """`matrix[rows]`, with a row of zeros for -1."""
     if len(rows) == matrix.shape[0] and (rows == np.arange(len(rows))).all():
         return matrix
-    if (rows < 0).any():
-        zeros = np.zeros((1, matrix.shape[1]), np.float32)
-        if sparse.issparse(matrix):
-            matrix = sparse.vstack([matrix, sparse.csr_array(zeros)], format="csr")
-        else:
-            matrix = np.vstack([matrix, zeros])
-    return matrix[rows]
+    if isinstance(matrix, np.ndarray) and len(matrix):
+        shape = len(rows), matrix.shape[1]
+        return from_blocks(shape, lambda b: np.where(rows[b, None] < 0, 0, matrix[rows[b]]))
+    zeros = sparse.csr_array((1, matrix.shape[1]), dtype=np.float32)
+    return sparse.vstack([sparse.csr_array(matrix), zeros], format="csr")[rows]

@@ -62,8 +62,30 @@ def _drop_repeats(indptr: Any, indices: Any, new_indptr: Any, new_indices: Any) 
         new_indptr[row + 1] = kept
 
 
+@Kernel
+def _is_clean(source: Any, target: Any, cursors: Any) -> bool:
+    """Whether the edges are sorted by target and source, distinct, loopless and both ways.
+
+    `cursors` starts as each target's first edge. The edges out of a node then come in the order
+    of those into it.
+    """
+    previous = -1
+    for edge in range(len(source)):
+        start, end = source[edge], target[edge]
+        key, back = (np.int64(end) << 31) | start, cursors[start]
+        if key <= previous or start == end or back >= len(source):
+            return False
+        if source[back] != end or target[back] != start:
+            return False
+        previous, cursors[start] = key, back + 1
+    return True
+
+
 def simple_undirected(source: Array, target: Array, num_nodes: int) -> Pattern:
     """Each node's distinct neighbours, sorted, so that the edges' order changes no sum."""
+    starts = target.searchsorted(np.arange(num_nodes + 1, dtype=target.dtype))
+    if _is_clean.compiled()(source, target, starts.copy()):  # as a loaded graph is
+        return Pattern(starts, source, num_nodes, symmetric=True)
     ends = np.concatenate([source, target]), np.concatenate([target, source])
     both_ways = Pattern.from_pairs(*ends, (num_nodes, num_nodes))[0].transposed[0]
     indptr, indices = np.zeros(num_nodes + 1, np.int32), np.empty(len(ends[0]), np.int32)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcnlab.data.blocks import from_blocks
 from gcnlab.graph import CSR, Graph, ReceptiveField
 from gcnlab.graph.pattern import Array
 from gcnlab.models.network import Network
@@ -52,11 +53,18 @@ def device_of(model: torch.nn.Module) -> torch.device:
     return next(model.parameters(), torch.empty(0)).device
 
 
+def _normalized(rows: Any) -> Any:
+    sums = abs(rows).sum(axis=1)
+    return rows * (1 / np.where(sums > 0, sums, np.float32(1)))[:, None]
+
+
 def as_input(features: Any, row_normalize: bool, sparse: bool, device: torch.device) -> Features:
     is_dense = isinstance(features, np.ndarray)
-    if row_normalize:
-        sums = abs(features).sum(axis=1)
-        features = features * (1 / np.where(sums > 0, sums, np.float32(1)))[:, None]
+    if row_normalize and is_dense:
+        raw = features
+        features = from_blocks(raw.shape, lambda rows: _normalized(raw[rows]))
+    elif row_normalize:
+        features = _normalized(features)
     if not is_dense and sparse:
         rows = CSR.from_scipy(features)
         return rows if device == _CPU else rows.to(device)

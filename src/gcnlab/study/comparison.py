@@ -41,6 +41,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
     done = experiment.complete([job for own in jobs.values() for job in own])
     runs = {name: [done[job.key] for job in own] for name, own in jobs.items()}
 
+    from gcnlab.study.examination import examine_study
     from gcnlab.study.summary import summarize
 
     rows = summarize(entries, runs, experiment.metric, experiment.trainer.problem, plan.margin)
@@ -48,6 +49,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
     results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
     folder.write_table("runs.csv", run_log(runs))
     folder.write_results(results, data.recipe.to_dict())
+    examine_study(experiment.trainer, plan, folder, results)
     return results
 
 

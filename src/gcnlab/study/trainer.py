@@ -24,7 +24,7 @@ from gcnlab.study.jobs import Job, Method
 from gcnlab.study.machines import local_device
 from gcnlab.study.resources import memory_for
 from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.problem import Problem
+from gcnlab.tasks.problem import Problem, Task
 from gcnlab.tasks.problems import problem_of
 from gcnlab.tasks.team import ALONE, team
 from gcnlab.training import Diverged, Progress, train
@@ -162,6 +162,10 @@ class Trainer:
         try:
             progress = train(model, task, spec, checkpoint, watch, team=members, lane=lane)
             _note_progress(run, progress)
+        except Diverged as error:
+            if not (is_trial or job.is_shared or lane):  # the study examines those at its end
+                error.args = (f"{error}. {self._why_diverged(job, split, error.progress)}",)
+            raise
         finally:
             sized = (p for p in model.parameters() if not torch.nn.parameter.is_lazy(p))
             run.info.parameters = sum(parameter.numel() for parameter in sized)
@@ -178,6 +182,19 @@ class Trainer:
             if isinstance(model, Model) and job.method.runs_user_code:
                 run.info.probe = probe_scores(model.cpu())
             return outputs
+
+    def _why_diverged(self, job: Job, split: Split, progress: Progress) -> str:
+        from gcnlab.diagnostics.nonfinite import explain_divergence
+
+        spec, problem = job.method.spec, self.problem_for(job.method)
+        assert spec is not None
+
+        def start() -> tuple[Network, Task]:
+            torch.default_generator.manual_seed(job.seed)
+            model = self.build(job.method, job.seed)
+            return model, problem.task(model, spec, split, METRICS[self.metric])
+
+        return explain_divergence(start, spec, problem.data, split, progress).evidence
 
 
 def _pruner(job: Job) -> Callable[[Progress], bool] | None:

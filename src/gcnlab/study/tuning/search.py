@@ -19,6 +19,7 @@ from gcnlab.study.comparison import compare_variants, entries_of
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.resources import memory_for
+from gcnlab.study.scale import switch_to_batches
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 
 _HURDLES = (50, 120, 300)
@@ -37,6 +38,7 @@ def _runs_within(seconds: float, each: float) -> int:
 class Search:
     def __init__(self, experiment: Experiment, held: Mapping[str, Any], budget: float) -> None:
         self._experiment, self._held, self._budget = experiment, held, budget
+        switch_to_batches(experiment, [Method(Spec(**experiment.plan.baseline))])
         self._base = Spec(**experiment.plan.baseline)
         self._sample = experiment.trial(Method(self._base), 0)
         self._workers = experiment.width(self._sample.threads)

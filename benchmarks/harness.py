@@ -44,13 +44,17 @@ def race(calls, rounds=5, seconds=1.0):
     """The median time of each call, which must have been warmed up.
 
     They take turns, so that a noisy moment hits them all. Each turn lasts at least one call.
+    A call's time includes the wait for whatever it queued on a GPU.
     """
     times = {name: [] for name in calls}
+    finish = torch.cuda.synchronize if torch.cuda.is_initialized() else lambda: None
+    finish()
     for _ in range(rounds):
         for name, call in calls.items():
             turn_ends = time.perf_counter() + seconds / rounds
             while (started := time.perf_counter()) < turn_ends:
                 call()
+                finish()
                 times[name].append(time.perf_counter() - started)
     return {name: statistics.median(samples) for name, samples in times.items()}
 
@@ -61,8 +65,13 @@ def warmed(calls):
     return calls
 
 
-def peak_memory(call):
-    """How far the call raises this process's resident memory, in bytes. Linux only."""
+def peak_memory(call, device):
+    """How far the call raises the GPU's allocated memory or, on Linux, the resident, in bytes."""
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        return torch.cuda.max_memory_allocated() - before
 
     def status(field):
         lines = Path("/proc/self/status").read_text().splitlines()
@@ -90,7 +99,7 @@ def report(title, times, memory=None):
     print(f"  {title}")
     ours = next(iter(times))
     for name, seconds in times.items():
-        line = f"    {name:<34}{1000 * seconds:>11,.1f} ms{seconds / times[ours]:>8.1f}x"
+        line = f"    {name:<34}{1000 * seconds:>11,.2f} ms{seconds / times[ours]:>8.1f}x"
         if memory and name in memory:
             line += f"{memory[name] / 1e6:>9,.0f} MB{memory[name] / memory[ours]:>7.1f}x"
         print(line, flush=True)

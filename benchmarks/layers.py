@@ -29,7 +29,7 @@ class CachedProduct(torch.autograd.Function):
         return None, None, ctx.transposed @ gradient
 
 
-def torch_product(csr):
+def torch_product(csr, device):
     """With 32-bit indices, which MKL would otherwise convert to on each call."""
 
     def convert(matrix):
@@ -37,9 +37,17 @@ def torch_product(csr):
         parts = matrix.crow_indices().int(), matrix.col_indices().int(), matrix.values()
         return torch.sparse_csr_tensor(*parts, matrix.shape)
 
-    coo = torch.sparse_coo_tensor(torch.stack(csr.coordinates()), csr.values, csr.shape)
+    coo = torch.sparse_coo_tensor(torch.stack(csr.coordinates()), csr.values, csr.shape).to(device)
     matrix, transposed = convert(coo), convert(coo.t())
     return lambda x: CachedProduct.apply(matrix, transposed, x)
+
+
+def features(edge_index, nodes, width):
+    return torch.randn(nodes, width, device=edge_index.device, requires_grad=True)
+
+
+def timed(calls, x):
+    return race(calls, 3, 0.3 if x.is_cuda else 3)
 
 
 def steps(forwards, inputs):
@@ -59,16 +67,16 @@ def steps(forwards, inputs):
 
 def propagate(edge_index, nodes, width):
     csr = Graph(edge_index, nodes).adjacency("symmetric", 1)
-    x, product = torch.randn(nodes, width, requires_grad=True), torch_product(csr)
+    x, product = features(edge_index, nodes, width), torch_product(csr, edge_index.device)
     forwards = {"gcnlab": lambda: ops.propagate(csr, x), "torch CSR": lambda: product(x)}
-    report(f"propagate, width {width}", race(steps(forwards, [x]), 5, 2))
+    report(f"propagate, width {width}", timed(steps(forwards, [x]), x))
 
 
 def norm(edge_index, nodes, width):
-    layer, graph = nn.NeighborhoodNorm(width), Graph(edge_index, nodes)
+    layer, graph = nn.NeighborhoodNorm(width).to(edge_index.device), Graph(edge_index, nodes)
     torch.nn.init.uniform_(layer.gamma, 0.5, 1.5)
-    x = torch.randn(nodes, width, requires_grad=True)
-    mean, (source, target) = torch_product(graph.adjacency("random_walk", 1)), edge_index
+    x = features(edge_index, nodes, width)
+    mean, (source, target) = torch_product(graph.adjacency("random_walk", 1), x.device), edge_index
     degree = target.bincount(minlength=nodes).float()[:, None]
     centred_degree = degree - degree.mean()
 
@@ -94,14 +102,17 @@ def norm(edge_index, nodes, width):
         "two CSR products": by_products,
         "scatter": by_scatter,
     }
-    report(f"NeighborhoodNorm, width {width}", race(steps(forwards, [x, layer.gamma]), 3, 3))
+    if x.is_cuda:
+        torch.compiler.reset()
+        forwards["scatter, compiled"] = torch.compile(by_scatter)
+    report(f"NeighborhoodNorm, width {width}", timed(steps(forwards, [x, layer.gamma]), x))
     csr = graph.adjacency("symmetric", 1)
     forwards = {
         "propagate": lambda: ops.propagate(csr, x),
         "NeighborhoodNorm, no gradients": torch.no_grad()(lambda: layer(x, graph)),
         "NeighborhoodNorm, for training": lambda: layer(x, graph),
     }
-    report("forward only", race(warmed(forwards), seconds=2))
+    report("forward only", timed(warmed(forwards), x))
 
 
 def attention(edge_index, nodes, width):
@@ -117,13 +128,14 @@ def attention(edge_index, nodes, width):
     }
     for title, (ours, theirs) in pairs.items():
         ours.load_state_dict({k: v for k, v in theirs.state_dict().items() if k != "beta"})
-        attention_pair(title, ours, theirs, torch.randn(nodes, width).requires_grad_(), edge_index)
+        x = features(edge_index, nodes, width)
+        attention_pair(title, ours.to(x.device), theirs.to(x.device), x, edge_index)
 
 
 def attention_pair(title, ours, theirs, x, edge_index):
     # The peer is spared adding the self loops on each call.
     theirs.add_self_loops = False
-    looped = torch.cat([edge_index, torch.arange(len(x)).expand(2, -1)], 1)
+    looped = torch.cat([edge_index, torch.arange(len(x), device=x.device).expand(2, -1)], 1)
     upstream = torch.randn_like(x)
     torch.compiler.reset()
 
@@ -140,7 +152,8 @@ def attention_pair(title, ours, theirs, x, edge_index):
     }
     for peer in list(calls.values())[1:]:
         require_same(calls["gcnlab"](), peer(), tolerance=5e-3)
-    report(title, race(calls, 3, 3), {name: peak_memory(call) for name, call in calls.items()})
+    memory = {name: peak_memory(call, x.device) for name, call in calls.items()}
+    report(title, timed(calls, x), memory)
 
 
 if __name__ == "__main__":

@@ -39,14 +39,17 @@ def features_of(data, sparse, row_normalize, cached_as):
 def edges_of(data, cached_as=None):
     """The arguments after x. With `cached_as`, the graph is normalised once, here."""
     edge_index = torch.tensor(data.edge_index).long()
-    if cached_as is None:
-        return (edge_index,)
-    edge_index, weight = gcn_norm(edge_index, num_nodes=data.num_nodes)
+    return (
+        (edge_index,) if cached_as is None else cached_edges(edge_index, data.num_nodes, cached_as)
+    )
+
+
+def cached_edges(edge_index, nodes, cached_as):
+    edge_index, weight = gcn_norm(edge_index, num_nodes=nodes)
     if cached_as == "CSR tensor":
-        return (to_torch_csr_tensor(edge_index.flip(0), weight, data.num_nodes),)
+        return (to_torch_csr_tensor(edge_index.flip(0), weight, nodes),)
     if cached_as == "EdgeIndex":
-        size = data.num_nodes, data.num_nodes
-        edge_index, order = EdgeIndex(edge_index, sparse_size=size).sort_by("col")
+        edge_index, order = EdgeIndex(edge_index, sparse_size=(nodes, nodes)).sort_by("col")
         return edge_index.fill_cache_(), weight[order]
     return edge_index, weight
 

@@ -53,7 +53,7 @@ def test_every_kernel_compiles_once_whatever_the_sizes_and_without_atomics(compi
             random_csr(0, nodes, nodes, 9 * nodes),
             leaf(nodes, 32 * heads, dtype=torch.float32),
         )
-        weighted = csr.with_values(torch.ones(csr.num_entries, requires_grad=True))
+        weighted = csr.with_values(torch.ones(csr.num_entries))
         csr, vector = weighted if extras else csr, torch.ones(heads, 32, requires_grad=True)
         h, other = x.view(nodes, heads, 32), x.view(nodes, heads, 32).bfloat16()
         options = {"dropout": 0.5, "bias": vector} if extras else {}

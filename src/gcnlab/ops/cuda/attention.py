@@ -27,7 +27,7 @@ class _Plan(NamedTuple):
     keyed: bool  # the keys are not the values
     queried: bool  # the queries are the keys
 
-    def run(self, which: Any, inputs: tuple[Tensor, ...], *operands: Tensor) -> None:
+    def run(self, which: Any, inputs: tuple[Tensor, ...], *operands: Any) -> None:
         value, key = inputs[:2]
         by_column = which is loops.BACKWARD_COLUMNS
         widths = value.shape[2], key.shape[2]
@@ -80,7 +80,7 @@ class _Attend(torch.autograd.Function):
         d_weights = floats(value, len(pattern.indices), value.shape[1]) if for_weight else None
         by_entry = len(weight) or plan.noise[1] or plan.keep_weights
         order = optional(origins(pattern, key) if by_entry else None, key, torch.int32)
-        outputs = d_value, d_key, optional(to_vector, key), optional(d_weights, key)
+        outputs = d_value, d_key, optional(to_vector, key), d_weights
         plan.run(loops.BACKWARD_COLUMNS, inputs, gradient, d_used, order, *outputs)
         return (
             *(None, None, d_value, d_key if plan.keyed else None),

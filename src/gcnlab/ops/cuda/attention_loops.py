@@ -233,15 +233,15 @@ def _backward_columns(
     received, slopes = tl.zeros_like(value), no_slopes(value.shape[0], BLOCK, SCORE)
     for step in tl.range(lanes.steps, loop_unroll_factor=UNROLL):
         entry, live, row = visit(lanes, step)
-        query, highest, inverse, query_term = _target(call, row, live)
         upstream = _fetch(call, gradient, row, call.channels, live)
+        query, highest, inverse, query_term = _target(call, row, live)
         origin = tl.load(origins + entry, mask=live & given(origins), other=0)
         place, weight, kept = _entry(call, origin, live)
         score, slope = scored(key, term, query, query_term, call.key_vector, call.constant, SCORE)
         share = _softmax(score, highest, inverse, live)
         d_share = kept * (across(upstream * value) + read(d_used + place, live & given(d_used)))
         d_weight = share * (d_share - read(_stats(call, row) + 3, live))
-        if given(d_weights):
+        if d_weights is not None:  # a variant of its own, since a store here slows the loop
             tl.store(d_weights + place, d_weight, mask=live)
         received += share * weight * kept * upstream
         slopes += weight * d_weight * slope

@@ -45,13 +45,10 @@ def seeded(state: Pointer, call: Scalar) -> Any:
 @helper
 def mask_at(position: Tile, seed: Scalar, threshold: Scalar, scale: float) -> Tile:
     """0 where a position is dropped, and `scale` where it is kept."""
-    factor = tl.full(position.shape, 1, tl.float32)
-    if threshold != 0:
-        bits, high = position.to(tl.uint32) + seed.to(tl.uint32), (seed >> 32).to(tl.uint32)
-        bits = ((bits ^ (bits >> _SHIFT_1)) * _FACTOR_1) ^ high
-        bits = ((bits ^ (bits >> _SHIFT_2)) * _FACTOR_2) ^ high
-        factor = tl.where((bits ^ (bits >> 16)) >= threshold.to(tl.uint32), factor * scale, 0.0)
-    return factor
+    bits, high = position.to(tl.uint32) + seed.to(tl.uint32), (seed >> 32).to(tl.uint32)
+    bits = ((bits ^ (bits >> _SHIFT_1)) * _FACTOR_1) ^ high
+    bits = ((bits ^ (bits >> _SHIFT_2)) * _FACTOR_2) ^ high
+    return tl.where((bits ^ (bits >> 16)) >= threshold.to(tl.uint32), scale, 0.0)
 
 
 @kernel

@@ -21,6 +21,7 @@ AWKWARD = [
     "残差连接 图卷积",
     "\"'&amp;\\{#}~^",
 ]
+COMMAND = "gcnlab compare cora --set layers=8 --try"
 INTERVALS = {
     "better": [0.01, 0.05],
     "worse": [-0.06, -0.02],
@@ -77,7 +78,7 @@ def diagnosis(seed=0, layers=4, findings=()):
     ]
     norms = np.sort(random.random(5)).tolist()
     profile = Profile(0.02, norms, 40.0, 3_000_000, [0.001, 0.002], [0.0002, 0.0003])
-    found = [Finding(text, f"Seen in {text}.", {}, f"gcnlab compare {text}") for text in findings]
+    found = [Finding(text, f"Seen in {text}.", {}, f"{COMMAND} {text}") for text in findings]
     return Diagnosis(found, [layer(n + 1) for n in range(layers)], buckets, profile)
 
 

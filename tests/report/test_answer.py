@@ -91,3 +91,5 @@ def test_a_win_over_a_collapsed_baseline_names_the_best_of_the_sweep():
     assert first == "skip beats the baseline at layers=8 by 3.0 points of accuracy."
     assert any("baseline at layers=2 does best on validation" in sentence for sentence in rest)
     assert said(shallow, deep)[0].startswith("baseline,layers=2 does best on validation")
+    mixed = said(shallow, deep, at(2, "skip", "worse"), at(8, "skip", "better"))
+    assert mixed[0].endswith("by 3.0 points of accuracy, but is worse at layers=2.")

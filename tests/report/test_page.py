@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 from helpers import quick_study
-from report.studies import AWKWARD, crowded, diagnosis, results, row, store
+from report.studies import AWKWARD, COMMAND, crowded, diagnosis, results, row, store
 
 import gcnlab
 from gcnlab.api.reporting import write_report
@@ -140,6 +140,9 @@ def test_in_a_browser(tmp_path):
                 tab.set_viewport_size({"width": width, "height": 800})
                 assert tab.evaluate("document.documentElement.scrollWidth") <= width
         assert {*AWKWARD} <= {*tab.locator("#differences .label").all_inner_texts()}
+        command = tab.locator("#findings .command").first
+        command.click()
+        assert tab.evaluate("getSelection().toString()").strip() == f"{COMMAND} {AWKWARD[0]}"
     assert (complaints, requests) == ([], pages)
 
 

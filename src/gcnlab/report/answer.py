@@ -7,7 +7,7 @@ from typing import Any
 from markupsafe import Markup
 
 from gcnlab.report.axes import minus
-from gcnlab.report.stored import family, on_validation
+from gcnlab.report.stored import beside_baseline, family, on_validation
 from gcnlab.report.table import counted, metric_name, points
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Results, Row
@@ -101,9 +101,14 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
         return _say("No change could be judged, because {} had runs that failed", who)
     if better := [row for row in judged if row.verdict == "better"]:
         best = max(better, key=on_validation)
+        name, gain = beside_baseline(best), points(best.difference)
         text = "<code>{}</code> beats {} by {} points of {}"
-        name = family(best) if _baseline(best).endswith(format_changes(best.sweep)) else best.name
-        return _say(text, name, _baseline(best), points(best.difference), metric)
+        clause = _say(text, name, _baseline(best), gain, metric)
+        losses = [row for row in judged if row.verdict == "worse" and family(row) == family(best)]
+        if losses:
+            where = format_changes(losses[0].sweep) + " and elsewhere" * (len(losses) > 1)
+            clause += _say(", but is worse at {}", where)
+        return clause
     if all(row.interval is None for row in judged):
         advice = judged[0].advice or "more runs"
         return _say("This study cannot tell a change from noise: it needs {}", advice)
@@ -133,7 +138,7 @@ def _tally(tried: list[Row]) -> Iterator[Markup]:
         parts = [f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts[key]]
         yield _say("Of {}: {}", counted(len(tried), "comparison"), ", ".join(parts))
     if advice := sorted({row.advice for row in tried if row.advice and row.interval}):
-        yield _say("To decide, {} would help", " and ".join(advice))
+        yield _say("To decide{}, {} would help", " the rest" * bool(better), " and ".join(advice))
 
 
 def _level(results: Results, tried: list[Row]) -> Iterator[Markup]:

@@ -60,7 +60,7 @@ class _Side:
                 for measure in self._measures[:_DRAWN_MEASURES]:
                     made.figures += draw(f"{self._title} {measure}", measure, chosen)
             for measure in self._measures[:_MOST_MEASURES]:
-                made.tables[metric_name(measure)] = self._table(measure, chosen)
+                made.tables[self._heading(measure)] = self._table(measure, chosen)
         if self._left_out:
             made.note += f" {self._left_out:,} more variants are in study.json."
         return made

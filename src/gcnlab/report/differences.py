@@ -7,7 +7,7 @@ from typing import Any
 
 from gcnlab.report.axes import Axis, categories, fitted, minus
 from gcnlab.report.figures import STYLES, VERDICT_STYLES, Lines, Mark, Series, Strip, Strips, lines
-from gcnlab.report.stored import Stored, beaten, family
+from gcnlab.report.stored import Stored, beaten, beside_baseline, family
 from gcnlab.report.table import difference_text, in_points, metric_name
 from gcnlab.spec.text import format_changes, format_value
 from gcnlab.store import Row
@@ -25,7 +25,7 @@ def forest(stored: Stored) -> list[Strips]:
     groups: dict[str | None, list[Row]] = {name: [] for name in stored.rows}
     shown = stored.leading(_MOST_STRIPS, compared)
     for row in sorted(shown, key=lambda row: row.role == "control"):
-        groups[row.baseline].append(row)
+        groups.setdefault(row.baseline, []).append(row)
     strips = []
     for baseline, rows in groups.items():
         strips += [_strip(row) for row in rows]
@@ -46,7 +46,7 @@ def forest(stored: Stored) -> list[Strips]:
 
 
 def _strip(row: Row) -> Strip:
-    label = f"{row.name} (control)" if row.role == "control" else row.name
+    label = beside_baseline(row) + " (control)" * (row.role == "control")
     if row.difference is None:
         return Strip(label, [], verdict=row.verdict or "not judged")
     spans = [[100 * end for end in row.interval]] if row.interval else []

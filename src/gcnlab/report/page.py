@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 from rich.cells import cell_len
 
 from gcnlab.report import curves, differences, readings, table
@@ -28,6 +29,16 @@ def _legend(figures: Iterable[Figure]) -> list[Any]:
     return list({one.name: one for figure in figures for one in figure.series}.values())
 
 
+def _breakable(name: str) -> Markup:
+    return Markup("<wbr>").join(re.split(r"(?<=[,/])(?=.)", name))
+
+
+def _by_option(command: str) -> Markup:
+    """So that a line breaks between options, and not after a hyphen."""
+    parts = re.split(r" (?=--)", command)
+    return Markup(" ").join(Markup("<span>{}</span>").format(part) for part in parts)
+
+
 @cache
 def _templates() -> Environment:
     templates = Environment(
@@ -41,6 +52,8 @@ def _templates() -> Environment:
         "percent": lambda share: f"{100 * min(max(share, 0), 1):.4g}%",
         "shorten": shorten,
         "cells": cell_len,
+        "breakable": _breakable,
+        "by_option": _by_option,
         "legend": _legend,
         "points": table.points,
         "counted": table.counted,

@@ -19,6 +19,7 @@ _BY_LAYER = {
     "own_share": ("The layer against its skip", "Near 0, the skip drowns the layer."),
     "saturated_gates": ("Saturated gates", "The share of nodes whose gate is stuck at 0 or 1."),
 }
+_SHARES = ("cosine", "dead_units", "attention_entropy", "own_share", "saturated_gates")
 _BY_DEGREE = {
     "std": "Scale of the activations",
     "alpha": "Gate of the neighbourhood norm",
@@ -32,16 +33,22 @@ def _styled(stored: Stored) -> dict[str, Diagnosis]:
 
 
 def by_layer(stored: Stored) -> list[Lines]:
-    found = _styled(stored)
-    x = fitted([1, *(max(len(one.layers), 1) for one in found.values())], whole=True)
+    found = {name: own.layers for name, own in _styled(stored).items() if own.layers}
+    # A dense input layer is number 0, so that the others keep the numbers in their names.
+    starts = {name: int(own[0].name != "input") for name, own in found.items()}
+    ends = (starts[name] + len(own) - 1 for name, own in found.items())
+    x = fitted([*starts.values(), *ends], whole=True)
     figures = []
     for key, (title, caption) in _BY_LAYER.items():
         series = [
-            Series.of(name, stored.styles[name], (getattr(one, key) for one in own.layers), 1)
+            Series.of(name, stored.styles[name], (getattr(one, key) for one in own), starts[name])
             for name, own in found.items()
         ]
         name, may_log = f"layers {key}", key in ("std", "gradient_norm", "energy")
-        figures += lines(name, title, "layer", x, series, caption, may_log)
+        for figure in lines(name, title, "layer", x, series, caption, may_log):
+            if key in _SHARES:  # or a harmless 0.05 would fill the figure
+                figure.y = fitted([0, 1, *(y for one in series for y in one.heights())])
+            figures.append(figure)
     return figures
 
 

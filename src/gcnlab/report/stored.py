@@ -16,6 +16,11 @@ def family(row: Row) -> str:
     return row.name.removesuffix(f",{format_changes(row.sweep)}") if row.sweep else row.name
 
 
+def beside_baseline(row: Row) -> str:
+    """Its name without the swept values, if its baseline's name gives them all."""
+    return family(row) if (row.baseline or "").endswith(format_changes(row.sweep)) else row.name
+
+
 def on_validation(row: Row) -> float:
     return float("-inf") if row.valid_mean is None else row.valid_mean
 
@@ -32,7 +37,11 @@ class Stored:
         self.rows = {row.name: row for row in self.results.variants}
         diagnoses = folder.read_diagnoses()
         self.diagnoses = {name: diagnoses[name] for name in self.rows if name in diagnoses}
-        self.findings = {name: d.findings for name, d in self.diagnoses.items() if d.findings}
+        urgent = sorted(
+            self.rows.values(), key=lambda r: (r.mean is not None, r.role != "baseline")
+        )
+        found = ((row.name, diagnoses.get(row.name)) for row in urgent)
+        self.findings = {name: own.findings for name, own in found if own and own.findings}
         try:
             self.plan_text = folder.plan_path.read_text(encoding="utf-8-sig")
             self.plan = Plan.checked(tomllib.loads(self.plan_text))
@@ -52,7 +61,7 @@ class Stored:
             names += [row.name, row.baseline or row.name]
         names += [row.name for row in models if row.name in self.findings]
         names += [row.name for row in (*models, *rows)]
-        return [self.rows[name] for name in dict.fromkeys(names)]
+        return [self.rows[name] for name in dict.fromkeys(names) if name in self.rows]
 
     def leading(self, count: int, among: list[Row]) -> list[Row]:
         """At most `count` of these rows, in their order."""

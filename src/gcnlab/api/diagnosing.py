@@ -56,7 +56,7 @@ def diagnose(
             than features, edges and weights.
     """
     settings: dict[str, Any] = {"seed": seed, "metric": metric, "only_split": only_split}
-    is_module, is_study = hasattr(model, "named_modules"), _is_study(model)
+    is_module, is_study = hasattr(model, "_parameters"), _is_study(model)
     _refuse({"forward": forward}, unless=is_module, because="it runs an nn.Module")
     _refuse({"variant": variant}, unless=is_study, because="it chooses among a study's rows")
     _refuse(settings, unless=not is_study, because="the study has settled it")

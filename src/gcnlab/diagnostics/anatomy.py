@@ -1,15 +1,16 @@
 """Finding the layers of any module."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from torch import nn
 
-from gcnlab.models import Model
+from gcnlab.models import ForeignModel, Model
 from gcnlab.models.block import Block
 from gcnlab.nn.linear import Linear
 
-_GRAPH_ARGUMENTS = {"edge_index", "graph"}
+_GRAPH_ARGUMENTS = {"edge_index", "graph", "adj", "adj_t"}
 _CALLED_BY_PYG = ("propagate", "register_message_forward_hook")
 
 
@@ -27,9 +28,23 @@ def _is_dense(module: nn.Module) -> bool:
     return isinstance(module, nn.Linear | Linear) or type(module).__name__ == "Linear"
 
 
+def plain_name(path: str) -> str:
+    """Without the wrappers that a study puts around a user's module."""
+    return re.sub(r"^adapter(\.module)?(\.|$)", "", path).replace(".module.", ".")
+
+
 def layers_of(model: nn.Module) -> dict[nn.Module, str]:
     """The graph layers, and the dense layers outside them, with their names."""
     return dict(_layers(model, ""))
+
+
+def graph_layers_of(model: nn.Module) -> set[nn.Module]:
+    """In a module that propagates by its own code, between dense layers, those stand in."""
+    layers, own = (
+        layers_of(model),
+        model.adapter.module if isinstance(model, ForeignModel) else model,
+    )
+    return {*filter(reads_edges, layers)} or ({*layers} if reads_edges(own) else set())
 
 
 def _layers(module: nn.Module, path: str) -> Iterator[tuple[nn.Module, str]]:
@@ -39,10 +54,13 @@ def _layers(module: nn.Module, path: str) -> Iterator[tuple[nn.Module, str]]:
             if layer is not None:
                 yield layer, name
         return
+    if isinstance(module, ForeignModel):
+        yield from _layers(module.adapter.module, "")
+        return
     holds_others = any(reads_edges(part) for part in module.modules() if part is not module)
     is_pyg_layer = hasattr(module, "propagate")
     if is_pyg_layer or _is_dense(module) or (path and reads_edges(module) and not holds_others):
-        yield module, path or type(module).__name__
+        yield module, plain_name(path) or type(module).__name__
         return
     for name, child in module.named_children():
         yield from _layers(child, f"{path}.{name}" if path else name)

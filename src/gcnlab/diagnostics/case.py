@@ -37,3 +37,9 @@ class Case:
     @property
     def is_deep(self) -> bool:
         return self.spec.layers >= 4 and self.spec.transform
+
+    @property
+    def is_plain_stack(self) -> bool:
+        """Deep, with no skip."""
+        skips = any((layer.own_share or 1.0) < 0.95 for layer in self.graph_layers)
+        return self.is_deep and self.spec.residual == "none" and not skips

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import torch
 from torch import Tensor, nn
 
+from gcnlab.diagnostics.anatomy import plain_name
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.graph import Graph
 from gcnlab.models import Network
@@ -16,7 +17,7 @@ _NAMES_SHOWN = 4
 
 
 def _listed(names: Iterable[str]) -> str:
-    plain = [name.removeprefix("adapter.module.").replace(".module.", ".") for name in names]
+    plain = list(map(plain_name, names))
     more = len(plain) - _NAMES_SHOWN
     return ", ".join(plain[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)
 

@@ -4,7 +4,9 @@ import math
 
 from gcnlab.diagnostics.case import Case
 from gcnlab.diagnostics.commands import Cause, Changes
+from gcnlab.diagnostics.snapshot import Fit
 
+_MEMORIZED = 5e-4  # a training loss below this share of a guess's
 # The same reach with no weights between the hops (APPNP).
 _SPREAD_ONLY: Changes = {"transform": False, "input_linear": True, "residual": "initial"}
 
@@ -43,9 +45,10 @@ def _cut_short(case: Case) -> str | None:
     fifth, capped = max(course.epochs // 5, 1), course.epochs >= case.spec.epochs
     rule = "the epoch cap" if capped else f"patience={case.spec.patience}"
     stopped = f"Training stopped at epoch {course.epochs:.0f}, by {rule}, with its loss"
-    if left > 0.97:
+    if left > (0.85 if course.epochs < 30 else 0.97):
         return (
-            f"{stopped} at {course.late_loss:.3g}, hardly below its first, {course.first_loss:.3g}."
+            f"{stopped} at {course.late_loss:.3g}. It began at {course.first_loss:.3g}, so steps "
+            f"of lr={case.spec.lr:g} have achieved little."
         )
     falling = (left > 0.2 and course.late_fall > max(0.008 * fifth, 0.02)) or (
         left > 0.45 and course.late_fall > 0.05
@@ -84,13 +87,17 @@ def over_fitting(case: Case) -> Cause | None:
     if course is not None:
         late, lowest = course.late_valid_loss, course.lowest_valid_loss
         guess = course.first_loss if fit is None else fit.guess_loss
-        if late < max(1.3 * lowest, 0.78 * guess) or course.late_loss > late / 2:
+        climbed = late > max(1.3 * lowest, 0.78 * guess) or late > max(1.15 * lowest, guess)
+        memorized = course.late_loss < _MEMORIZED * guess and late > max(1.4 * lowest, guess / 2)
+        if not (memorized or (climbed and course.late_loss < late / 2)):
             return None
         evidence = (
             f"The validation loss climbs from {lowest:.3g} to {late:.3g} while the training loss "
             f"falls to {course.late_loss:.2g}."
         )
-    elif fit is not None and fit.valid_loss > max(0.78 * fit.guess_loss, 4 * fit.train_loss):
+    elif fit is not None and fit.valid_loss > max(
+        _enough(fit) * fit.guess_loss, 4 * fit.train_loss
+    ):
         evidence = (
             f"The loss is {fit.train_loss:.2g} in training and {fit.valid_loss:.3g} on validation, "
             f"where guessing gives {fit.guess_loss:.3g}."
@@ -107,6 +114,11 @@ def over_fitting(case: Case) -> Cause | None:
     cures += [{"weight_decay": float(f"{max(10 * spec.weight_decay, 5e-3):.1g}")}]
     cures += [{key: 0.5} for key in ("dropout", "input_dropout") if getattr(spec, key) < 0.5]
     return Cause("over-fitting", evidence, cures)
+
+
+def _enough(fit: Fit) -> float:
+    """The share of a guess's loss from which a validation loss is too high."""
+    return 0.55 if fit.train_loss < _MEMORIZED * fit.guess_loss else 0.78
 
 
 def weak_low_degree(case: Case) -> Cause | None:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.diagnostics.anatomy import first_argument, layers_of
+from gcnlab.diagnostics.anatomy import first_argument, layers_of, plain_name
 from gcnlab.diagnostics.attention import is_attention
 from gcnlab.diagnostics.commands import Cause, Changes
 from gcnlab.diagnostics.untouched import untouched
@@ -43,7 +43,7 @@ class Watch:
         self._nodes, self._layers = nodes, layers_of(model)
         self._positions: Array | None = None  # of the rows, where a pass takes part of the graph
         self._running: list[nn.Module] = []
-        self._paths = {module: path for path, module in model.named_modules()}
+        self._paths = {module: plain_name(path) for path, module in model.named_modules()}
         self._blamed: dict[int, tuple[Tensor, str]] = {}
         self._weights: Sighting | None = None
         for module in model.modules():
@@ -65,9 +65,13 @@ class Watch:
     def _place(self) -> str:
         """The running layer, and the part of it."""
         layer, part = self._layer(), self._running[-1]
-        if layer is None:
-            return self._paths[part].removeprefix("adapter.module.") or "the model's output"
-        return layer if part in self._layers else f"{layer} ({type(part).__name__})"
+        if layer is None and not self._paths[part]:
+            return "the model's own code"
+        return (
+            layer
+            if part in self._layers and layer
+            else f"{layer or self._paths[part]} ({type(part).__name__})"
+        )
 
     def _before(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if not self._running:
@@ -114,11 +118,13 @@ def _is_finite(x: Tensor | None) -> bool:
 
 
 def _on_nodes(nodes: Array, ids: Callable[[Array], Array]) -> str:
-    if not len(nodes):
-        return ""
+    return f", on {_listed(nodes, ids)}" if len(nodes) else ""
+
+
+def _listed(nodes: Array, ids: Callable[[Array], Array]) -> str:
     shown = ", ".join(map(str, ids(nodes[:_IDS_SHOWN])))
     more = f" and {len(nodes) - _IDS_SHOWN:,} more" * (len(nodes) > _IDS_SHOWN)
-    return f", on node{'s' * (len(nodes) > 1)} {shown}{more}"
+    return f"node{'s' * (len(nodes) > 1)} {shown}{more}"
 
 
 def _ids(data: Dataset) -> Callable[[Array], Array]:
@@ -137,7 +143,7 @@ def bad_input(features: Any, edges: Array, weights: Array | None, ids: Any = Non
         return Cause(NON_FINITE, f"The input features are not finite{_on_nodes(nodes, ids)}.")
     if weights is None or not len(nodes := np.unique(edges[1][~np.isfinite(weights)])):
         return None
-    return Cause(NON_FINITE, f"The weights of the edges in are not finite{_on_nodes(nodes, ids)}.")
+    return Cause(NON_FINITE, f"A weight on the edges into {_listed(nodes, ids)} is not finite.")
 
 
 def trace(model: nn.Module, run: Callable[[], object], spec: Spec, data: Dataset) -> Cause:

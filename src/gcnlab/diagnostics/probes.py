@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from gcnlab import ops
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import readings
-from gcnlab.diagnostics.anatomy import first_argument, layers_of, reads_edges
+from gcnlab.diagnostics.anatomy import first_argument, graph_layers_of, layers_of, reads_edges
 from gcnlab.diagnostics.attention import watch_attention
 from gcnlab.diagnostics.readings import finite
 from gcnlab.diagnostics.sample import BUCKETS, Sample, rows_of, some
@@ -52,7 +52,7 @@ class Probes:
         classes: tuple[Array, Array] | None = None,
     ) -> None:
         self.sample, self._exponent, self._classes = sample, exponent, classes
-        self._names = layers_of(model)
+        self._names, self._graph_layers = layers_of(model), graph_layers_of(model)
         self._read: list[tuple[nn.Module, LayerReadings]] = []
         self._calls: Counter[nn.Module] = Counter()
         self._running: _Call | None = None
@@ -133,7 +133,8 @@ class Probes:
         out, is_block = call.out, isinstance(call.module, Block)
         if not is_block and self._is_by_node(received) and received.shape == out.shape:
             out = received
-            if self._is_by_node(call.x) and call.x.shape == out.shape:
+            learns = next(call.module.parameters(), None) is not None
+            if learns and self._is_by_node(call.x) and call.x.shape == out.shape:
                 before, after = (rows_of(x, some(len(x))) for x in (call.x, out))
                 added = readings.spread(after - before)
                 call.own_share = readings.ratio(added, readings.spread(after))
@@ -169,7 +170,7 @@ class Probes:
             histogram_edges=edges,
             attention_entropy=finite(float(np.mean(call.entropies))) if call.entropies else None,
             by_degree=_by_degree(sample, x, call.gate) if sample else [],
-            reads_edges=reads_edges(call.module),
+            reads_edges=call.module in self._graph_layers,
             own_share=finite(call.own_share),
             saturated_gates=None if stuck is None else float(stuck.mean()),
         )

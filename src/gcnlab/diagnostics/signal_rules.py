@@ -27,7 +27,7 @@ def exploding_gradients(case: Case) -> Cause | None:
     return Cause("exploding gradients", evidence, cures)
 
 
-def dead_units(case: Case, share: float = 0.6) -> Cause | None:
+def dead_units(case: Case, share: float = 2 / 3) -> Cause | None:
     worst = next((one for one in case.hidden if (one.dead_units or 0.0) >= share), None)
     if worst is None:
         return None
@@ -82,6 +82,8 @@ def vanishing_gradients(case: Case) -> Cause | None:
         f"The gradient's norm is {largest.gradient_norm:.2g} at {largest.name} and "
         f"{first.gradient_norm:.2g} at {first.name}, so the early layers do not learn."
     )
+    if case.hidden and (cosine := case.hidden[-1].cosine or 0.0) > 0.98:
+        evidence += f" The nodes look alike (cosine {cosine:.2f}) because little reaches the end."
     return Cause("vanishing gradients", evidence, [*_SKIPS, {"layers": 2}])
 
 

@@ -1,0 +1,234 @@
+"""Diagnoses of stored studies, failed runs and smoke tests."""
+
+import json
+import shlex
+
+import pytest
+import torch
+import torch_geometric.nn as pyg
+from helpers import QUICK, TINY, quick_study, user_tables
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from torch import nn
+from typer.testing import CliRunner
+
+import gcnlab
+from gcnlab.cli.app import app
+from gcnlab.study import examination
+from gcnlab.study.smoke import connected_nodes
+
+
+def run(*words):
+    result = CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False)
+    return result.exit_code, result.stdout
+
+
+def stored(study):
+    return study._folder.read_diagnoses()
+
+
+def test_a_study_stores_its_diagnoses_and_examines_each_variant_once(tmp_path, monkeypatch):
+    calls, snapshot = [], examination.node_snapshot
+    monkeypatch.setattr(examination, "node_snapshot", lambda *a: calls.append(1) or snapshot(*a))
+    first = stored(quick_study(["layers=3"], out=tmp_path / "s", controls=True))
+    assert {name: len(one.layers) for name, one in first.items()} == {"baseline": 2, "layers=3": 3}
+    assert len(first["baseline"].profile.gradient_norms) == 5
+    assert stored(quick_study(["layers=3"], out=tmp_path / "s", controls=True)) == first
+    assert len(calls) == 2
+
+    _, printed = run("diagnose", tmp_path / "s", "--variant", "layers=3", "--json")
+    (variant,) = json.loads(printed)["variants"]
+    profile = variant["profile"]
+    assert variant["name"] == "layers=3" and profile["peak_memory"] > 300 * 8 * 4
+    assert all(0 < median <= p99 for median, p99 in (profile["latency"], profile["latency_32"]))
+    assert (
+        stored(gcnlab.open_study(tmp_path / "s"))["layers=3"].profile.latency == profile["latency"]
+    )
+    assert "peak memory" in (tmp_path / "s" / "report.html").read_text()
+    assert len(calls) == 2
+
+
+def test_the_readings_are_of_the_first_runs_weights():
+    study = quick_study(base={"norm": "pair", "row_normalize": True})
+    degrees = stored(study)["baseline"].degrees
+    score = sum(one.score * one.scored for one in degrees) / sum(one.scored for one in degrees)
+    assert score == pytest.approx(study._run(study["baseline"].runs[0]).info.valid_score)
+
+
+def test_the_command_repeats_the_baseline_on_awkward_files(tmp_path):
+    nodes, edges = user_tables()
+    files = tmp_path / "my $HOME's nodes.csv", tmp_path / "a;b.csv"
+    nodes.rename(columns={"plan": "-the plan", "age": "age=`x`"}).to_csv(files[0], index=False)
+    edges.to_csv(files[1], index=False)
+    options = {"label": "-the plan", "weight": "calls", "directed": True, "split": "70/20/10"}
+    options |= {"nodes": files[0], "edges": files[1], "seed": 4, "metric": "macro_f1"}
+    study = quick_study(data=None, base={"epochs": 4, "lr": 0.002}, **options)
+    (finding,) = stored(study)["baseline"].findings
+    quick = "--runs", 2, "--jobs", 1, "--no-controls", "--json"
+    baseline, cured, *_ = json.loads(run(*shlex.split(finding.command)[1:], *quick)[1])["variants"]
+    assert baseline["runs"] == study["baseline"].runs
+    assert cured["spec"] == baseline["spec"] | finding.cure
+    assert cured["mean"] > baseline["mean"]
+
+
+def test_data_is_trained_on_first_and_the_text_shows_the_cure():
+    _, printed = run("diagnose", TINY, "--set", "hidden=8,epochs=4,lr=0.002", "--jobs", 1)
+    assert "under-training: Training stopped at epoch 4" in printed
+    assert "--try epochs=200" in printed and "layer 2" in printed and "P99" in printed
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["diagnose", "STUDY", "--set", "layers=3"], "--set cannot act"),
+        (["diagnose", "STUDY", "--variant", "basline"], "did you mean 'baseline'"),
+        (["diagnose", "STUDY", "--variant", "majority"], "is a control"),
+        (["diagnose", TINY, "--variant", "baseline"], "--variant cannot act"),
+        (["compare", TINY, "--smoke", "--runs", "3"], "--runs cannot act"),
+    ],
+)
+def test_an_option_that_cannot_act_is_refused(tmp_path, words, message):
+    quick_study(out=tmp_path / "s", runs=1, controls=["majority"])
+    with pytest.raises(gcnlab.InputError, match=message):
+        run(*(tmp_path / "s" if word == "STUDY" else word for word in words))
+
+
+def test_a_study_of_data_in_memory_keeps_its_findings_and_checks_the_data_given():
+    nodes, edges = user_tables()
+    data = gcnlab.load(nodes=nodes, edges=edges, label="plan")
+    study = quick_study(data=data)
+    without = gcnlab.diagnose(study)
+    assert without.layers and "not measured" in without.notes[0]
+    with pytest.raises(gcnlab.InputError, match="not the data"):
+        gcnlab.diagnose(study, TINY)
+    assert gcnlab.diagnose(study, data).profile.latency
+
+
+def test_a_model_that_cannot_be_examined_does_not_fail_its_study():
+    class Shy(nn.Linear):
+        def forward(self, x):
+            assert self.training or not torch.is_grad_enabled()
+            return super().forward(x)
+
+    study = quick_study({"shy": Shy, "plain": lambda i, o: pyg.GCN(i, 8, 2, o)})
+    assert study["shy"].mean is not None
+    assert "could not be examined: AssertionError" in stored(study)["shy"].notes[0]
+    assert [layer.channels for layer in stored(study)["plain"].layers] == [8, 3]
+
+
+def failure(study, name):
+    (finding,) = stored(study)[name].findings
+    assert finding.cause == "non-finite value"
+    assert finding.evidence in study[name].flags[0]
+    return finding
+
+
+def test_a_failed_run_names_the_step_size_or_the_layer_that_overflowed():
+    deep = {"layers": 70, "propagation": "sum"}
+    study = quick_study({"steep": {"lr": 1e30}, "deep": deep}, runs=1)
+    steep, deep = failure(study, "steep"), failure(study, "deep")
+    assert "forward pass, at layer 2" in steep.evidence and "step size" in steep.evidence
+    assert steep.cure == {"lr": 0.01}
+    assert "at epoch 1 is in the forward pass, at layer" in deep.evidence
+    assert deep.cure == {"propagation": "symmetric"}
+
+
+@pytest.mark.parametrize("inductive", [False, True])
+def test_a_failed_run_names_the_users_ids_in_a_later_epochs_backward_pass(inductive):
+    nodes, edges = user_tables()
+    data = gcnlab.load(nodes=nodes, edges=edges, label="plan", inductive=inductive)
+    marked = data.split(0, 0).train[-1]
+    features = torch.tensor(data.features[marked])
+
+    class Late(nn.Module):
+        steps = 0
+
+        def forward(self, h, x):
+            self.steps += self.training
+            shut = (x == features).all(1, keepdim=True) & (self.steps == 3)
+            return (h.square() * ~shut).sqrt()
+
+    class Net(nn.Module):
+        def __init__(self, width, classes):
+            super().__init__()
+            self.first, self.root, self.last = nn.Linear(width, 4), Late(), nn.Linear(4, classes)
+
+        def forward(self, x):
+            return self.last(self.root(self.first(x), x))
+
+    evidence = failure(quick_study({"mine": Net}, data, runs=1), "mine").evidence
+    assert (
+        f"epoch 3 is in the backward pass, at root (Late), on node {data.ids[marked]}." in evidence
+    )
+
+
+def test_rows_of_a_receptive_field_are_traced_to_their_nodes():
+    data = gcnlab.load(TINY)
+    node = data.split(0, 0).train[17]
+    data.features[node] = 3e38
+    evidence = failure(
+        quick_study(data=data, base={"aggregate": "none"}, runs=1), "baseline"
+    ).evidence
+    assert f"at layer 1 (Linear), on node {node}. The input holds values up to 3e+38" in evidence
+
+
+def test_the_smoke_subgraph_is_connected_and_labelled_where_labels_are_rare():
+    data = gcnlab.generate(nodes=5000, degree=3, features=1)
+    labelled = data.split(0, 0).train[::150]
+    nodes = connected_nodes(data, labelled)
+    edges = data.restricted(nodes).edge_index
+    assert len(nodes) == 100 and len({*nodes} & {*labelled}) >= 5
+    assert connected_components(sparse.coo_array((edges[0] * 0 + 1, edges), (100, 100)))[0] == 1
+
+
+def test_the_built_in_variants_pass_the_smoke_test():
+    tried = [
+        "aggregate=gat,heads=2",
+        "aggregate=sage",
+        "norm=batch",
+        "norm=neighborhood",
+        "jump=max",
+    ]
+    tried += ["residual=scaled", "residual=dense", "edge_dropout=0.3", "transform=false"]
+    code, printed = run("compare", TINY, "--smoke", "--json", *(f"--try={text}" for text in tried))
+    found = json.loads(printed)
+    assert [one for one in found["variants"] if one["faults"]] == []
+    assert code == 0 and found["passed"] and len(found["variants"]) == len(tried) + 2
+
+
+def test_the_smoke_test_finds_each_fault():
+    class Net(nn.Module):
+        def __init__(self, width, classes, end=lambda h: h, **options):
+            super().__init__()
+            self.conv, self.end = pyg.GCNConv(width, classes, **options), end
+
+        def forward(self, x, edge_index):
+            return self.end(self.conv(x, edge_index))
+
+    class Unused(Net):
+        def __init__(self, *widths):
+            super().__init__(*widths)
+            self.spare = nn.Linear(2, 2, bias=False)
+
+    class Forgetful(Net):
+        def reset_parameters(self):
+            self.conv.lin.reset_parameters()
+
+    shared = nn.Linear(3, 3, bias=False)
+    planted = {
+        "must return [100, 3], not [100, 2]": lambda i, o: Net(i, 2),
+        "no gradient reaches spare.weight": Unused,
+        "reset_parameters leaves conv.bias": Forgetful,
+        "end.weight would carry over": lambda i, o: Net(i, o, shared),
+        "returns probabilities": lambda i, o: Net(i, o, lambda h: h.softmax(1)),
+        "its scores reach": lambda i, o: Net(i, o, lambda h: 1e6 * h),
+        "own features do not reach": lambda i, o: Net(i, o, add_self_loops=False),
+        "first non-finite value": lambda i, o: Net(i, o, torch.log),
+    }
+    tested = gcnlab.smoke(TINY, QUICK, planted | {"sound": Net}, controls=False)
+    faults = {one.name: one.faults for one in tested.variants}
+    assert not tested.passed and faults["sound"] == faults["baseline"] == []
+    for expected in planted:
+        (fault,) = faults[expected]
+        assert expected in fault
+    assert run("compare", TINY, "--smoke", "--try", "lr=1e30")[0] == 1

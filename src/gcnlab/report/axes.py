@@ -54,7 +54,7 @@ def fitted(values: Iterable[float], *, may_log: bool = False, whole: bool = Fals
     if may_log and low >= 0 and high > _LOG_RATIO * smallest:
         return _logarithmic(smallest, high)
     if high - low <= 1e-4 * abs(high):
-        gap = 1 if whole else abs(high) / 10 or 1
+        gap = 0.5 if whole else abs(high) / 10 or 1
         low, high = low - gap, high + gap
     rough = (high - low) / _INTERVALS
     unit = 10.0 ** math.floor(math.log10(rough))

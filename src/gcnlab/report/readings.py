@@ -19,7 +19,15 @@ _BY_LAYER = {
     "own_share": ("The layer against its skip", "Near 0, the skip drowns the layer."),
     "saturated_gates": ("Saturated gates", "The share of nodes whose gate is stuck at 0 or 1."),
 }
-_SHARES = ("cosine", "dead_units", "attention_entropy", "own_share", "saturated_gates")
+_SHARES = (
+    "cosine",
+    "centred_cosine",
+    "alpha",
+    "dead_units",
+    "attention_entropy",
+    "own_share",
+    "saturated_gates",
+)
 _BY_DEGREE = {
     "std": "Scale of the activations",
     "alpha": "Gate of the neighbourhood norm",
@@ -30,6 +38,15 @@ _MOST_LAYERS = 16
 
 def _styled(stored: Stored) -> dict[str, Diagnosis]:
     return {name: stored.diagnoses[name] for name in stored.styles if name in stored.diagnoses}
+
+
+def _in_proportion(key: str, figures: list[Lines]) -> list[Lines]:
+    """Axes start at 0, and a share's reaches 1, or a harmless difference would fill the figure."""
+    for figure in figures:
+        if not figure.y.log:
+            heights = (y for series in figure.series for y in series.heights())
+            figure.y = fitted([0, int(key in _SHARES), *heights])
+    return figures
 
 
 def by_layer(stored: Stored) -> list[Lines]:
@@ -45,10 +62,7 @@ def by_layer(stored: Stored) -> list[Lines]:
             for name, own in found.items()
         ]
         name, may_log = f"layers {key}", key in ("std", "gradient_norm", "energy")
-        for figure in lines(name, title, "layer", x, series, caption, may_log):
-            if key in _SHARES:  # or a harmless 0.05 would fill the figure
-                figure.y = fitted([0, 1, *(y for one in series for y in one.heights())])
-            figures.append(figure)
+        figures += _in_proportion(key, lines(name, title, "layer", x, series, caption, may_log))
     return figures
 
 
@@ -72,7 +86,8 @@ def by_degree(stored: Stored) -> list[Lines]:
             first = next((row for row in layers if any(v is not None for v in row)), [])
             series.append(Series.of(name, stored.styles[name], first))
         caption = "At the first layer that has it."
-        figures += lines(f"degree {key}", title, "degree", x, series, caption, key == "std")
+        drawn = lines(f"degree {key}", title, "degree", x, series, caption, key == "std")
+        figures += _in_proportion(key, drawn)
     return figures
 
 

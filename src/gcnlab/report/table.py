@@ -64,9 +64,9 @@ def footnote(results: Results) -> list[str]:
     data, runs = results.data, counted(results.runs, "run")
     lines = [f"{data['name']}: test scores in points, {runs}, {data['split']}."]
     if any(row.interval for row in results.variants):
-        items, margin = data.get("items", "nodes"), counted(100 * results.margin, "point")
+        margin = counted(100 * results.margin, "point")
         lines.append(
-            f"The intervals hold together, and cover new runs and new test {items} (taken as "
+            "The intervals hold together, and cover new runs and new test items (taken as "
             f"independent). Equivalent means within {margin}."
         )
     return lines + [f"These scores may rest on a leak: {leak}" for leak in data["leaks"]]

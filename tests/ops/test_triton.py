@@ -56,14 +56,14 @@ def test_every_kernel_compiles_once_whatever_the_sizes_and_without_atomics(compi
         weighted = csr.with_values(torch.ones(csr.num_entries))
         csr, vector = weighted if extras else csr, torch.ones(heads, 32, requires_grad=True)
         h, other = x.view(nodes, heads, 32), x.view(nodes, heads, 32).bfloat16()
-        options = {"dropout": 0.5, "bias": vector} if extras else {}
+        options = {"dropout": 0.5, "bias": vector} if extras else {"dropout": 0.1}
         outputs = [
             ops.propagate(csr, x, vector.flatten() if extras else None),
             ops.edge_dot(csr, x, x),
             ops.standardize(csr, x, gate=x[:, 0] if extras else None, match_rms=extras),
             ops.relu_dropout(x, 0.5) if extras else ops.dropout(x, 0.1),
             ops.cross_entropy(x[:, :7], torch.zeros(nodes, dtype=torch.int64)),
-            ops.attend(csr, h, ops.Additive(h, h, vector, vector), **options),
+            ops.attend(csr.with_values(None), h, ops.Additive(h, h, vector, vector)),
             ops.attend(csr, other, ops.GATv2(other, other + 1, vector), **options),
             *ops.attend_with_weights(csr, h, ops.Cosine(h, h), **options),
         ]

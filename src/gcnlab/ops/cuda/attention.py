@@ -26,6 +26,7 @@ class _Plan(NamedTuple):
     keep_weights: bool
     keyed: bool  # the keys are not the values
     queried: bool  # the queries are the keys
+    plain: bool  # no edge weights and no dropout
 
     def run(self, which: Any, inputs: tuple[Tensor, ...], *operands: Any) -> None:
         value, key = inputs[:2]
@@ -33,6 +34,7 @@ class _Plan(NamedTuple):
         widths = value.shape[2], key.shape[2]
         scalars = self.pattern.shape[0] * self.queried, *widths, self.constant, *self.noise
         constants = {"PASS": which.value, "SCORE": self.kind, "KEYED": self.keyed}
+        constants["PLAIN"] = self.plain
         constants |= tiling(value, *widths, whole=True)
         work = schedule(self.pattern.transposed[0] if by_column else self.pattern, value)
         groups = value.shape[1], loops.SUMS.value
@@ -61,9 +63,9 @@ class _Attend(torch.autograd.Function):
         plan, inputs = ctx.plan, ctx.saved_tensors
         if gradients[0] is None:
             return (None,) * len(ctx.needs_input_grad)
-        (value, key, query, _, _, weight), pattern = inputs[:6], plan.pattern
+        (value, key, query), pattern = inputs[:3], plan.pattern
         gradient, rows = incoming(gradients[0]), pattern.shape[0]
-        d_used = optional(incoming(gradients[1]) if plan.keep_weights else None, value)
+        d_used = incoming(gradients[1]) if plan.keep_weights else None
         *_, for_key_vector, for_query_vector, for_weight, for_bias = ctx.needs_input_grad
 
         d_key = torch.empty_like(key)
@@ -78,7 +80,7 @@ class _Attend(torch.autograd.Function):
         d_value = torch.empty_like(value) if plan.keyed else d_key
         to_vector = floats(key, *key.shape) if for_key_vector else None
         d_weights = floats(value, len(pattern.indices), value.shape[1]) if for_weight else None
-        by_entry = len(weight) or plan.noise[1] or plan.keep_weights
+        by_entry = plan.keep_weights or not plan.plain
         order = optional(origins(pattern, key) if by_entry else None, key, torch.int32)
         outputs = d_value, d_key, optional(to_vector, key), d_weights
         plan.run(loops.BACKWARD_COLUMNS, inputs, gradient, d_used, order, *outputs)
@@ -102,7 +104,7 @@ def attend(
     keep_weights: bool,
 ) -> tuple[Tensor, Tensor]:
     state, rest = unpacked(noise, value)
-    roles = score.key is not value, score.query is score.key
+    roles = score.key is not value, score.query is score.key, weight is None and not noise[1]
     plan = _Plan(csr.pattern, KINDS[type(score)], float(score[-1]), rest, keep_weights, *roles)
     operands = value, score.key, score.query, *vectors_of(score), weight, bias
     result: tuple[Tensor, Tensor] = _Attend.apply(plan, state, *operands)

@@ -3,7 +3,8 @@
 A lane works on one head of one node. The forward pass keeps a running softmax, and leaves four
 `stats` for each row and head, from which later passes work the weights out again: the highest
 score, the inverse of the sum, the query's term and, after `backward_rows`, the mean gradient of
-the weights. `KEYED` says that the keys are not the values, and must be fetched too.
+the weights. `KEYED` says that the keys are not the values, and must be fetched too;
+`PLAIN`, that there are no edge weights and no dropout.
 """
 
 from typing import Any, NamedTuple
@@ -60,7 +61,7 @@ class Call(NamedTuple):
 
 @helper
 def _at(call: Call, x: Pointer, node: Tile, channels: int) -> Pointer:
-    return x + (node * call.lanes.groups + call.lanes.group) * channels + call.channel
+    return x + (call.lanes.group * channels + call.channel) + node * (call.lanes.groups * channels)
 
 
 @helper
@@ -76,7 +77,7 @@ def _write(call: Call, x: Pointer, channels: int, result: Tile) -> None:
 
 @helper
 def _stats(call: Call, row: Tile) -> Pointer:
-    return call.stats + 4 * (row * call.lanes.groups + call.lanes.group)
+    return call.stats + 4 * call.lanes.group + row * (4 * call.lanes.groups)
 
 
 @helper
@@ -88,11 +89,24 @@ def _source(call: Call, node: Tile, live: Tile, SCORE: tl.constexpr, KEYED: tl.c
 
 
 @helper
-def _entry(call: Call, entry: Tile, live: Tile) -> tuple[Tile, Tile, Tile]:
+def _entry(call: Call, entry: Tile, live: Tile, PLAIN: tl.constexpr) -> tuple[Tile, Tile, Tile]:
     """An entry's place among [entries, heads], its weight (0 if not live) and its dropout mask."""
     place = entry.to(tl.int64) * call.lanes.groups + call.lanes.group
-    weight = tl.load(call.weights + entry, mask=live & given(call.weights), other=1)
-    return place, tl.where(live, weight, 0.0), mask_at(place, call.seed, call.threshold, call.scale)
+    if PLAIN:
+        weight, kept = 1.0, 1.0
+    else:
+        weight = tl.load(call.weights + entry, mask=live & given(call.weights), other=1)
+        kept = mask_at(place, call.seed, call.threshold, call.scale)
+    return place, tl.where(live, weight, 0.0), kept
+
+
+@helper
+def _d_share(upstream: Tile, value: Tile, d_used: Pointer, place: Tile, live: Tile) -> Tile:
+    """The gradient of the weight that an entry used. `d_used` is None unless that was returned."""
+    gradient = across(upstream * value)
+    if d_used is not None:
+        gradient += read(d_used + place, live)
+    return gradient
 
 
 @helper
@@ -137,7 +151,12 @@ def _whole_row(call: Call, highest: Tile, total: Tile, result: Tile, BLOCK: tl.c
 
 @helper
 def _forward(
-    call: Call, operands: Several, SCORE: tl.constexpr, KEYED: tl.constexpr, UNROLL: tl.constexpr
+    call: Call,
+    operands: Several,
+    SCORE: tl.constexpr,
+    KEYED: tl.constexpr,
+    PLAIN: tl.constexpr,
+    UNROLL: tl.constexpr,
 ) -> None:
     bias, out = operands
     lanes = call.lanes
@@ -148,7 +167,7 @@ def _forward(
     for step in tl.range(lanes.steps, loop_unroll_factor=UNROLL):
         entry, live, node = visit(lanes, step)
         value, key, key_term = _source(call, node, live, SCORE, KEYED)
-        _, weight, kept = _entry(call, entry, live)
+        _, weight, kept = _entry(call, entry, live, PLAIN)
         score = scored(query, term, key, key_term, call.key_vector, call.constant, SCORE)[0]
         score = tl.where(weight != 0, score, _LOWEST)
         highest, total, result = _merged(
@@ -172,13 +191,15 @@ def _target(call: Call, row: Tile, live: Tile) -> Any:
 
 
 @helper
-def _weights(call: Call, operands: Several, SCORE: tl.constexpr, KEYED: tl.constexpr) -> None:
+def _weights(
+    call: Call, operands: Several, SCORE: tl.constexpr, KEYED: tl.constexpr, PLAIN: tl.constexpr
+) -> None:
     lanes = call.lanes
     query, highest, inverse, term = _target(call, lanes.row, lanes.valid)
     for step in range(lanes.steps):
         entry, live, node = visit(lanes, step)
         _, key, key_term = _source(call, node, live, SCORE, KEYED)
-        place, weight, kept = _entry(call, entry, live)
+        place, weight, kept = _entry(call, entry, live, PLAIN)
         score = scored(query, term, key, key_term, call.key_vector, call.constant, SCORE)[0]
         used = _softmax(score, highest, inverse, live) * weight * kept
         tl.store(operands[0] + place, used, mask=live)
@@ -186,7 +207,12 @@ def _weights(call: Call, operands: Several, SCORE: tl.constexpr, KEYED: tl.const
 
 @helper
 def _backward_rows(
-    call: Call, operands: Several, SCORE: tl.constexpr, KEYED: tl.constexpr, UNROLL: tl.constexpr
+    call: Call,
+    operands: Several,
+    SCORE: tl.constexpr,
+    KEYED: tl.constexpr,
+    PLAIN: tl.constexpr,
+    UNROLL: tl.constexpr,
 ) -> None:
     """A score's gradient is share * (d_share - mean). The mean is known only after the loop."""
     gradient, d_used, d_query, to_vector = operands
@@ -199,10 +225,10 @@ def _backward_rows(
     for step in tl.range(lanes.steps, loop_unroll_factor=UNROLL):
         entry, live, node = visit(lanes, step)
         value, key, key_term = _source(call, node, live, SCORE, KEYED)
-        place, weight, kept = _entry(call, entry, live)
+        place, weight, kept = _entry(call, entry, live, PLAIN)
         score, slope = scored(query, term, key, key_term, call.key_vector, call.constant, SCORE)
         share = _softmax(score, highest, inverse, live) * weight
-        d_share = kept * (across(upstream * value) + read(d_used + place, live & given(d_used)))
+        d_share = kept * _d_share(upstream, value, d_used, place, live)
         mean += share * d_share
         pulled += share * d_share * slope
         plain += share * slope
@@ -223,6 +249,7 @@ def _backward_columns(
     queried: int,
     SCORE: tl.constexpr,
     KEYED: tl.constexpr,
+    PLAIN: tl.constexpr,
     UNROLL: tl.constexpr,
 ) -> None:
     """Runs over the transpose. The first `queried` rows of `d_key` hold a gradient to add to."""
@@ -236,10 +263,10 @@ def _backward_columns(
         upstream = _fetch(call, gradient, row, call.channels, live)
         query, highest, inverse, query_term = _target(call, row, live)
         origin = tl.load(origins + entry, mask=live & given(origins), other=0)
-        place, weight, kept = _entry(call, origin, live)
+        place, weight, kept = _entry(call, origin, live, PLAIN)
         score, slope = scored(key, term, query, query_term, call.key_vector, call.constant, SCORE)
         share = _softmax(score, highest, inverse, live)
-        d_share = kept * (across(upstream * value) + read(d_used + place, live & given(d_used)))
+        d_share = kept * _d_share(upstream, value, d_used, place, live)
         d_weight = share * (d_share - read(_stats(call, row) + 3, live))
         if d_weights is not None:  # a variant of its own, since a store here slows the loop
             tl.store(d_weights + place, d_weight, mask=live)
@@ -277,6 +304,7 @@ def attention(
     PASS: tl.constexpr,
     SCORE: tl.constexpr,
     KEYED: tl.constexpr,
+    PLAIN: tl.constexpr,
     LANES: tl.constexpr,
     BLOCK: tl.constexpr,
     VECTOR: tl.constexpr,
@@ -293,10 +321,10 @@ def attention(
         seeded(state, call_number), threshold, scale,
     )  # fmt: skip
     if PASS == FORWARD:
-        _forward(call, operands, SCORE, KEYED, UNROLL)
+        _forward(call, operands, SCORE, KEYED, PLAIN, UNROLL)
     elif PASS == WEIGHTS:
-        _weights(call, operands, SCORE, KEYED)
+        _weights(call, operands, SCORE, KEYED, PLAIN)
     elif PASS == BACKWARD_ROWS:
-        _backward_rows(call, operands, SCORE, KEYED, UNROLL)
+        _backward_rows(call, operands, SCORE, KEYED, PLAIN, UNROLL)
     else:
-        _backward_columns(call, operands, queried, SCORE, KEYED, UNROLL)
+        _backward_columns(call, operands, queried, SCORE, KEYED, PLAIN, UNROLL)

@@ -17,7 +17,7 @@ Scalar: TypeAlias = tl.tensor
 Tile: TypeAlias = tl.tensor  # [lanes, channels], or [lanes, 1] for one number a lane
 Several: TypeAlias = tl.tuple
 
-_TILE = 1024  # numbers; eight for each of 128 threads
+_TILE = 512  # numbers; four for each of 128 threads
 _WARPS = 4
 # With fewer lanes than threads, Triton loads a lane's index in each thread that needs it, and
 # does not pass it through shared memory.
@@ -92,7 +92,7 @@ def tiling(like: Tensor, *widths: int, whole: bool = False) -> dict[str, int]:
     vector = next(
         size for size in (16 // like.element_size(), 4, 1) if not any(w % size for w in widths)
     )
-    lanes, warps = max(min(_TILE // block, _MOST_LANES), 1), min(max(block // 256, _WARPS), 16)
+    lanes, warps = max(min(_TILE // block, _MOST_LANES), 1), min(max(block // 128, _WARPS), 16)
     return {"LANES": lanes, "BLOCK": block, "VECTOR": vector, "num_warps": warps}
 
 

@@ -37,7 +37,7 @@ _LONGEST_SHORT = 128
 def _limits(entries: int) -> tuple[int, int]:
     """The longest row for one lane, and for one program. Neither may outlast the rest."""
     short = min(max(entries >> 15, 16), _LONGEST_SHORT)
-    return short, max(64 * short, 2048)
+    return short, 2048 if entries < 1 << 20 else 1024  # small graphs are spared a launch
 
 
 def _tasks(pattern: Pattern) -> tuple[Array, int, int]:

@@ -14,7 +14,7 @@ from gcnlab import Graph, InputError, Model, Spec, generate, preset
 from gcnlab.data.targets import numeric_target
 from gcnlab.models import View
 from gcnlab.models.foreign import pin_mean_degree
-from gcnlab.spec.components import COMPONENTS
+from gcnlab.spec.kinds import SPECIAL
 from gcnlab.spec.spec import choices
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
@@ -43,6 +43,13 @@ VALUES = {key: choices(key) for key in Spec.model_fields} | {
     "dense_weight_decay": [None, 0.1],
     **{key: [0.0, 0.3] for key in Spec.model_fields if key.endswith("dropout")},
     **{key: [False, True] for key, field in Spec.model_fields.items() if field.annotation is bool},
+}
+# These need more than one pass over a plain graph, and are tested with what they act on.
+ELSEWHERE = {"batch_size", "fanout", "bases", "blocks", "pooled", "decoder", "negatives", "penalty"}
+VALUES = {
+    key: [value for value in values if (key, value) not in SPECIAL]
+    for key, values in VALUES.items()
+    if key not in ELSEWHERE
 }
 STOPPING_KEYS = {"patience", "stop"}  # they choose an epoch; see the training tests
 
@@ -223,7 +230,7 @@ def test_the_order_of_the_block(residual, residual_position, norm_position):
     torch.testing.assert_close(model(x, EDGES), inputs[-1])
 
 
-@pytest.mark.parametrize("aggregate", sorted(COMPONENTS["aggregate"].keys() - {"none"}))
+@pytest.mark.parametrize("aggregate", sorted({*VALUES["aggregate"]} - {"none"}))
 def test_edge_weights_act_in_every_aggregator(aggregate):
     model, x = random_model(Spec(aggregate=aggregate, hidden=8))
     ones = torch.ones(EDGES.shape[1])

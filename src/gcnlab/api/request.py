@@ -10,6 +10,7 @@ from gcnlab.data import Dataset, load
 from gcnlab.data.splits import FixedSplits
 from gcnlab.errors import InputError
 from gcnlab.spec import Spec, load_plugin, preset
+from gcnlab.spec.kinds import KINDS, ProblemKind
 from gcnlab.spec.plan import DEFAULT_CONTROLS, Plan, is_plan, read_plan
 from gcnlab.spec.spec import canonical_keys
 from gcnlab.spec.text import parse_changes
@@ -70,18 +71,31 @@ def make_request(
     if preset_name and isinstance(base, Spec):
         raise InputError("give a preset or a whole Spec as the baseline, not both")
     name = data.name if isinstance(data, Dataset) else data if isinstance(data, str) else None
-    start = preset(preset_name, name) if preset_name else Spec(**plan.baseline)
-    baseline = start.but(**typed_changes(start, base or {}))
-
+    published = preset(preset_name, name) if preset_name else None
     swept = canonical_keys(plan.sweep) | canonical_keys(_sweep(sweep))
-    changes, factories = _variants(baseline, variants)
-    if variants is None and plan.variants is None:
-        changes = standard_variants(baseline, swept)
-    plan = plan.but(
-        baseline=baseline.settings(), sweep=swept, variants=(plan.variants or {}) | changes
-    )
-    check_variants(plan, factories)
+    named = _named(variants)
+    for given in (plan.baseline, base or {}, *named.values()):  # before a long wait for the data
+        if not callable(given):
+            Spec.require_valid(typed_changes(Spec(), given))
+
     loaded = load(data, **data_options)
+    kind = KINDS[loaded.kind]
+    start = published or kind.baseline(name).but(**plan.baseline)
+    baseline = kind.completed(start)
+    baseline = baseline.but(**_changes(kind, baseline, base or {}))
+    factories = {name: given for name, given in named.items() if callable(given)}
+    changes = {
+        n: _changes(kind, baseline, given) for n, given in named.items() if n not in factories
+    }
+    if variants is None and plan.variants is None:
+        changes = standard_variants(kind, baseline, swept)
+    plan = plan.but(
+        baseline=baseline.settings(),
+        sweep=swept,
+        variants=(plan.variants or {}) | changes,
+        controls=kind.chosen_controls(plan.controls),
+    )
+    check_variants(kind, plan, factories)
     plan = plan.but(only_split=_only_split(plan, loaded, tuning=searching or plan.tune > 0))
     return Request(plan.model_copy(update={"data": loaded.options}), loaded, factories, folder)
 
@@ -122,19 +136,15 @@ def typed_changes(start: Spec, given: Changes) -> dict[str, Any]:
     return canonical_keys({key: _plain(value) for key, value in typed.items()})
 
 
-def _variants(
-    baseline: Spec, variants: Variants | None
-) -> tuple[dict[str, dict[str, Any]], dict[str, Any]]:
-    """Each variant's changes from the baseline, and the user's own factories."""
+def _changes(kind: ProblemKind, start: Spec, given: Changes) -> dict[str, Any]:
+    return typed_changes(start, kind.completed(given) if isinstance(given, Spec) else given)
+
+
+def _named(variants: Variants | None) -> dict[str, Any]:
+    """Each variant's changes, or the user's own factory, by name."""
     if not isinstance(variants, Mapping):
         texts = [variants] if isinstance(variants, str) else list(variants or ())
         if not all(isinstance(text, str) for text in texts):
             raise InputError("give variants as texts such as 'residual=add', or in a dict by name")
         variants = {text: text for text in texts}
-    changes, factories = {}, {}
-    for name, variant in variants.items():
-        if callable(variant):
-            factories[str(name)] = variant
-        else:
-            changes[str(name)] = typed_changes(baseline, variant)
-    return changes, factories
+    return {str(name): variant for name, variant in variants.items()}

@@ -48,16 +48,32 @@ def predict(
     embeddings: Annotated[
         bool, Option("--embeddings", help="Add each node's last hidden features.")
     ] = False,
+    query: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="What to answer, such as HEAD,RELATION,? for triples."),
+    ] = None,
+    queries: Annotated[
+        Path | None, Option(metavar="FILE", help="A table with a query in each row.")
+    ] = None,
+    top: Annotated[int | None, Option(metavar="K", help="Answers for each query (10).")] = None,
+    keep_known: Annotated[
+        bool, Option("--keep-known", help="Also list answers that the data already holds.")
+    ] = False,
     plugin: options.Plugins = None,
     **given: Any,
 ) -> None:
-    """Score the nodes of a graph with an exported model."""
+    """Score the nodes of a graph, or answer queries on it, with an exported model."""
+    from gcnlab.data.readers.triples import part_files
     from gcnlab.data.tables import write_table
 
     typed = data_options(given)
-    inputs = [model, data, *(text[1:] for text in only or () if text.startswith("@"))]
+    if query and queries:
+        raise InputError("give either --query or --queries, not both")
+    inputs = [model, data, queries, *(text[1:] for text in only or () if text.startswith("@"))]
     for value in [*typed.values(), plugin]:
         inputs += value if isinstance(value, list) else [value, *str(value).split(",")]
+    if out and out.exists() and data and os.path.isdir(data):  # noqa: PTH112
+        inputs += part_files(Path(data))
     if out and out.exists() and any(_same_file(out, other) for other in inputs):
         raise InputError(f"--out {out} is one of the inputs, and will not be overwritten")
     predictor = gcnlab.load_model(model, plugin or ())
@@ -65,10 +81,13 @@ def predict(
     ids = [one for text in only for one in _listed_ids(text, header)] if only else None
     if ids == []:
         raise InputError("--only lists no id")
-    frame = predictor.predict(data, only=ids, embeddings=embeddings, **typed)
+    asked: dict[str, Any] = {"queries": query or queries, "top": top, "keep_known": keep_known}
+    frame = predictor.predict(data, only=ids, embeddings=embeddings, **asked, **typed)
     write_table(frame, sys.stdout if out is None else out)
     if out is not None:
-        print(f"{out}: {len(frame):,} nodes", file=sys.stderr)
+        print(
+            f"{out}: {len(frame):,} {'answers' if query or queries else 'nodes'}", file=sys.stderr
+        )
 
 
 def _same_file(path: Path, other: object) -> bool:

@@ -21,6 +21,7 @@ _READING = {
     "source": _option(str, "--source", "The edge column where an edge starts.", "COLUMN"),
     "target": _option(str, "--target", "The edge column where an edge ends.", "COLUMN"),
     "weight": _option(str, "--weight", "The edge column of weights.", "COLUMN"),
+    "relation": _option(str, "--relation", "The edge column of relations.", "COLUMN"),
     "features": _option(
         list[str], "--features", "Node columns, an npy, npz or JSON file, or 'structural'.", "WHAT"
     ),
@@ -30,7 +31,7 @@ _READING = {
 }
 _LEARNING = {
     "label": _option(list[str], "--label", "The column to predict; repeat for several.", "COLUMN"),
-    "task": _option(str, "--task", "binary, multiclass, multilabel or numeric.", "KIND"),
+    "task": _option(str, "--task", "binary, multiclass, multilabel, numeric or triples.", "KIND"),
     "roles": _option(
         list[str], "--role", "Read as number, category, date or text, or ignore.", "COLUMN=ROLE"
     ),
@@ -52,7 +53,7 @@ Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Cha
 Preset = Annotated[str | None, Option(metavar="NAME", help="Start from a published setting.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Governs starts, dropout and drawn splits.")]
 Metric = Annotated[
-    str | None, Option(metavar="NAME", help="accuracy, macro_f1, roc_auc, micro_f1 or r2.")
+    str | None, Option(metavar="NAME", help="Such as accuracy, macro_f1, roc_auc, r2 or mrr.")
 ]
 OnlySplit = Annotated[
     int | None, Option(metavar="N", help="Stay within this one of the data's own splits.")

@@ -12,6 +12,7 @@ from gcnlab.data.dataset import Column, Dataset
 from gcnlab.data.edges import clean_edges
 from gcnlab.data.raw import Array, Note
 from gcnlab.data.targets import Target
+from gcnlab.spec.kinds import KINDS
 
 _DISAGREEMENT = 0.1  # of two similar models, as a share of test nodes: a rule of thumb
 _USEFUL_RESOLUTION = 0.03
@@ -57,6 +58,9 @@ class DataCheck:
     split_sizes: tuple[int, int, int] | None = None
     resolution: float | None = None  # roughly the smallest difference that a study can show
     enough_labels: bool = False
+    kind: str = "nodes"  # of problem
+    relations: int = 0
+    relation_sizes: dict[str, int] | None = None  # in edges, or in triples
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
@@ -65,17 +69,15 @@ class DataCheck:
 
     def lines(self, short: bool = False) -> list[str]:
         """Plain text: all of it, or only what the reader of a study must know."""
-        kind = "directed " * self.directed + "weighted " * self.weighted
-        counts = ((self.features, "features"), (self.structural_features, "structural features"))
-        features = " and ".join(f"{count:,} {what}" for count, what in counts if count)
-        lines = [f"{self.name}: {self.nodes:,} nodes, {self.edges:,} {kind}edges, {features}"]
-        rows = [("label", self._label_text())]
-        if self.class_sizes and not short:
-            by_size = sorted(self.class_sizes.items(), key=lambda item: -item[1])
-            rows.append(("sizes", _some([f"{name} {size:,}" for name, size in by_size], 15)))
+        lines, rows = [f"{self.name}: {self._size_text()}"], [self._task_row()]
+        for key, sizes in (("sizes", self.class_sizes), ("relations", self.relation_sizes)):
+            if sizes and not short:
+                by_size = sorted(sizes.items(), key=lambda item: -item[1])
+                shown = 15 if key == "sizes" else 5
+                rows.append((key, _some([f"{name} {size:,}" for name, size in by_size], shown)))
         if self.split_sizes:
-            sizes = "{:,} train, {:,} validate, {:,} test".format(*self.split_sizes)
-            rows.append(("split", f"{self.split}: {sizes}"))
+            parts = "{:,} train, {:,} validate, {:,} test".format(*self.split_sizes)
+            rows.append(("split", f"{self.split}: {parts}"))
         if self.label and not (short and self.enough_labels):
             rows.append(("power", self._power_text()))
         if not short:
@@ -87,6 +89,20 @@ class DataCheck:
                 rows.append(("note", note.text(short)))
         lines += [f"  {key:<10}{text}" for key, text in rows]
         return lines if short else lines + self._column_lines()
+
+    def _size_text(self) -> str:
+        if self.kind == "triples":
+            triples = sum((self.relation_sizes or {}).values())
+            return f"{self.nodes:,} entities, {self.relations:,} relations, {triples:,} triples"
+        kind = "directed " * self.directed + "weighted " * self.weighted
+        types = f" of {self.relations:,} relations" * bool(self.relations)
+        counts = ((self.features, "features"), (self.structural_features, "structural features"))
+        features = " and ".join(f"{count:,} {what}" for count, what in counts if count)
+        return f"{self.nodes:,} nodes, {self.edges:,} {kind}edges{types}, {features}"
+
+    def _task_row(self) -> tuple[str, str]:
+        question = KINDS[self.kind].question
+        return ("task", question) if question else ("label", self._label_text())
 
     def _label_text(self) -> str:
         if self.label is None:
@@ -104,7 +120,7 @@ class DataCheck:
             return f"enough labels to tell variants apart; {gap}"
         needed = self.split_sizes[2] * (self.resolution / _USEFUL_RESOLUTION) ** 2
         useful = f"{100 * _USEFUL_RESOLUTION:g} points need about {round(needed + 5, -1):,.0f}"
-        return f"few labels: {gap}; {useful} test nodes"
+        return f"few labels: {gap}; {useful} test {KINDS[self.kind].items}"
 
     def _graph_rows(self) -> list[tuple[str, str]]:
         degrees = self.degrees
@@ -145,7 +161,12 @@ def check(dataset: Dataset) -> DataCheck:
     top = degree[-max(len(degree) // 100, 1) :].sum() / max(degree.sum(), 1)
     structural = dataset.recipe.features.structural
     facts = _label_facts(dataset, dataset.target) if dataset.target else {}
+    if typed := dataset.typed:
+        sizes = np.bincount(typed.types, minlength=typed.num_relations) // (2 - typed.directed)
+        facts["relation_sizes"] = dict(zip(typed.names, sizes.tolist(), strict=True))
+        facts["relations"] = typed.num_relations
     return DataCheck(
+        kind=dataset.kind,
         name=dataset.name,
         nodes=dataset.num_nodes,
         edges=dataset.edge_index.shape[1] // (1 if dataset.directed else 2),
@@ -159,10 +180,14 @@ def check(dataset: Dataset) -> DataCheck:
         ),
         isolated=int(np.count_nonzero(degree == 0)),
         columns=dataset.columns,
-        notes=dataset.notes + _small_classes(dataset.target),
+        notes=dataset.notes + _small_classes(dataset.target if _labels_nodes(dataset) else None),
         leaks=tuple(note.examples[0] for note in dataset.notes if note.kind == "leak"),
         **facts,
     )
+
+
+def _labels_nodes(dataset: Dataset) -> bool:
+    return KINDS[dataset.kind].items == "nodes"
 
 
 def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
@@ -172,10 +197,11 @@ def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
         "labelled": int(target.labelled.sum()),
         "split": dataset.describe_split(),
     }
-    if target.kind != "numeric":
-        sizes = dict(zip(target.names, target.sizes().tolist(), strict=True))
-        facts |= {"classes": len(sizes), "class_sizes": sizes}
-    facts["homophily"], facts["chance_homophily"] = _homophily(dataset.edge_index, target)
+    if _labels_nodes(dataset):
+        facts["homophily"], facts["chance_homophily"] = _homophily(dataset.edge_index, target)
+        if target.kind != "numeric":
+            sizes = dict(zip(target.names, target.sizes().tolist(), strict=True))
+            facts |= {"classes": len(sizes), "class_sizes": sizes}
     if dataset.splits:
         split = dataset.splits.draw(0, 0)
         facts["split_sizes"] = (len(split.train), len(split.valid), len(split.test))

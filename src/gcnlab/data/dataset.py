@@ -16,7 +16,9 @@ from gcnlab.data.recipe import Recipe
 from gcnlab.data.splits import Splits
 from gcnlab.data.structural import degree_profile
 from gcnlab.data.targets import Target
+from gcnlab.data.typed_edges import TypedEdges
 from gcnlab.errors import InputError
+from gcnlab.spec.kinds import KINDS
 
 if TYPE_CHECKING:
     from gcnlab.graph import Graph
@@ -41,6 +43,7 @@ class Dataset:
     target: Target | None
     recipe: Recipe
     splits: Splits | None = None
+    typed: TypedEdges | None = None  # the edges by relation; of a knowledge graph, its items
     inductive: bool = False
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
@@ -48,6 +51,11 @@ class Dataset:
     columns: tuple[Column, ...] = ()
     notes: tuple[Note, ...] = ()
     options: dict[str, Any] | None = None  # `load(**options)` gives this again
+
+    @property
+    def kind(self) -> str:
+        """Of problem: a key of `spec.kinds.KINDS`."""
+        return self.recipe.kind
 
     @property
     def directed(self) -> bool:
@@ -67,7 +75,8 @@ class Dataset:
     def graph(self) -> Graph:
         from gcnlab.graph import Graph
 
-        return Graph(self.edge_index, self.num_nodes, self.edge_weight)
+        plain = Graph(self.edge_index, self.num_nodes, self.edge_weight)
+        return plain if self.typed is None else self.typed.on(plain)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -77,6 +86,7 @@ class Dataset:
         arrays += [self.edge_index] + ([] if self.edge_weight is None else [self.edge_weight])
         arrays += [target.values, target.labelled] if target else []
         arrays += self.splits.arrays() if self.splits else []
+        arrays += self.typed.arrays() if self.typed else []
         facts = (
             x.shape,
             self.directed,
@@ -93,14 +103,18 @@ class Dataset:
         return digest.hexdigest()[:32]
 
     def split(self, run: int, seed: int) -> Split:
-        """The nodes of one run. Given splits cycle; drawn ones keep their test part."""
+        """The items of one run. Given splits cycle; drawn ones keep their test part."""
         if self.splits is None:
-            raise InputError(f"{self.name} has no labels to learn from; name them with --label")
+            raise InputError(
+                f"{self.name} has no labels to learn from; name them with --label, "
+                "or say --task triples"
+            )
         split = self.splits.draw(run, seed)
-        for part, nodes in vars(split).items():
-            if not len(nodes):
+        for part, items in vars(split).items():
+            if not len(items):
+                missing = f"{part} {KINDS[self.kind].items}"
                 raise InputError(
-                    f"too few labels: the split ({self.describe_split()}) has no {part} nodes"
+                    f"too few labels: the split ({self.describe_split()}) has no {missing}"
                 )
         return split
 
@@ -112,6 +126,8 @@ class Dataset:
     def restricted(self, nodes: Array) -> Dataset:
         """The subgraph on these sorted positions, in which the other nodes leave no trace."""
         nodes = np.asarray(nodes)
+        if KINDS[self.kind].items != "nodes":
+            raise InputError(f"only data whose items are nodes can be restricted, not {self.name}")
         if nodes.dtype.kind not in "iu" or (nodes[1:] <= nodes[:-1]).any():
             raise ValueError("nodes must be positions in ascending order, each once")
         edge_index, kept = induced(self.edge_index, nodes, self.num_nodes)
@@ -127,6 +143,7 @@ class Dataset:
             features=side_by_side(blocks, self.recipe.features.sparse),
             target=self.target and self.target.restricted(nodes),
             splits=self.splits and self.splits.renumbered(renumbering(nodes, self.num_nodes)),
+            typed=self.typed and self.typed.restricted(nodes, self.num_nodes),
             stored_ids=nodes if self.stored_ids is None else self.stored_ids[nodes],
             options=None,
         )
@@ -135,6 +152,11 @@ class Dataset:
         return {key: value for key, value in vars(self).items() if key not in ("graph", "ids")}
 
     def __repr__(self) -> str:
+        if self.kind == "triples" and self.typed:
+            return (
+                f"Dataset({self.name!r}: {self.num_nodes:,} entities, {self.typed.num_relations:,} "
+                f"relations, {len(self.typed.types):,} triples, {self.describe_split()})"
+            )
         edges = self.edge_index.shape[1] // (1 if self.directed else 2)
         label = f"{self.target.kind} {self.target.column!r}" if self.target else "no label"
         return (

@@ -11,6 +11,8 @@ from gcnlab.errors import InputError
 
 MAX_NODES = 500_000_000
 MAX_EDGES = 1_000_000_000  # stored both ways, they still fit 32-bit offsets
+MAX_RELATIONS = 20_000
+MAX_ENTITIES = 1 << 24  # so that a triple fits one 64-bit key, and a rank one float32
 MAX_FEATURES = 10_000_000
 MAX_LABEL_CELLS = 2_000_000_000  # nodes times labels, for multi-label targets
 MAX_ARRAY_BYTES = 32 * 2**30  # one npy file, or an archive once expanded
@@ -33,15 +35,16 @@ def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     refuse_above(expanded, limit, "bytes once expanded", path.name)
 
 
-def check_text_size(path: Path) -> None:
+def check_text_size(path: Path, packed: bool = False) -> None:
     """Gzip's own size field wraps at 4 GiB, so a file that could pass the limit is counted."""
     size, limit = path.stat().st_size, MAX_TEXT_BYTES
     most_that_deflate_expands = 1032
-    if path.suffix.lower() == ".gz" and size * most_that_deflate_expands > FREE_TEXT_BYTES:
-        with path.open("rb") as packed, gzip.open(packed) as stream:
+    packed = packed or path.suffix.lower() == ".gz"
+    if packed and size * most_that_deflate_expands > FREE_TEXT_BYTES:
+        with path.open("rb") as file, gzip.open(file) as stream:
             while size <= limit and stream.read(1 << 24):
                 size = stream.tell()
-                limit = min(MAX_TEXT_BYTES, max(FREE_TEXT_BYTES, MAX_EXPANSION * packed.tell()))
+                limit = min(MAX_TEXT_BYTES, max(FREE_TEXT_BYTES, MAX_EXPANSION * file.tell()))
     if size > limit:
         raise InputError(f"{path.name} expands past the limit of {limit:,} bytes")
 

@@ -17,6 +17,7 @@ from gcnlab.data.recipe import Recipe
 from gcnlab.data.sources import absolute, from_tables, read_source
 from gcnlab.data.splitting import choose_splits
 from gcnlab.data.tables.names import UnknownColumnError
+from gcnlab.data.triples import load_triples, load_triples_with, names_relation, wants_triples
 from gcnlab.data.weights import fit_scale, read_edges
 from gcnlab.errors import InputError
 from gcnlab.spec.plan import is_plan, read_plan
@@ -30,20 +31,24 @@ def load(data: Any = None, **options: Any) -> Dataset:
     `data` is a built-in name, a graph file or folder, a PyG `Data`, a NetworkX graph, a SciPy
     matrix or a `Dataset`. Tables come by `nodes` and `edges`. With none of these, the graph is the
     built-in generated one. The options are the fields of `LoadOptions`: nodes, edges, label, id,
-    source, target, weight, features, directed, task, roles, split, split_seed, time, inductive,
-    encoding, header and row_order.
+    source, target, weight, relation, features, directed, task, roles, split, split_seed, time,
+    inductive, encoding, header and row_order.
     """
     chosen = validated(LoadOptions, {"data": data, **options}, "data option")
     if isinstance(data, Dataset):
         chosen.refuse(*options, because="the data is loaded already; give it to the first load")
         return data
+    if wants_triples(chosen):
+        return load_triples(chosen)
     reading = _start(chosen)
     raw = reading.raw
+    if names_relation(raw, chosen):
+        return load_triples(chosen)
     if raw.directed is False:
         chosen.refuse("directed", because=f"{raw.name} is an undirected graph")
     target = read_target(reading)
     splits, seen = choose_splits(reading, target)
-    edges = read_edges(reading)
+    edges, typed = read_edges(reading)
     features, feature_recipe = fit_features(reading, edges.index, seen)
     if not reading.row_order_acted:
         chosen.refuse("row_order", because="no array is matched to a table's rows")
@@ -62,16 +67,19 @@ def load(data: Any = None, **options: Any) -> Dataset:
         target_kind=target.kind if target else None,
         target_names=target.names if target else (),
         target_column=target.column if target else None,
+        kind="typed-nodes" if typed else "nodes",
+        relation=raw.decisions.get("relation"),
+        relation_names=typed.names if typed else (),
     )
-    given = _plain(chosen.given() | raw.decisions)
-    return _finish(reading, edges, features, recipe, target=target, splits=splits, options=given)
+    rest = {"target": target, "splits": splits, "options": chosen.storable(raw.decisions)}
+    return _finish(reading, edges, features, recipe, typed=typed, **rest)
 
 
 def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     """Reads the same, a grown or another graph just as the one that `recipe` came from.
 
-    Nothing is fitted, and no label is read. The id, source, target and weight columns have their
-    old names, unless these options give new ones.
+    Nothing is fitted, and no label is read. The id, source, target, weight and relation columns
+    have their old names, unless these options give new ones.
     """
     chosen = validated(LoadOptions, {"data": data, **options}, "data option")
     chosen.refuse(*_TRAINING_ONLY, because="it only applies to training")
@@ -89,12 +97,17 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         return load_with(recipe, **_for_scoring(recipe, stored) | options)
     if data is None and not from_tables(chosen):
         raise InputError("no graph to score: give a data argument, or --nodes and --edges")
+    if recipe.kind == "triples":
+        return load_triples_with(recipe, chosen)
+    if recipe.relation is None:
+        chosen.refuse("relation", because="the model was trained without edge types")
     if not recipe.directed:
         chosen.refuse("directed", because="the model was trained on undirected edges")
     if recipe.weight is None:
         chosen.refuse("weight", because="the model was trained without edge weights")
 
     frozen: dict[str, Any] = {"directed": recipe.directed, "weight": recipe.weight}
+    frozen["relation"] = recipe.relation
     if from_tables(chosen):
         frozen |= {"source": recipe.source, "target": recipe.target}
         frozen |= {"id": recipe.id} if chosen.nodes is not None else {}
@@ -102,7 +115,7 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         frozen["id"] = recipe.id
     try:
         reading = _start(chosen.model_copy(update=frozen | chosen.given()))
-        edges = read_edges(reading)
+        edges, typed = read_edges(reading, recipe.relation_names)
     except UnknownColumnError as error:
         for option in frozen.keys() - chosen.given().keys():
             if frozen[option] == error.wanted:
@@ -119,11 +132,12 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     reading.raw.notes = [
         n for n in reading.raw.notes if n.kind not in ("directed", "unused_weight")
     ]
-    return _finish(reading, edges, features, recipe, target=None)
+    return _finish(reading, edges, features, recipe, typed=typed, target=None)
 
 
 def _for_scoring(recipe: Recipe, options: dict[str, Any]) -> dict[str, Any]:
     unused = {*_TRAINING_ONLY, "directed", *([] if recipe.weight else ["weight"])}
+    unused |= {"relation"} if recipe.kind == "nodes" else set()
     return {key: value for key, value in options.items() if key not in unused}
 
 
@@ -156,15 +170,3 @@ def _finish(
         notes=tuple(raw.notes),
         **rest,
     )
-
-
-def _plain(options: dict[str, Any]) -> dict[str, Any] | None:
-    """The options if TOML can hold them all, which it cannot where data came from memory."""
-    options = {key: value for key, value in options.items() if value is not None}
-    for key, value in options.items():
-        if isinstance(value, list | tuple) and key in ("label", "features"):
-            if not all(isinstance(item, str) for item in value):
-                return None
-        elif not isinstance(value, str | int) and key != "roles":
-            return None
-    return {key: options[key] for key in LoadOptions.model_fields if key in options}

@@ -39,6 +39,15 @@ def _gnn_benchmark(name: str, remote: str) -> Source:
     return Source(name, address, {f"{name}.npz": f"{remote}.npz"})
 
 
+def _triples(name: str, archive: str) -> Source:
+    return Source(name, "https://github.com/TimDettmers/ConvE/raw/master/", {archive: archive})
+
+
+TRIPLES = {
+    "fb15k237": _triples("fb15k237", "FB15k-237.tar.gz"),
+    "umls": _triples("umls", "umls.tar.gz"),
+    "kinship": _triples("kinship", "kinship.tar.gz"),
+}
 SOURCES = {
     "cora": _planetoid("Cora"),
     "citeseer": _planetoid("CiteSeer"),
@@ -51,8 +60,15 @@ SOURCES = {
     "ogbn-arxiv": Source(
         "ogbn_arxiv", "http://snap.stanford.edu/ogb/data/nodeproppred/", {"arxiv.zip": "arxiv.zip"}
     ),
+    **TRIPLES,
 }
 NAMES = ("generated", *SOURCES)
+
+
+def known_name(text: str) -> str | None:
+    """The built-in data set that this spells, if any."""
+    name = text.strip().lower().replace("_", "-").replace("fb15k-", "fb15k")
+    return name if name in SOURCES else None
 
 
 def locate(name: str) -> Path:
@@ -63,6 +79,8 @@ def locate(name: str) -> Path:
     for root in roots:
         folder = root / source.folder
         if (folder / "raw" / "edge.csv.gz").exists():  # as OGB's own loader leaves it
+            return folder
+        if name in TRIPLES and (folder / "train.txt").exists():
             return folder
         if all((folder / file).exists() for file in source.files):
             break

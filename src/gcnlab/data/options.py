@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from gcnlab.errors import InputError, unknown
 
-Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "numeric"]
+Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "numeric", "triples"]
 Model = TypeVar("Model", bound=BaseModel)
 
 _TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass"}
@@ -31,12 +31,15 @@ class LoadOptions(BaseModel):
         default=None, description="The edge column where an edge ends."
     )
     weight: bool | str | int | None = Field(default=None, description="The edge column of weights.")
+    relation: bool | str | int | None = Field(
+        default=None, description="The edge column of relations."
+    )
     features: Any = Field(
         default=None, description="Node columns, an npy, npz or JSON file, or 'structural'."
     )
     directed: bool = Field(default=False, description="Send messages from source to target only.")
     task: Kind | None = Field(
-        default=None, description="binary, multiclass, multilabel or numeric."
+        default=None, description="binary, multiclass, multilabel, numeric or triples."
     )
     roles: dict[str, str] | None = Field(
         default=None, description="How to encode named node columns."
@@ -73,9 +76,9 @@ class LoadOptions(BaseModel):
         """A pandas index, such as `frame.columns[2:]`."""
         return value.tolist() if hasattr(value, "get_indexer") else value
 
-    @field_validator("weight")
+    @field_validator("weight", "relation")
     @classmethod
-    def _false_is_no_weight(cls, value: Any) -> Any:
+    def _false_is_none(cls, value: Any) -> Any:
         return None if value is False else value
 
     @field_validator("task", mode="before")
@@ -97,6 +100,17 @@ class LoadOptions(BaseModel):
             if value is not None and (field.default is None or value != field.default):
                 found[name] = value
         return found
+
+    def storable(self, decisions: Mapping[str, Any]) -> dict[str, Any] | None:
+        """With what was decided, if TOML can hold it all: not where data came from memory."""
+        options = {k: v for k, v in (self.given() | dict(decisions)).items() if v is not None}
+        for key, value in options.items():
+            if isinstance(value, list | tuple) and key in ("label", "features"):
+                if not all(isinstance(item, str) for item in value):
+                    return None
+            elif not isinstance(value, str | int) and key != "roles":
+                return None
+        return {key: options[key] for key in type(self).model_fields if key in options}
 
     def refuse(self, *names: str, because: str) -> None:
         """Raises if one of these options was given, since it would be silently ignored."""

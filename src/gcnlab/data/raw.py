@@ -62,5 +62,6 @@ class RawGraph:
     decisions: dict[str, Any] = field(default_factory=dict)  # `load` options that were inferred
     positional: bool = False  # row i of an array file means node i, whatever the ids
     edge_values: Array | None = None  # for formats that have a weight slot
+    edge_types: Array | None = None  # likewise, for a relation
     directed: bool | None = None  # what the format says of itself, if anything
     published: bool = False  # a built-in data set, whose features stay exactly as stored

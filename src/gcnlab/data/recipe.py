@@ -48,6 +48,10 @@ class Recipe:
     target_kind: Kind | None = None
     target_names: tuple[str, ...] = ()
     target_column: str | None = None
+    kind: str = "nodes"  # of problem: a key of `spec.kinds.KINDS`
+    relation: bool | str | None = None  # a column, or True for a format's own edge types
+    relation_names: tuple[str, ...] = ()
+    entity_names: tuple[str, ...] = ()  # where the model learns a vector for each
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""

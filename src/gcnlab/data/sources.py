@@ -69,13 +69,12 @@ def _read_tables(options: LoadOptions) -> RawGraph:
 
 
 def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
-    name = text.strip().lower().replace("_", "-")
-    if name.partition(":")[0] == generated.NAME:
+    if text.strip().lower().partition(":")[0] == generated.NAME:
         model = generated.BlockModel.parse(text)
         raw = generated.read_generated(model)
         raw.decisions["data"] = model.text()
         return raw
-    if name in named.SOURCES:
+    if name := named.known_name(text):
         raw = _read_path(named.locate(name), options.id)
         raw.name = raw.decisions["data"] = name
         raw.published = True
@@ -139,6 +138,6 @@ def _read_folder(path: Path, id: str | int | None) -> RawGraph:
         if found:
             return _read_path(found[0], id)
     raise InputError(
-        f"{path} is no Planetoid or OGB folder; name a graph file, or give tables with --edges "
-        "and --nodes"
+        f"{path} is no Planetoid, OGB or triples folder; name a graph file, or give tables "
+        "with --edges and --nodes"
     )

@@ -35,7 +35,7 @@ def column_splits(reading: Reading) -> tuple[Split, ...]:
             only_slips = parts.count(None) <= max(1, len(parts) // 20)
             if name.lower() == "split" or (only_slips and {0, 2} <= set(parts)):
                 reading.reserve(name, "split", "it holds train, valid and test")
-                found.append(_split_of(_parts(frame[name], reading.raw.node_origin)))
+                found.append(_split_of(row_parts(frame[name], reading.raw.node_origin)))
     keys = part_keys(free)
     masks = {key: _words(frame[key]) for key in keys if key}
     if keys[0] and len(masks) > 1 and all(set(m) <= YES | NO | {""} for m in masks.values()):
@@ -64,13 +64,13 @@ def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]
         return _from_table(reading, wanted, "the split table"), "the split table"
     if is_pandas(wanted):
         frame, rows = by_node(reading, wanted, "split")
-        parts = _parts(frame.iloc[:, 0], "split")
+        parts = row_parts(frame.iloc[:, 0], "split")
         return (_split_of(np.append(parts, -1)[rows]),), "the given series"
     if not isinstance(wanted, str | int):
         raise InputError("split must be a rule, a column, a file, or a dict of train, valid, test")
     name = reading.raw.decisions["split"] = reading.find(wanted, "--split")
     reading.reserve(name, "split", "given as --split")
-    return (_split_of(_parts(reading.frame[name], reading.raw.node_origin)),), f"column {name}"
+    return (_split_of(row_parts(reading.frame[name], reading.raw.node_origin)),), f"column {name}"
 
 
 def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tuple[Split, ...]:
@@ -118,7 +118,7 @@ def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]
     key = find_column(others, reading.raw.id_column, origin=origin) if others[1:] else others[0]
     rows = reading.rows_by_id(table[key], origin)
     return tuple(
-        _split_of(np.where(rows >= 0, _parts(table[name], origin)[rows], -1))
+        _split_of(np.where(rows >= 0, row_parts(table[name], origin)[rows], -1))
         for name in part_columns
     )
 
@@ -139,7 +139,7 @@ def _words(series: pd.Series) -> Array:
     return np.array([*(text.lower() for text in texts), ""], object)[codes]
 
 
-def _parts(series: pd.Series, origin: str) -> Array:
+def row_parts(series: pd.Series, origin: str) -> Array:
     """0, 1 or 2 for each row's part, and -1 for none."""
     words = _words(series)
     for word in sorted(set(words) - PART_WORDS.keys() - _UNUSED):

@@ -60,7 +60,29 @@ class DrawnSplits:
         return replace(self, test=test[test >= 0], pool=pool[kept], strata=self.strata[kept])
 
 
-Splits = FixedSplits | DrawnSplits
+@dataclass(frozen=True, eq=False)
+class GroupedSplits:
+    """Splits of groups, whose items stay together."""
+
+    of_groups: DrawnSplits
+    groups: Array  # each item's
+
+    @property
+    def description(self) -> str:
+        return self.of_groups.description
+
+    def draw(self, run: int, seed: int) -> Split:
+        parts = vars(self.of_groups.draw(run, seed)).values()
+        return Split(*(np.flatnonzero(np.isin(self.groups, part, kind="table")) for part in parts))
+
+    def arrays(self) -> list[Array]:
+        return [*self.of_groups.arrays(), self.groups]
+
+    def renumbered(self, position: Array) -> GroupedSplits:
+        return replace(self, groups=self.groups[position >= 0])
+
+
+Splits = FixedSplits | DrawnSplits | GroupedSplits
 
 
 def shares_text(shares: Shares) -> str:

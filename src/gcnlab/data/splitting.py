@@ -25,7 +25,7 @@ def choose_splits(reading: Reading, target: Target | None) -> tuple[Splits | Non
     own = reading.raw.splits or column_splits(reading)
     times = _read_times(reading)
     if target is None:
-        if isinstance(options.split, str | int) and not _is_rule(str(options.split)):
+        if isinstance(options.split, str | int) and not is_rule(str(options.split)):
             given_splits(reading, options.split)  # so that a split column is no feature
         return None, None
 
@@ -52,11 +52,8 @@ def _by_options(
     reading: Reading, target: Target, own: tuple[Split, ...], times: Array | None
 ) -> Splits:
     options, decisions = reading.options, reading.raw.decisions
-    wanted = options.split
-    if isinstance(wanted, tuple | list) and all(isinstance(v, int | float) for v in wanted):
-        wanted = "/".join(map(str, wanted))
-    text = wanted.strip().lower() if isinstance(wanted, str) else ""
-    shares = _parse_shares(text)
+    wanted, text = options.split, rule_text(options.split)
+    shares = parse_shares(text)
 
     if times is not None:
         if wanted is not None and not _SHARES.fullmatch(text):
@@ -83,12 +80,19 @@ def _by_options(
     return _checked(reading, given, target, f"from {origin}")
 
 
-def _is_rule(text: str) -> bool:
+def rule_text(split: object) -> str:
+    """The `split` option as text, or nothing if it is none."""
+    if isinstance(split, tuple | list) and all(isinstance(v, int | float) for v in split):
+        return "/".join(map(str, split))
+    return split.strip().lower() if isinstance(split, str) else ""
+
+
+def is_rule(text: str) -> bool:
     text = text.strip().lower()
-    return text == "own" or bool(_parse_shares(text) or _PER_CLASS.fullmatch(text))
+    return text == "own" or bool(parse_shares(text) or _PER_CLASS.fullmatch(text))
 
 
-def _parse_shares(text: str) -> Shares | None:
+def parse_shares(text: str) -> Shares | None:
     if text in ("stratified", "random"):
         return DEFAULT_SHARES
     if not _SHARES.fullmatch(text):

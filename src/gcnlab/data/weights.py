@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 
 import numpy as np
 
@@ -10,25 +11,37 @@ from gcnlab.data import limits
 from gcnlab.data.edges import Edges, clean_edges, induced
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
+from gcnlab.data.typed_edges import TypedEdges, as_trained, clean_typed_edges, read_types
 from gcnlab.errors import InputError
 
 _WEIGHT_NAME = re.compile(r"weight|strength|count|^w$|^value$", re.IGNORECASE)
 
 
-def read_edges(reading: Reading) -> Edges:
+def read_edges(
+    reading: Reading, relations: tuple[str, ...] | None = None
+) -> tuple[Edges, TypedEdges | None]:
+    """The edges, and with `--relation` the same by type: by these `relations`, if given."""
     raw, options = reading.raw, reading.options
     limits.refuse_above(len(raw.source), limits.MAX_EDGES, "edges", raw.edge_origin)
     if raw.directed and not options.directed:
         reading.note("directed", "the edges are stored with a direction; --directed keeps it")
-    edges = clean_edges(
-        raw.source,
-        raw.target,
-        _read_weights(reading),
-        directed=options.directed and raw.directed is not False,
-        describe=lambda edge: _describe(reading, edge),
-    )
-    raw.notes += edges.notes
-    return edges
+    found = None if options.relation is None else read_types(raw, options.relation)
+    weights, directed = _read_weights(reading), options.directed and raw.directed is not False
+    describe = partial(_describe, reading)
+    edges = clean_edges(raw.source, raw.target, weights, directed=directed, describe=describe)
+    if found is None:
+        raw.notes += edges.notes
+        return edges, None
+    types, names = found
+    if relations is not None:
+        types = as_trained(types, names, relations, raw.notes)
+    elif not len(names):
+        raise InputError(f"--relation cannot act: {raw.edge_origin} has no edges")
+    elif directed:
+        reading.note("inverse", "aggregate=rgcn also sends messages back, by inverse relations")
+    # A pair that has several relations is no repeat.
+    raw.notes += (note for note in edges.notes if note.kind != "repeated_edges")
+    return edges, clean_typed_edges(raw, types, relations or tuple(names), weights, directed)
 
 
 def fit_scale(edges: Edges, num_nodes: int, seen: Array | None) -> float | None:
@@ -85,6 +98,7 @@ def _read_weights(reading: Reading) -> Array | None:
 def _mention_unused(reading: Reading) -> None:
     raw = reading.raw
     names = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
+    names = [name for name in names if name != raw.decisions.get("relation")]
     if raw.edge_values is not None and (raw.edge_values != 1).any():
         names.append("weight")
     if names:

@@ -19,7 +19,7 @@ from gcnlab.spec import Spec
 class Block(Layer):
     """The graph layer of this `width`, after those whose input widths are `earlier`[:-1]."""
 
-    def __init__(self, spec: Spec, earlier: list[int], width: int) -> None:
+    def __init__(self, spec: Spec, earlier: list[int], width: int, relations: int) -> None:
         super().__init__()
         hidden = len(earlier) <= spec.hidden_blocks
         reads_features = len(earlier) == 1 and not spec.input_linear
@@ -28,12 +28,13 @@ class Block(Layer):
         self.conv: nn.Module = (
             Conv(build_mix(spec, width), None, bias=False)
             if mapped or not spec.transform
-            else build_conv(spec, (earlier[-1], width), is_output=not hidden)
+            else build_conv(spec, (earlier[-1], width), not hidden, relations)
         )
         self.hops = int(spec.aggregate != "none")
         self.skip = build_skip(spec, earlier, width, mapped)
         self.skip_position = spec.residual_position if self.skip is not None else None
-        self.norm, self.norm_hops = build_norm(spec, width) if hidden else (None, None)
+        normed = len(earlier) <= spec.normed_blocks
+        self.norm, self.norm_hops = build_norm(spec, width) if normed else (None, None)
         self.norm_position = spec.norm_position if self.norm is not None else None
         self.activation = ACTIVATIONS[spec.activation] if hidden else None
         late = "after_activation" in (self.skip_position, self.norm_position)

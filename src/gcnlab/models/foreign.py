@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab.errors import InputError
-from gcnlab.graph import Graph
+from gcnlab.graph import Graph, TypedGraph
 from gcnlab.models.network import Network
 from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
 
@@ -58,13 +58,15 @@ class Adapter(nn.Module):
         self._extras = [
             name for name in needed[1:] if name in ("batch", "edge_attr", "edge_weight")
         ]
+        self._needs_types = "edge_type" in needed
         open_ended = any(p.kind is p.VAR_POSITIONAL for p in parameters)
         self._takes_data = names[:1] in (["data"], ["batch"])
         self._takes_edges = (
             open_ended or len(needed) - len(self._extras) > 1 or "edge_index" in names
         )
         whole = self._takes_data or "graph" in names
-        self.ignores_weights = self._takes_edges and not whole and "edge_weight" not in names
+        weighs = "edge_weight" in names and "edge_type" not in names
+        self.ignores_weights = self._takes_edges and not whole and not weighs
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
         # Features are shared by every run, and the module may edit its input in place.
@@ -79,6 +81,11 @@ class Adapter(nn.Module):
     def _call(self, x: Tensor, graph: Graph) -> Any:
         if "graph" in self._names:
             return self.module(x, graph=graph)
+        if isinstance(graph, TypedGraph) and "edge_type" in self._names:
+            edge_index, edge_type = graph.typed_tensors(x.device)
+            return self.module(x, edge_index, edge_type=edge_type)
+        if self._needs_types:
+            raise InputError(f"{self.name} takes edge_type; name that column with --relation")
         edge_index, weight = graph.tensors(x.device)
         parts = {"edge_weight": weight, "edge_attr": None, "batch": edge_index.new_zeros(len(x))}
         if self._takes_data:

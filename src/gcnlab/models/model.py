@@ -3,13 +3,15 @@
 from collections.abc import Callable
 from functools import reduce
 from itertools import zip_longest
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 
 from gcnlab import ops
 from gcnlab.errors import InputError
-from gcnlab.graph import Graph, ReceptiveField, as_graph
+from gcnlab.graph import Graph, ReceptiveField, TypedGraph, as_graph
+from gcnlab.graph.typed import relations_of
 from gcnlab.models.block import Block
 from gcnlab.models.foreign import Adapter
 from gcnlab.models.network import Network, derive_seed
@@ -31,10 +33,18 @@ class Model(Network):
     """Maps (x, edge_index or graph) to [nodes, out_channels] scores.
 
     Each layer starts from (seed, its name), so two specs share the start of what they share.
+    With `aggregate=rgcn` it needs the number of `relations`, and is called with `edge_type`.
     """
 
-    def __init__(self, spec: Spec, in_channels: int, out_channels: int, seed: int = 0) -> None:
+    def __init__(
+        self, spec: Spec, in_channels: int, out_channels: int, seed: int = 0, relations: int = 0
+    ) -> None:
         super().__init__()
+        if spec.layers == 0:
+            raise InputError("layers=0 leaves no graph layer to build")
+        self.relations = relations if spec.aggregate == "rgcn" else 0
+        if spec.aggregate == "rgcn" and relations < 1:
+            raise InputError("aggregate=rgcn needs `relations`, the number of edge types")
         self.spec, self.in_channels, self.seed = spec, in_channels, seed
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)  # for user modules that cannot be reset
@@ -42,8 +52,9 @@ class Model(Network):
         self._output_dropout = spec.dropout
         self._fuse_dropout()
         self._foreign = any(isinstance(module, Adapter) for module in self.modules())
-        self.is_static = not (self._foreign or spec.edge_dropout)
-        self.takes_sparse = spec.input_linear or spec.component("aggregate").widths < 2
+        self.is_static = not (self._foreign or spec.edge_dropout or self.relations)
+        aggregator = spec.component("aggregate")
+        self.takes_sparse = spec.input_linear or aggregator.build is None or aggregator.widths < 2
         self._hops = sum(block.hops + (block.norm_hops or 0) for block in self._blocks)
         self._start = {
             name: parameter.detach().clone()
@@ -60,7 +71,7 @@ class Model(Network):
         self._blocks: list[Block] = []
         for number in range(spec.layers):
             width = spec.hidden if number < spec.hidden_blocks else out_channels
-            self._blocks.append(Block(spec, widths, width))
+            self._blocks.append(Block(spec, widths, width, self.relations))
             widths = [*widths, width]
         self.blocks = nn.ModuleList(self._blocks)
         joined = width * (spec.layers if spec.jump == "concat" else 1)
@@ -102,7 +113,8 @@ class Model(Network):
     def reach(self, training: bool) -> int | None:
         spec = self.spec
         unfrozen = any(training or not norm.frozen for norm in self.whole_graph_norms())
-        if self._foreign or unfrozen or (training and (spec.norm == "batch" or spec.edge_dropout)):
+        changing = training and (spec.norm == "batch" or spec.edge_dropout)
+        if self._foreign or self.relations or unfrozen or changing:
             return None
         return self._hops
 
@@ -111,8 +123,18 @@ class Model(Network):
         return (self._blocks[0] if self.spec.transform and not self.input else dense[0]), dense
 
     def forward(
-        self, x: Features, edges: Tensor | Graph | ReceptiveField, edge_weight: Tensor | None = None
+        self,
+        x: Features,
+        edges: Tensor | Graph | ReceptiveField,
+        edge_weight: Tensor | None = None,
+        edge_type: Tensor | None = None,
     ) -> Tensor:
+        if edge_type is not None:
+            if not self.relations:
+                raise InputError("edge_type cannot act: only aggregate=rgcn reads it")
+            graph = as_graph(cast(Tensor | Graph, edges), x.shape[0], edge_weight)
+            relations = relations_of(graph, edge_type, self.relations)
+            edges, edge_weight = TypedGraph(cast(Graph, graph), relations), None
         return self.embed_and_score(x, edges, edge_weight)[1]
 
     def embed_and_score(
@@ -158,6 +180,10 @@ class Model(Network):
         assert isinstance(graph, Graph)
         if not (self.training and self.spec.edge_dropout):
             return graph
+        if isinstance(graph, TypedGraph) and (self.relations or self._foreign):
+            _, typed_pairs, pairs = graph.pair_numbers()
+            stays = ops.dropout(torch.ones(pairs, device="cpu"), self.spec.edge_dropout) > 0
+            return graph.keeping(stays.numpy()[typed_pairs])
         pair, pairs = graph.pairs()
         kept = ops.dropout(torch.ones(pairs), self.spec.edge_dropout)
         if self.spec.propagation != "sum":  # every other aggregator normalises what is left

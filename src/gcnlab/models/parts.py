@@ -70,7 +70,10 @@ def build_mix(spec: Spec, width: int) -> nn.Module | None:
     return None if spec.aggregate == "none" else _registered(spec, "aggregate", width)
 
 
-def build_conv(spec: Spec, widths: tuple[int, int], is_output: bool) -> nn.Module:
+def build_conv(spec: Spec, widths: tuple[int, int], is_output: bool, relations: int) -> nn.Module:
+    if spec.aggregate == "rgcn":
+        blocks = spec.blocks if spec.blocks > 1 and widths == (spec.hidden, spec.hidden) else None
+        return layers.RGCNConv(*widths, relations, spec.bases or None, blocks, bias=spec.bias)
     if spec.aggregate == "gcn":
         return layers.GCNConv(*widths, bias=spec.bias, propagation=spec.propagation)
     if spec.aggregate == "sage":
@@ -93,5 +96,7 @@ def build_norm(spec: Spec, width: int) -> tuple[nn.Module | None, int | None]:
         return _PLAIN_NORMS[spec.norm](width), None
     if spec.norm in ("neighborhood", "neighborhood_fixed"):
         adaptive = spec.norm == "neighborhood"
+        if spec.aggregate == "rgcn" and not spec.pooled:
+            return layers.RelationalNeighborhoodNorm(width, spec.beta, adaptive=adaptive), 1
         return layers.NeighborhoodNorm(width, spec.hops, spec.beta, adaptive=adaptive), spec.hops
     return (None, None) if spec.norm == "none" else (_registered(spec, "norm", width), 0)

@@ -12,6 +12,8 @@ from gcnlab.nn.gcn_conv import GCNConv, Propagate
 from gcnlab.nn.linear import Linear
 from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
 from gcnlab.nn.norms import BatchNorm, LayerNorm, NodeNorm
+from gcnlab.nn.relational_norm import RelationalNeighborhoodNorm
+from gcnlab.nn.rgcn_conv import RGCNConv
 from gcnlab.nn.sage_conv import SAGEConv
 from gcnlab.nn.whole_graph_norms import GraphNorm, PairNorm
 
@@ -29,5 +31,7 @@ __all__ = [
     "NodeNorm",
     "PairNorm",
     "Propagate",
+    "RGCNConv",
+    "RelationalNeighborhoodNorm",
     "SAGEConv",
 ]

@@ -16,7 +16,7 @@ def probabilities(kind: str, logits: Array, temperature: float) -> Array:
 
 def fit_temperature(kind: str, logits: Array, labels: Array) -> float:
     """The temperature with the least log loss on these validation items."""
-    if kind == "numeric":
+    if kind not in ("binary", "multiclass", "multilabel"):
         return 1.0
     from scipy.optimize import minimize_scalar
 

@@ -24,9 +24,9 @@ PLUGIN_PREFIX = "gcnlab_plugin_"
 class Component:
     options: tuple[str, ...] = ()
     owns_weights: bool = False  # an aggregator that cannot be used without its own transform
+    widths: int = 0  # how many its constructor takes; with two, no norm can reach inside it
     # The rest describes a registered module.
     build: Callable[..., Any] | None = None
-    widths: int = 0  # how many widths its constructor takes
     defaults: dict[str, Any] = field(default_factory=dict)
     code: str | None = None  # a hash of its source file, if it has one
 
@@ -39,12 +39,13 @@ COMPONENTS: dict[str, dict[str, Component]] = {
         "gat": Component((*_ATTENTION, "value_dropout"), owns_weights=True),
         "gatv2": Component(_ATTENTION, owns_weights=True),
         "sage": Component(owns_weights=True),
+        "rgcn": Component(("bases", "blocks"), owns_weights=True, widths=2),
         "none": Component(),
     },
     "norm": {
         "none": Component(),
-        "neighborhood": Component(("hops", "beta")),
-        "neighborhood_fixed": Component(("hops", "beta")),
+        "neighborhood": Component(("hops", "beta", "pooled")),
+        "neighborhood_fixed": Component(("hops", "beta", "pooled")),
         **{name: Component() for name in ("batch", "layer", "graph", "pair", "node")},
     },
 }
@@ -97,7 +98,7 @@ def _register(key: str, name: str, module: ModuleClass, most_widths: int) -> Mod
         )
     defaults = {a.name: a.default for a in arguments if isinstance(a.default, int | float | str)}
     COMPONENTS[key][name] = Component(
-        tuple(defaults), len(needed) == 2, module, len(needed), defaults, _code_hash(module)
+        tuple(defaults), len(needed) == 2, len(needed), module, defaults, _code_hash(module)
     )
     return module
 

@@ -18,9 +18,12 @@ class Needs:
 
 
 TRANSFORM = Needs("transform=true", lambda s: s.transform)
-GRAPH = Needs("an aggregator other than none", lambda s: s.aggregate != "none")
+LAYERS = Needs("layers=1 or more", lambda s: s.layers)
+GRAPH = Needs("an aggregator other than none", lambda s: s.layers and s.aggregate != "none")
 HIDDEN = Needs("a hidden layer", lambda s: s.hidden_blocks or s.input_linear)
+WIDTH = Needs("a hidden layer or a decoder", lambda s: HIDDEN.holds(s) or s.decoder != "none")
 HIDDEN_BLOCK = Needs("a graph layer before the output layer", lambda s: s.hidden_blocks)
+NORMED_BLOCK = Needs("a graph layer before the output layer or decoder", lambda s: s.normed_blocks)
 NORM = Needs("a norm", lambda s: s.norm != "none")
 INITIAL = Needs("residual=initial", lambda s: s.residual == "initial")
 SKIP = Needs(
@@ -41,6 +44,11 @@ DENSE = Needs(
     lambda s: s.transform and (s.input_linear or s.dense_output),
 )
 BATCHES = Needs("batch_size above 0", lambda s: s.batch_size)
+TRIPLES = Needs("decoder=distmult or decoder=complex", lambda s: s.scores_triples)
+NO_TRIPLES = Needs("a task other than triples", lambda s: not s.scores_triples)
+RGCN = Needs("aggregate=rgcn", lambda s: s.aggregate == "rgcn")
+POOLED = Needs("pooled=true if aggregate=rgcn", lambda s: s.pooled or s.aggregate != "rgcn")
+NO_BASES = Needs("bases=0", lambda s: not s.bases)
 DECAY = Needs("weight_decay above 0", lambda s: s.weight_decay)
 DECAY_ALL = Needs("decay_layers=all", lambda s: s.decay_layers == "all")
 
@@ -55,40 +63,48 @@ def _key(default: Any, meaning: str, **limits: Any) -> Any:
 class Keys(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
 
-    layers: int = _key(2, "The number of graph layers.", ge=1, le=1000)
-    hidden: Annotated[int, HIDDEN] = _key(64, "The width of hidden layers.", ge=1, le=65536)
+    layers: int = _key(2, "The number of graph layers; 0 leaves a decoder alone.", ge=0, le=1000)
+    hidden: Annotated[int, WIDTH] = _key(64, "The width of hidden layers.", ge=1, le=65536)
     activation: Annotated[Literal["relu", "leaky_relu", "elu", "gelu", "silu", "tanh"], HIDDEN] = (
         _key("relu", "Follows every layer but the last.")
     )
-    bias: bool = _key(True, "Whether layers add a bias.")
-    input_linear: bool = _key(False, "A dense layer before the graph layers.")
-    output_linear: Annotated[bool, TRANSFORM, NO_JUMP] = _key(
+    bias: Annotated[bool, LAYERS] = _key(True, "Whether layers add a bias.")
+    input_linear: Annotated[bool, LAYERS] = _key(False, "A dense layer before the graph layers.")
+    output_linear: Annotated[bool, LAYERS, TRANSFORM, NO_JUMP] = _key(
         False, "A dense layer after the graph layers."
     )
     transform: Annotated[bool, GRAPH, WEIGHTLESS] = _key(
         True, "If false, dense layers predict and the graph layers only spread that (APPNP, SGC)."
     )
-    row_normalize: bool = _key(False, "Scale each node's features to an absolute sum of 1.")
+    row_normalize: Annotated[bool, NO_TRIPLES] = _key(
+        False, "Scale each node's features to an absolute sum of 1."
+    )
 
-    dropout: Annotated[Probability, HIDDEN] = _key(0.5, "Dropout on hidden features.")
-    input_dropout: Probability = _key(0.0, "Dropout on the input features.")
+    dropout: Annotated[Probability, WIDTH] = _key(0.5, "Dropout on hidden features.")
+    input_dropout: Annotated[Probability, LAYERS] = _key(0.0, "Dropout on the input features.")
     edge_dropout: Annotated[Probability, GRAPH] = _key(
         0.0, "The share of node pairs whose edges are left out of each training step."
     )
 
-    aggregate: str = _key("gcn", "How a node gathers from its neighbours; none gives an MLP.")
-    propagation: (
-        Literal["symmetric", "random_walk", "sum"] | Annotated[float, Field(ge=0, le=1)]
-    ) = _key("symmetric", "How A + I is scaled; a number r gives D^-r (A + I) D^(r-1).")
+    aggregate: Annotated[str, LAYERS] = _key(
+        "gcn", "How a node gathers from its neighbours; none gives an MLP."
+    )
+    propagation: Annotated[
+        Literal["symmetric", "random_walk", "sum"] | Annotated[float, Field(ge=0, le=1)], LAYERS
+    ] = _key("symmetric", "How A + I is scaled; a number r gives D^-r (A + I) D^(r-1).")
     temperature: float = _key(1.0, "Divides the cosine scores.", gt=0)
     heads: Annotated[int, HIDDEN_BLOCK] = _key(
         1, "Attention heads, which share `hidden` between them. The output layer has one.", ge=1
     )
     attention_dropout: Probability = _key(0.0, "Dropout on the attention weights.")
     value_dropout: Probability = _key(0.0, "Dropout on the messages, after they are scored.")
+    bases: int = _key(0, "Shared matrices that each relation mixes; 0 for its own.", ge=0, le=1000)
+    blocks: Annotated[int, NO_BASES] = _key(
+        1, "Diagonal blocks in each relation's matrix, where it maps hidden to hidden.", ge=1
+    )
 
-    residual: Literal["none", "add", "linear", "scaled", "initial", "dense"] = _key(
-        "none", "The skip connection of each graph layer."
+    residual: Annotated[Literal["none", "add", "linear", "scaled", "initial", "dense"], LAYERS] = (
+        _key("none", "The skip connection of each graph layer.")
     )
     residual_position: Annotated[
         Literal["before_activation", "after_activation"], SKIP, HIDDEN_BLOCK
@@ -101,15 +117,28 @@ class Keys(BaseModel):
         "none", "Joins every graph layer's output for a dense output layer (jumping knowledge)."
     )
 
-    norm: Annotated[str, HIDDEN_BLOCK] = _key("none", "The norm of each hidden graph layer.")
+    norm: Annotated[str, NORMED_BLOCK] = _key("none", "The norm of each hidden graph layer.")
     norm_position: Annotated[
         Literal["after_skip", "before_aggregation", "after_activation"] | None, NORM
     ] = _key(
         None,
         "Where it acts; if unset, before_aggregation for neighborhood and else after_skip.",
     )
-    hops: int = _key(1, "The radius of the neighbourhood.", ge=1, le=1000)
+    hops: Annotated[int, POOLED] = _key(1, "The radius of the neighbourhood.", ge=1, le=1000)
     beta: float = _key(0.8, "The starting slope of the degree gate.")
+    pooled: Annotated[bool, RGCN] = _key(
+        False, "Take statistics over all neighbours together, and not by relation."
+    )
+
+    decoder: Literal["none", "distmult", "complex"] = _key(
+        "none", "What scores a triple from its entities' vectors. The task sets it."
+    )
+    negatives: Annotated[int, TRIPLES] = _key(
+        512, "Entities sampled as wrong answers to each training query.", ge=1
+    )
+    penalty: Annotated[float, TRIPLES] = _key(
+        0.0, "The weight of the cubed entries of the vectors in a triple (N3).", ge=0
+    )
 
     lr: float = _key(0.01, "Adam's learning rate.", gt=0)
     weight_decay: Decay = _key(5e-4, "L2 decay, added to the gradient.")
@@ -120,8 +149,12 @@ class Keys(BaseModel):
         None, "Another decay for the dense input and output layers."
     )
     clip: float = _key(0.0, "The largest gradient norm; 0 for no limit.", ge=0)
-    batch_size: int = _key(0, "Training items in each step; 0 for all of them.", ge=0)
-    fanout: Annotated[int, GRAPH, BATCHES] = _key(
+    batch_size: int = _key(
+        0,
+        "Training items in each step; 0 for all, or for an eighth of the triples up to 8,192.",
+        ge=0,
+    )
+    fanout: Annotated[int, GRAPH, BATCHES, NO_TRIPLES] = _key(
         10, "Neighbours sampled for each node in each layer of a batch; 0 for all.", ge=0
     )
     epochs: int = _key(1000, "The most epochs to train for.", ge=1)
@@ -140,4 +173,13 @@ class Keys(BaseModel):
     @property
     def hidden_blocks(self) -> int:
         """How many graph layers have a norm and an activation."""
-        return self.layers - (not self.dense_output) if self.transform else 0
+        return max(self.layers - (not self.dense_output), 0) if self.transform else 0
+
+    @property
+    def normed_blocks(self) -> int:
+        """How many have a norm. Before a decoder the last has one too, but no activation."""
+        return self.layers if self.transform and self.decoder != "none" else self.hidden_blocks
+
+    @property
+    def scores_triples(self) -> bool:
+        return self.decoder in ("distmult", "complex")

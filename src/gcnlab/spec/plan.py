@@ -8,9 +8,19 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from gcnlab.errors import InputError, unknown
 
-Control = Literal["majority", "label-propagation", "mlp", "shuffled-edges", "widened"]
+Control = Literal[
+    "usual",
+    "majority",
+    "label-propagation",
+    "mlp",
+    "frequency",
+    "distmult",
+    "shuffled-edges",
+    "widened",
+]
 CONTROLS: tuple[Control, ...] = get_args(Control)
-DEFAULT_CONTROLS = CONTROLS[:3]
+USUAL_CONTROLS = CONTROLS[0]  # stands for those of the kind of problem, until the data is read
+DEFAULT_CONTROLS = (USUAL_CONTROLS,)
 
 # The data options that may name a file.
 _PATH_OPTIONS = ("data", "nodes", "edges", "features", "split", "label", "time")

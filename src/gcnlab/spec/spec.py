@@ -8,7 +8,7 @@ from pydantic import TypeAdapter, ValidationError, model_serializer
 
 from gcnlab.errors import InputError, unknown
 from gcnlab.spec.components import COMPONENTS, Component, owners
-from gcnlab.spec.keys import Keys, Needs
+from gcnlab.spec.keys import SQUARE, Keys, Needs
 from gcnlab.spec.text import format_value
 
 _SPELLINGS = {"lambda": "lambda_"}  # a Python keyword
@@ -25,6 +25,11 @@ class Spec(Keys):
         typed = canonical_keys(settings)
         self._validate(typed)
         self.require_acting(typed)
+
+    @classmethod
+    def require_valid(cls, changes: Mapping[str, Any]) -> None:
+        """Checks names and ranges, which do not depend on the spec that is to be changed."""
+        object.__new__(cls)._validate(canonical_keys(changes))
 
     def but(self, **changes: Any) -> Self:
         """A copy with these changes. Inherited keys that no longer act are dropped."""
@@ -132,6 +137,15 @@ class Spec(Keys):
                 )
         if self.component("aggregate").build is None and self.hidden % self.heads:
             raise InputError(f"heads={self.heads} must divide hidden={self.hidden}")
+        if self.layers == 0 and self.decoder == "none":
+            raise InputError("layers=0 leaves no model: it needs a decoder, as triples have")
+        if self.decoder == "complex" and self.hidden % 2:
+            raise InputError(f"decoder=complex needs an even width, not hidden={self.hidden}")
+        if self.aggregate == "rgcn" and self.blocks > 1:
+            if self.decoder == "none" and self.hidden_blocks + self.input_linear < 2:
+                raise InputError(f"blocks={self.blocks} needs {SQUARE.what}")
+            if self.hidden % self.blocks:
+                raise InputError(f"blocks={self.blocks} must divide hidden={self.hidden}")
         if self.residual == "initial" and self.transform and self.layers + self.input_linear < 2:
             raise InputError("residual=initial needs layers=2 or more, or input_linear=true")
         if not self.transform and self.residual not in ("none", "initial"):

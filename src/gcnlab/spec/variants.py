@@ -6,24 +6,20 @@ from math import prod
 from typing import Any
 
 from gcnlab.errors import InputError, unknown
+from gcnlab.spec.kinds import ProblemKind
 from gcnlab.spec.plan import CONTROLS, Plan
 from gcnlab.spec.spec import Spec, canonical_keys
 from gcnlab.spec.text import parse_changes
 
-STANDARD_MODIFICATIONS = (
-    "residual=add",
-    "aggregate=cosine",
-    "propagation=random_walk",
-    "norm=batch",
-    "norm=neighborhood",
-)
 MOST_ROWS = 1000
 
 
-def standard_variants(base: Spec, swept: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+def standard_variants(
+    kind: ProblemKind, base: Spec, swept: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
     """Each standard modification, and twice the depth, where it would change the baseline."""
     variants = {}
-    for text in (*STANDARD_MODIFICATIONS, f"layers={2 * base.layers}"):
+    for text in (*kind.modifications, f"layers={2 * base.layers}"):
         changes = parse_changes(text)
         try:
             if base.but(**changes) != base and not changes.keys() & swept.keys():
@@ -38,13 +34,13 @@ def sweep_cells(plan: Plan) -> list[dict[str, Any]]:
     return [dict(zip(plan.sweep, values, strict=True)) for values in product(*plan.sweep.values())]
 
 
-def check_variants(plan: Plan, factories: Iterable[str]) -> None:
+def check_variants(kind: ProblemKind, plan: Plan, factories: Iterable[str]) -> None:
     variants = {name: canonical_keys(changes) for name, changes in (plan.variants or {}).items()}
     _check_names(variants, list(factories), plan.sweep)
     for name in (*plan.against, *plan.against.values()):
         if name not in variants:
             raise unknown("variant", name, variants)
-    _require_acting(Spec(**plan.baseline), variants, sweep_cells(plan))
+    _require_acting(kind, Spec(**plan.baseline), variants, sweep_cells(plan))
 
 
 def _check_names(
@@ -64,7 +60,10 @@ def _check_names(
 
 
 def _require_acting(
-    base: Spec, variants: Mapping[str, Mapping[str, Any]], cells: list[dict[str, Any]]
+    kind: ProblemKind,
+    base: Spec,
+    variants: Mapping[str, Mapping[str, Any]],
+    cells: list[dict[str, Any]],
 ) -> None:
     """Each key that was tried or swept must act in at least one row."""
     specs = {
@@ -72,6 +71,8 @@ def _require_acting(
         for name, changes in {"baseline": {}, **variants}.items()
     }
     everywhere = [spec for swept in specs.values() for spec in swept]
+    for spec in everywhere:
+        kind.require_usable(spec)
     wanted = [(changes, specs[name]) for name, changes in variants.items()]
     for changes, candidates in [*wanted, (cells[0], everywhere)]:
         for key, value in changes.items():

@@ -1,5 +1,6 @@
 """From a plan to the rows of its table."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +15,16 @@ from gcnlab.study.jobs import Method
 
 # The keys that also govern the training of a user's own model.
 TRAINING_KEYS = ("lr", "weight_decay", "clip", "epochs", "patience", "stop", "row_normalize")
+# Where it is an encoder, these govern what lies around it.
+DECODER_KEYS = (
+    "decoder",
+    "hidden",
+    "dropout",
+    "negatives",
+    "penalty",
+    "batch_size",
+    "edge_dropout",
+)
 FAR_MORE_PARAMETERS = 1.5
 
 
@@ -60,11 +71,13 @@ def _cell_entries(
     def control(name: str, method: Method) -> Entry:
         return Entry(named(name)[0] if method.spec else name, "control", method, baseline, swept)
 
-    for name in ("majority", "label-propagation"):
-        if name in plan.controls:
+    name: str
+    for name in plan.controls:
+        if name not in (*_STRIPPED, "shuffled-edges", "widened"):  # it has no network
             yield Entry(name, "control", Method(control=name), baseline)
-    if "mlp" in plan.controls and (mlp := _without_graph(spec)) != spec:
-        yield control("mlp", Method(mlp))
+    for name, strip in _STRIPPED.items():
+        if name in plan.controls and (stripped := strip(spec)) != spec:
+            yield control(name, Method(stripped))
     if "shuffled-edges" in plan.controls:
         yield control("shuffled-edges", Method(spec, shuffled_edges=True))
     yield Entry(baseline, "baseline", Method(spec), sweep=swept)
@@ -83,7 +96,8 @@ def _cell_entries(
         if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
             yield control(f"widened,hidden={wide.hidden}", Method(wide))
     for name, factory in factories.items():
-        training = Spec().where_acting(**{key: getattr(spec, key) for key in TRAINING_KEYS})
+        keys = TRAINING_KEYS + DECODER_KEYS * (spec.decoder != "none")
+        training = Spec().where_acting(**{key: getattr(spec, key) for key in keys})
         method = Method(training, name, factory.version)
         yield Entry(named(name)[0], "variant", method, baseline, swept)
 
@@ -97,16 +111,25 @@ def _without_graph(spec: Spec) -> Spec:
     return spec.where_acting(aggregate="none", norm="none" if reads_edges else spec.norm)
 
 
+# The controls that are the baseline with something taken out.
+_STRIPPED: dict[str, Callable[[Spec], Spec]] = {
+    "mlp": _without_graph,
+    "distmult": lambda spec: spec.where_acting(layers=0, decoder="distmult"),
+}
+
+
 def _widened(base: Spec, variant: Spec, count_parameters: Callable[[Spec], int]) -> Spec | None:
     """The narrowest baseline with as many parameters as a variant that has clearly more."""
     wanted = count_parameters(variant)
     if base.why_idle("hidden") or wanted < 1.1 * count_parameters(base):
         return None
 
-    def at(steps: int) -> Spec:
-        return base.but(hidden=steps * base.heads)
+    step = math.lcm(base.heads, base.blocks, 2 if base.decoder == "complex" else 1)
 
-    low = high = base.hidden // base.heads
+    def at(steps: int) -> Spec:
+        return base.but(hidden=steps * step)
+
+    low = high = base.hidden // step
     while count_parameters(at(high)) < wanted:
         low, high = high, 2 * high
     return at(bisect_left(range(high), wanted, low, key=lambda n: count_parameters(at(n))))

@@ -5,6 +5,7 @@
 | binary, multiclass | logits [n, classes]          | class numbers [n] |
 | multilabel         | logits [n, K]                | 0 or 1 [n, K]     |
 | numeric            | [n, 1], in the label's units | [n]               |
+| triples            | ranks [n, 3]: see `triple`   | relations [n]     |
 """
 
 import math
@@ -86,6 +87,25 @@ def r2(outputs: Array, labels: Array) -> float:
     return float(1 - error / spread if spread else error == 0)
 
 
+@dataclass(frozen=True)
+class MeanOf:
+    """A formula that is the mean of a figure from 0 to 1 for each item."""
+
+    by_item: Callable[[Array], Array]
+
+    def __call__(self, outputs: Array, labels: Array) -> float:
+        return float(self.by_item(outputs).mean())
+
+
+def _hits(most: int) -> MeanOf:
+    return MeanOf(lambda ranks: (ranks[:, :2] <= most).mean(1))
+
+
+RANKING = {
+    "mrr": MeanOf(lambda ranks: (1 / ranks[:, :2].astype(np.float64)).mean(1)),
+    **{f"hits@{most}": _hits(most) for most in (1, 3, 10)},
+    "relation_accuracy": MeanOf(lambda ranks: (ranks[:, 2] == 1).astype(np.float64)),
+}
 METRICS: dict[str, Metric] = {
     metric.name: metric
     for metric in (
@@ -94,6 +114,7 @@ METRICS: dict[str, Metric] = {
         Metric("roc_auc", ("binary",), roc_auc),
         Metric("micro_f1", ("multilabel",), micro_f1),
         Metric("r2", ("numeric",), r2),
+        *(Metric(name, ("triples",), formula) for name, formula in RANKING.items()),
     )
 }
 

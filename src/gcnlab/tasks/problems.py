@@ -1,9 +1,19 @@
 """Which `Problem` a data set poses."""
 
+from collections.abc import Callable
+
 from gcnlab.data import Dataset
 from gcnlab.tasks.node import NodeProblem
 from gcnlab.tasks.problem import Problem
+from gcnlab.tasks.triple import TripleProblem
+from gcnlab.tasks.typed_node import TypedNodeProblem
+
+_PROBLEMS: dict[str, Callable[[Dataset], Problem]] = {
+    "nodes": NodeProblem,
+    "typed-nodes": TypedNodeProblem,
+    "triples": TripleProblem,
+}
 
 
 def problem_of(data: Dataset) -> Problem:
-    return NodeProblem(data)
+    return _PROBLEMS[data.kind](data)

@@ -9,6 +9,8 @@ def sample(name, n, rng):
     """Small enough for classes of one item or none, and rounded so that ties occur."""
     columns = {"roc_auc": 2, "r2": 1}.get(name, 5)
     outputs = rng.normal(size=(n, columns)).round().astype(np.float32)
+    if "triples" in METRICS[name].kinds:
+        outputs = 1 + 4 * abs(outputs)
     if name == "micro_f1":
         return outputs, (rng.random((n, columns)) < 0.2).astype(np.float32)
     if name == "r2":

@@ -75,7 +75,7 @@ def _read_pyg(data: Any) -> RawGraph:
     if features is None and (labels is None or labels.size == 1):
         num_nodes = getattr(data, "num_nodes", None)
     raw = positional_graph(name, array("edge_index"), num_nodes, features, labels)
-    raw.edge_values = weights
+    raw.edge_values, raw.edge_types = weights, array("edge_type")
     masks = {key: mask for key in _MASKS if (mask := array(key)) is not None}
     raw.splits = read_splits(masks, raw.num_nodes, name)
     return raw

@@ -1,12 +1,15 @@
-"""The one search space, for every data set, and the general-purpose settings it starts from."""
+"""The search space of each kind of problem, and the general-purpose settings it starts from."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gcnlab.spec import Spec
 
 # Takes a name and its values, and picks one. Numbers are in order, which a sampler can use.
 Pick = Callable[[str, Sequence[Any]], Any]
+# Each family of models: what it fixes, and what it searches.
+Families = dict[str, tuple[dict[str, Any], dict[str, Sequence[Any]]]]
 
 TRAINING: dict[str, Sequence[Any]] = {
     "lr": (0.001, 0.002, 0.005, 0.01, 0.02, 0.04),
@@ -19,13 +22,12 @@ OPTIONS: dict[str, Sequence[Any]] = {
     "beta": (0.1, 0.4, 0.8, 1.5),
     "alpha": (0.05, 0.1, 0.15, 0.2, 0.3, 0.5),
 }
-_SHARED = TRAINING | {
+_SHARED: dict[str, Sequence[Any]] = {
     "hidden": (16, 32, 64, 128, 256),
     "row_normalize": (False, True),
     "stop": ("metric", "loss"),
 }
-# Each family: what it fixes, and what it searches.
-_FAMILIES: dict[str, tuple[dict[str, Any], dict[str, Sequence[Any]]]] = {
+_FAMILIES: Families = {
     "stack": (
         {},
         {
@@ -62,6 +64,64 @@ _STARTS: list[tuple[str, dict[str, Any]]] = [
 ]
 
 
+_TRIPLE_TRAINING: dict[str, Sequence[Any]] = {
+    "lr": (0.002, 0.005, 0.01, 0.02, 0.04),
+    "dropout": (0.0, 0.1, 0.2, 0.3, 0.4),
+    "penalty": (0.0, 0.001, 0.003, 0.01, 0.03, 0.1),
+}
+_TRIPLE_FAMILIES: Families = {
+    "encoded": (
+        {"aggregate": "rgcn"},
+        {
+            "layers": (1, 2),
+            "residual": ("add", "none"),
+            "norm": ("none", "neighborhood", "batch"),
+            "edge_dropout": (0.0, 0.2, 0.5, 0.8),
+        },
+    ),
+    "plain": ({"layers": 0}, {}),
+}
+
+
+@dataclass(frozen=True)
+class Space:
+    training: Mapping[str, Sequence[Any]]  # what `compare --tune` tries for every variant
+    shared: Mapping[str, Sequence[Any]]  # what `tune` searches besides, in every family
+    families: Families
+    starts: Sequence[tuple[str, dict[str, Any]]]  # a family, and changes to the baseline
+
+
+_NODES = Space(TRAINING, _SHARED, _FAMILIES, _STARTS)
+_TYPED_NODES = replace(
+    _NODES,
+    families=_FAMILIES
+    | {
+        "stack": (
+            {},
+            _FAMILIES["stack"][1] | {"aggregate": ("rgcn", "gcn", "sage"), "bases": (0, 2, 8, 30)},
+        )
+    },
+)
+_TRIPLES = Space(
+    _TRIPLE_TRAINING,
+    {"hidden": (32, 64, 128, 256), "decoder": ("distmult", "complex")},
+    _TRIPLE_FAMILIES,
+    [
+        ("encoded", {}),
+        ("plain", {"decoder": "complex", "penalty": 0.03, "dropout": 0.1}),
+        ("plain", {}),
+        ("encoded", {"decoder": "complex", "norm": "neighborhood", "edge_dropout": 0.5}),
+    ],
+)
+
+
+def space_for(base: Spec) -> Space:
+    """The baseline's decoder and aggregator show the kind of problem."""
+    if base.scores_triples:
+        return _TRIPLES
+    return _TYPED_NODES if base.aggregate == "rgcn" else _NODES
+
+
 def _name(family: str, key: str) -> str:
     """Depth means something else in each family, so the sampler keeps them apart."""
     return f"{family}.{key}" if key == "layers" else key
@@ -69,16 +129,17 @@ def _name(family: str, key: str) -> str:
 
 def draw(pick: Pick, base: Spec, held: Mapping[str, Any]) -> Spec:
     """A point of the space, as changes to `base`. Keys that the user holds stay as they are."""
+    space = space_for(base)
     suitable = [
         name
-        for name, (fixed, _) in _FAMILIES.items()
+        for name, (fixed, _) in space.families.items()
         if all(getattr(base, key) == fixed[key] for key in fixed.keys() & held.keys())
     ]
     family = pick("family", suitable)
-    fixed, searched = _FAMILIES[family]
+    fixed, searched = space.families[family]
     drawn = {
         key: pick(_name(family, key), values)
-        for key, values in (_SHARED | searched).items()
+        for key, values in {**space.training, **space.shared, **searched}.items()
         if key not in held
     }
     spec = base.where_acting(**fixed | drawn)
@@ -86,13 +147,15 @@ def draw(pick: Pick, base: Spec, held: Mapping[str, Any]) -> Spec:
     return spec
 
 
-def starting_points() -> list[dict[str, Any]]:
+def starting_points(base: Spec | None = None) -> list[dict[str, Any]]:
     """For each, the value of every name that `draw` will ask for."""
+    base = base or Spec()
+    space = space_for(base)
     return [
         {"family": family}
         | {
-            _name(family, key): changes.get(key, Spec.model_fields[key].default)
-            for key in _SHARED | _FAMILIES[family][1]
+            _name(family, key): changes.get(key, getattr(base, key))
+            for key in (*space.training, *space.shared, *space.families[family][1])
         }
-        for family, changes in _STARTS
+        for family, changes in space.starts
     ]

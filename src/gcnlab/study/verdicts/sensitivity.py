@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnlab.tasks.metrics import Array, class_counts, share_below
+from gcnlab.tasks.metrics import METRICS, Array, MeanOf, class_counts, share_below
 
 
 class Sensitivity(NamedTuple):
@@ -90,7 +90,16 @@ def _varied(labels: Array) -> bool:
     return bool(labels.min() < labels.max())
 
 
+def _of_mean(formula: MeanOf) -> Sensitivity:
+    def leave_one_out(outputs: Array, labels: Array) -> Array:
+        figures = formula.by_item(outputs)
+        return _ratio(figures.sum() - figures, len(labels) - 1)
+
+    return Sensitivity(leave_one_out, lambda y: _one_of(len(y)))
+
+
 SENSITIVITIES = {
+    **{m.name: _of_mean(m.formula) for m in METRICS.values() if isinstance(m.formula, MeanOf)},
     "accuracy": Sensitivity(_accuracy, lambda y: _one_of(len(y))),
     "macro_f1": Sensitivity(_macro_f1, lambda y: _class_step(y) if len(y) > 1 else math.inf),
     "roc_auc": Sensitivity(_roc_auc, lambda y: _class_step(y) if _varied(y) else math.inf),

@@ -1,0 +1,108 @@
+import torch
+from torch import Tensor, nn
+
+from gcnlab import ops
+from gcnlab.errors import InputError
+from gcnlab.graph import CSR, EdgeInput, as_graph
+from gcnlab.graph.relations import Relations
+from gcnlab.graph.typed import relations_of
+from gcnlab.jit.eager import eager
+from gcnlab.nn.linear import Layer, bias_or_none
+from gcnlab.nn.messages import BeforeAggregation, Features, require_matrix
+from gcnlab.nn.segments import segment_product
+
+
+class RGCNConv(Layer):
+    """out_v = x_v W_root + sum over r of mean(x_u over the r-edges into v) W_r + b.
+
+    This is R-GCN (Schlichtkrull et al., 2018). With `num_bases`, each W_r is a mixture of that
+    many shared matrices; with `num_blocks`, it is block-diagonal. `aggr` is "mean" or "sum".
+    x is [nodes, in_channels]; or node numbers, or None for all of them, which pick rows of the
+    weights as one-hot features would. `edge_type` is [edges]. Inverse relations are types of
+    their own, which the caller adds.
+    """
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        num_relations: int,
+        num_bases: int | None = None,
+        num_blocks: int | None = None,
+        aggr: str = "mean",
+        root_weight: bool = True,
+        is_sorted: bool = False,
+        bias: bool = True,
+    ) -> None:
+        """`is_sorted` is PyG's hint, which is not needed: a graph's edges are sorted once."""
+        super().__init__()
+        if aggr not in ("mean", "sum", "add"):
+            raise InputError(f"RGCNConv supports aggr='mean' and aggr='sum', not {aggr!r}")
+        if num_bases is not None and num_blocks is not None:
+            raise InputError("give num_bases or num_blocks, not both")
+        counts = {"in_channels": in_channels, "num_relations": num_relations}
+        for name, count in (counts | {"num_bases": num_bases, "num_blocks": num_blocks}).items():
+            if count is not None and (not isinstance(count, int) or count < 1):
+                raise InputError(f"{name} must be one whole number from 1, not {count!r}")
+        shape: tuple[int, ...] = num_bases or num_relations, in_channels, out_channels
+        if num_blocks is not None:
+            if in_channels % num_blocks or out_channels % num_blocks:
+                raise InputError(
+                    f"num_blocks={num_blocks} must divide {in_channels} and {out_channels} channels"
+                )
+            shape = num_relations, num_blocks, in_channels // num_blocks, out_channels // num_blocks
+        self.in_channels, self.out_channels, self.aggr = in_channels, out_channels, aggr
+        self.num_relations, self.num_bases, self.num_blocks = num_relations, num_bases, num_blocks
+        self.weight = nn.Parameter(torch.empty(shape))
+        self.comp = nn.Parameter(torch.empty(num_relations, num_bases)) if num_bases else None
+        self.root = nn.Parameter(torch.empty(in_channels, out_channels)) if root_weight else None
+        self.bias = bias_or_none(out_channels, bias)
+        self.reset_parameters()
+
+    @eager
+    def forward(
+        self,
+        x: Features | None,
+        edge_index: EdgeInput,
+        edge_type: Tensor | None = None,
+        *,
+        before_aggregation: BeforeAggregation = None,
+    ) -> Tensor:
+        if before_aggregation is not None:
+            raise InputError("RGCNConv transforms by relation, so nothing can come in between")
+        x = self._features(x)
+        relations = relations_of(as_graph(edge_index, x.shape[0]), edge_type, self.num_relations)
+        weight = self.weight if self.comp is None else torch.tensordot(self.comp, self.weight, 1)
+        if self._transforms_first(x, relations):
+            sent = ops.linear(x, weight.transpose(1, 2).flatten(0, 1))
+            adjacency = relations.by_source_and_type(self.aggr == "mean", sent.dtype)
+            out = ops.propagate(adjacency, sent.reshape(-1, self.out_channels), self.bias)
+        else:
+            dense = x if isinstance(x, Tensor) else x.to_dense().to(weight)
+            sums = ops.propagate(relations.gather, dense)
+            blocks = weight if self.num_blocks else weight[:, None]
+            sent = segment_product(sums, blocks, relations.groups_by_type)
+            out = ops.propagate(relations.collect(self.aggr == "mean", sent.dtype), sent, self.bias)
+        return out if self.root is None else ops.linear(x, self.root.t(), onto=out)
+
+    def _features(self, x: Features | None) -> Features:
+        if x is None:
+            x = torch.arange(self.in_channels)
+        if isinstance(x, Tensor) and x.dim() == 1 and not x.is_floating_point():
+            x = CSR.from_arrays(torch.arange(len(x) + 1), x, self.in_channels)
+        require_matrix(x)
+        if x.shape[1] != self.in_channels:
+            raise InputError(f"x has {x.shape[1]} channels, and the layer takes {self.in_channels}")
+        return x
+
+    def _transforms_first(self, x: Features, relations: Relations) -> bool:
+        """Whether a message for every node and relation costs less than one for every group."""
+        messages, groups = x.shape[0] * self.num_relations, relations.gather.shape[0]
+        if self.num_blocks:
+            return False
+        if isinstance(x, CSR):
+            return messages * self.out_channels <= (groups + x.shape[0]) * self.in_channels
+        return messages <= 1.5 * groups and self.out_channels <= self.in_channels
+
+    def extra_repr(self) -> str:
+        return f"{self.in_channels}, {self.out_channels}, num_relations={self.num_relations}"

@@ -1,0 +1,84 @@
+"""A label for each node."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from gcnlab.data import Dataset
+from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
+from gcnlab.models import Factory, ForeignModel, Model, Network, View
+from gcnlab.predictor.calibration import probabilities
+from gcnlab.predictor.scorer import Scorer, Wanted, embedding_columns, positions
+from gcnlab.tasks.objective import Objective, join_labels, output_width
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class NodeScorer(Scorer):
+    @property
+    def _kind(self) -> str:
+        return str(self.recipe.target_kind)
+
+    def build(self, factory: Factory | None) -> Network:
+        recipe = self.recipe
+        widths = self.description.in_channels, output_width(self._kind, recipe.target_names)
+        if factory is not None:
+            return ForeignModel(factory, *widths)
+        types = len(recipe.relation_names) * (1 + recipe.directed)
+        return Model(self.spec, *widths, relations=types)
+
+    def check(self, wanted: Wanted) -> None:
+        wanted.refuse("queries", "top", "keep_known", because="this model labels nodes")
+
+    def score(self, module: Network, data: Dataset, wanted: Wanted) -> pd.DataFrame:
+        import pandas as pd
+
+        nodes = None if wanted.only is None else positions(data, wanted.only)
+        outputs, embedding = self._compute(module, data, nodes, wanted.embeddings)
+        ids = data.ids if nodes is None else data.ids[nodes]
+        if not (finite := np.isfinite(outputs).all(1)).all():
+            raise InputError(
+                f"the model's output is not finite for {(~finite).sum():,} nodes, such as "
+                f"{ids[~finite][0]!r}: features near them lie far outside those it was trained on"
+            )
+        columns = self._answers(outputs)
+        if embedding is not None:
+            columns |= embedding_columns(embedding)
+        id_column = "id" if data.id_column in columns else data.id_column
+        return pd.DataFrame({id_column: ids, **columns})
+
+    def _compute(
+        self, module: Network, data: Dataset, nodes: Array | None, embeddings: bool
+    ) -> tuple[Array, Array | None]:
+        described = self.description
+        form: dict[str, Any] = {
+            "row_normalize": self.spec.row_normalize,
+            "sparse": module.takes_sparse,
+        }
+        view = View(data.features, data.graph, nodes, reach=module.reach(False), **form)
+        objective = Objective(self._kind, described.label_centre, described.label_scale)
+        if not embeddings:
+            return objective.outputs(view.scores(module)), None
+        if not isinstance(module, Model) or self.spec.why_idle("hidden"):
+            raise InputError("embeddings need a model with a hidden layer, built from a Spec")
+        embedding, scores = module.embed_and_score(view.x, view.graph)
+        assert isinstance(embedding, torch.Tensor)
+        return objective.outputs(view.select(scores)), view.select(embedding).numpy()
+
+    def _answers(self, outputs: Array) -> dict[str, Any]:
+        if self._kind == "numeric":
+            return {"prediction": outputs[:, 0]}
+        classes = self.recipe.target_names
+        shares = probabilities(self._kind, outputs, self.description.temperature)
+        chosen = (
+            join_labels(classes, outputs > 0)
+            if self._kind == "multilabel"
+            else np.array(classes, object)[outputs.argmax(1)]
+        )
+        named = zip(classes, shares.astype(np.float32).T, strict=True)
+        return {"prediction": chosen} | {f"probability_{name}": column for name, column in named}

@@ -1,0 +1,72 @@
+"""What a `Predictor` asks of each kind of problem."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from gcnlab.data import Dataset, Recipe
+from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
+from gcnlab.models import Factory, Network
+from gcnlab.predictor.file import Description
+from gcnlab.spec import Spec
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The arguments of `Predictor.predict` that say what to score."""
+
+    only: Iterable[Any] | None = None
+    embeddings: bool = False
+    queries: Any = None
+    top: int | None = None
+    keep_known: bool = False
+
+    def refuse(self, *names: str, because: str) -> None:
+        for name in names:
+            if getattr(self, name) is not None and getattr(self, name) is not False:
+                raise InputError(f"--{name.replace('_', '-')} cannot act: {because}")
+
+
+class Scorer(ABC):
+    def __init__(self, description: Description, recipe: Recipe, spec: Spec) -> None:
+        self.description, self.recipe, self.spec = description, recipe, spec
+
+    @abstractmethod
+    def build(self, factory: Factory | None) -> Network:
+        """The model that the stored weights fit."""
+
+    @abstractmethod
+    def check(self, wanted: Wanted) -> None:
+        """Refuses what cannot act, before any data is read."""
+
+    @abstractmethod
+    def score(self, module: Network, data: Dataset, wanted: Wanted) -> pd.DataFrame: ...
+
+
+def embedding_columns(embedding: Array) -> dict[str, Array]:
+    return {f"embedding_{number}": column for number, column in enumerate(embedding.T)}
+
+
+def positions(data: Dataset, ids: Iterable[Any]) -> Array:
+    """Of the nodes with these ids, each once."""
+    import pandas as pd
+
+    from gcnlab.data.tables import id_text
+
+    if hasattr(ids, "columns"):
+        raise InputError("`only` takes a list or a column of ids, not a frame")
+    ids = ids.tolist() if hasattr(ids, "tolist") else ids
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+    wanted = pd.unique(id_text(pd.Series(listed, dtype=object)))
+    found: Array = pd.Index(data.ids, dtype=object).get_indexer(wanted)
+    if len(missing := wanted[found < 0]):
+        others = f" (nor are {len(missing) - 1:,} more)" if len(missing) > 1 else ""
+        raise InputError(f"the id {missing[0]!r} is not in this graph{others}")
+    return found

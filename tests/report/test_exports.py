@@ -76,3 +76,9 @@ def test_a_wrong_path_is_refused_and_harms_nothing(tmp_path, name, reason):
     with pytest.raises(gcnlab.InputError, match=reason):
         gcnlab.open_study(tmp_path / "study").report(tmp_path / name)
     assert contents() == before
+
+
+def test_a_study_inside_its_data_folder_can_rewrite_its_report(tmp_path):
+    folder = store(tmp_path / "graph.v2" / "study", results(), data={"data": "../../graph.v2"})
+    study = gcnlab.open_study(folder.path)
+    assert study.report() == study.report()

@@ -54,12 +54,12 @@ def export(folder: StudyFolder, out: str | Path | None = None) -> list[Path]:
 def _require_no_input(stored: Stored, files: list[Path]) -> None:
     """A CSV file could otherwise replace the study's data, or its own logs."""
     home = stored.folder.path.resolve()
-    kept = [home / "runs.csv", home / "runs"]
+    names = ["runs.csv"]
     for option in (stored.plan.data or {}).values():
-        names = option if isinstance(option, list) else [option]
-        kept += [home / name for name in names if isinstance(name, str) and Path(name).suffix]
+        names += option if isinstance(option, list) else [option]
+    kept = {(home / name).resolve() for name in names if isinstance(name, str)}
     for file in files:
-        if any(file.resolve().is_relative_to(other.resolve()) for other in kept):
+        if file.resolve() in kept or file.resolve().is_relative_to(home / "runs"):
             raise InputError(
                 f"{file} belongs to the study or its data, and will not be overwritten"
             )

@@ -1,5 +1,6 @@
 """A study's answer in words. Each claim rests on a verdict, and each choice on validation."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -64,12 +65,17 @@ def answer(results: Results) -> list[Markup]:
     return [Markup("{}.").format(one) for one in (sentence, *rest)]
 
 
+def breakable(name: str) -> Markup:
+    """So that a long name wraps between its parts."""
+    return Markup("<wbr>").join(re.split(r"(?<=[,/])(?=.)", name))
+
+
 def _say(text: str, *values: object) -> Markup:
     """Values are escaped. A row, or a list of them, stands for its names."""
 
     def shown(value: Any) -> Any:
         if isinstance(value, Row):
-            return Markup("<code>{}</code>").format(value.name)
+            return Markup("<code>{}</code>").format(breakable(value.name))
         if not isinstance(value, list):
             return value
         names = [shown(row) for row in value[:_MOST_NAMED]]
@@ -101,7 +107,7 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
         return _say("No change could be judged, because {} had runs that failed", who)
     if better := [row for row in judged if row.verdict == "better"]:
         best = max(better, key=on_validation)
-        name, gain = beside_baseline(best), points(best.difference)
+        name, gain = breakable(beside_baseline(best)), points(best.difference)
         text = "<code>{}</code> beats {} by {} points of {}"
         clause = _say(text, name, _baseline(best), gain, metric)
         losses = [row for row in judged if row.verdict == "worse" and family(row) == family(best)]

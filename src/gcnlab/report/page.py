@@ -11,7 +11,7 @@ from markupsafe import Markup
 from rich.cells import cell_len
 
 from gcnlab.report import curves, differences, readings, table
-from gcnlab.report.answer import CONTROLS, answer
+from gcnlab.report.answer import CONTROLS, answer, breakable
 from gcnlab.report.axes import minus, shorten
 from gcnlab.report.breakdowns import breakdowns
 from gcnlab.report.figures import VERDICT_STYLES, Figure
@@ -27,10 +27,6 @@ _UNPRINTABLE = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\
 
 def _legend(figures: Iterable[Figure]) -> list[Any]:
     return list({one.name: one for figure in figures for one in figure.series}.values())
-
-
-def _breakable(name: str) -> Markup:
-    return Markup("<wbr>").join(re.split(r"(?<=[,/])(?=.)", name))
 
 
 def _by_option(command: str) -> Markup:
@@ -52,7 +48,7 @@ def _templates() -> Environment:
         "percent": lambda share: f"{100 * min(max(share, 0), 1):.4g}%",
         "shorten": shorten,
         "cells": cell_len,
-        "breakable": _breakable,
+        "breakable": breakable,
         "by_option": _by_option,
         "legend": _legend,
         "points": table.points,

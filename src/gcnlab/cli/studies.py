@@ -39,7 +39,7 @@ def compare(
         float | None, Option(metavar="FRACTION", help="Equivalent means within this (0.01).")
     ] = None,
     no_controls: Annotated[
-        bool, Option("--no-controls", help="Leave out majority, label propagation and mlp.")
+        bool, Option("--no-controls", help="Leave out the usual controls, such as mlp.")
     ] = False,
     shuffled_edges: Annotated[
         bool, Option("--shuffled-edges", help="Add the baseline on a shuffled graph.")

@@ -17,6 +17,7 @@ def probe_scores(model: Model) -> list[float]:
     x = np.sin(np.arange(_NODES * model.in_channels) ** 1.5).astype(np.float32)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        scores = model.eval()(torch.from_numpy(x).view(_NODES, -1), graph)
+        types = torch.arange(graph.num_edges) % model.relations if model.relations else None
+        scores = model.eval()(torch.from_numpy(x).view(_NODES, -1), graph, edge_type=types)
     values: list[float] = scores.nan_to_num().flatten().tolist()
     return values

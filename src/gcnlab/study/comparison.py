@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from gcnlab.spec import Spec
+from gcnlab.spec.kinds import KINDS
 from gcnlab.store import Results
 from gcnlab.study.entries import Entry, plan_entries
 from gcnlab.study.experiment import Experiment
@@ -59,6 +60,7 @@ def describe(experiment: Experiment) -> dict[str, Any]:
     return {
         "name": data.name,
         "nodes": data.num_nodes,
+        "items": KINDS[data.kind].items,
         "features": data.num_features,
         "split": data.describe_split() + within,
         "fingerprint": data.fingerprint,

@@ -17,7 +17,11 @@ def usable_cores() -> int:
 
 def _activations(data: Dataset, method: Method) -> int:
     spec = method.spec
-    return 0 if spec is None else data.num_nodes * spec.hidden * (spec.hidden_blocks + 1)
+    if spec is None:
+        return 0
+    by_relation = len(data.typed.types) * spec.layers if data.typed else 0
+    rows = data.num_nodes * (spec.hidden_blocks + 1) + by_relation * (spec.aggregate == "rgcn")
+    return rows * spec.hidden
 
 
 def threads_for(data: Dataset, method: Method) -> int:
@@ -38,8 +42,13 @@ def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
     weights = width * (data.num_features + width * max(spec.hidden_blocks - 1, 0))
     if method.factory is not None:
         features = 4 * data.num_nodes * data.num_features
+    if spec.scores_triples:
+        weights += data.num_nodes * spec.hidden
+    if data.typed and spec.aggregate == "rgcn":
+        matrices = spec.bases or data.typed.num_types / spec.blocks
+        weights += int(matrices * spec.layers * spec.hidden**2)
     guess = 40 * weights + _PROCESS_BYTES
-    if spec.batch_size and spec.batch_size < data.num_nodes:
+    if 0 < spec.batch_size < data.num_nodes and spec.decoder == "none":
         branches = 1 + (spec.fanout or edges / data.num_nodes)
         sampled = min(spec.batch_size * branches ** min(spec.layers, 30) / data.num_nodes, 1)
         evaluation = 20 * data.num_nodes * spec.hidden + 40 * edges + features * spec.row_normalize

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.study.entries import Entry
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
-from gcnlab.study.tuning.space import OPTIONS, TRAINING
+from gcnlab.study.tuning.space import OPTIONS, space_for
 
 _FOR_FACTORIES = ("lr", "weight_decay")
 
@@ -18,7 +19,8 @@ _FOR_FACTORIES = ("lr", "weight_decay")
 def tuned_entries(experiment: Experiment, entries: Sequence[Entry]) -> list[Entry]:
     """Each entry at the best of its trials on validation. The first trial is the entry as given."""
     plan = experiment.plan
-    space, random = TRAINING | OPTIONS, np.random.default_rng(plan.seed)
+    space = {**space_for(Spec(**plan.baseline)).training, **OPTIONS}
+    random = np.random.default_rng(plan.seed)
     points = [
         {key: values[int(random.integers(len(values)))] for key, values in space.items()}
         for _ in range(plan.tune - 1)

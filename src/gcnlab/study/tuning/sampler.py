@@ -49,7 +49,7 @@ class Sampler:
         path = folder.path / self._file
         stored = json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
         self.trials = [Trial(**trial) for trial in stored]
-        self._starts = starting_points()
+        self._starts = starting_points(base)
         self._proposed = {_without_cap(Spec(**trial.spec)) for trial in self.trials}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         sampler = optuna.samplers.TPESampler(

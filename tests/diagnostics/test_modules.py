@@ -27,7 +27,7 @@ class Stack(nn.Module):
     def __init__(self, depth=2, conv=pyg.GCNConv, act=torch.relu, skip=0.0, **options):
         super().__init__()
         widths = [12] * depth + [3]
-        self.convs = nn.ModuleList(map(lambda *w: conv(*w, **options), widths, widths[1:]))  # noqa: C417
+        self.convs = nn.ModuleList(map(lambda *w: conv(*w, **options), widths, widths[1:]))
         self.act, self.skip = act, skip
 
     def forward(self, x, edge_index):
@@ -58,14 +58,11 @@ def with_dead_units(model):
     return model
 
 
-def smoothing(*_):
-    return pyg.SimpleConv("mean", "self_loop")
-
-
 class Smoother(nn.Module):
     def __init__(self):
         super().__init__()
-        self.first, self.mean, self.last = nn.Linear(12, 12), smoothing(), nn.Linear(12, 3)
+        self.first, self.last = nn.Linear(12, 12), nn.Linear(12, 3)
+        self.mean = pyg.SimpleConv("mean", "self_loop")
 
     def forward(self, x, edge_index):
         x = self.first(x).relu()

@@ -87,11 +87,12 @@ def test_each_layers_readings(data, propagation, r):
         assert layer.histogram == counts.tolist()
         assert layer.histogram_edges == pytest.approx(edges.tolist())
         for own, inside in zip(layer.by_degree, buckets, strict=True):
-            assert (own.mean, own.std) == pytest.approx((h[inside].mean(), h[inside].std(False)))
+            part = h[inside].numpy()
+            assert (own.mean, own.std) == pytest.approx((part.mean(), part.std()))
     right = outputs[-1].argmax(1) == data.y
     for bucket, inside in zip(found.degrees, buckets, strict=True):
         assert (bucket.nodes, bucket.scored) == (inside.sum(), (inside & data.val_mask).sum())
-        assert bucket.score == pytest.approx(right[inside & data.val_mask].double().mean())
+        assert bucket.score == pytest.approx(right[inside & data.val_mask].numpy().mean())
 
 
 def normalized_entropy(weights):
@@ -143,9 +144,9 @@ def test_cosine_attention_the_gate_and_the_skips_share(data):
     alpha = torch.sigmoid(0.8 * (neighbors - neighbors.mean()))
     sigma = torch.stack([h[row > 0].var(0, False).clamp(min=1e-5).sqrt() for row in adjacency])
     low = first.by_degree[0]
-    expected = alpha[neighbors < 3].mean(), sigma[neighbors < 3].mean()
+    expected = alpha[neighbors < 3].mean().item(), sigma[neighbors < 3].mean().item()
     assert (low.alpha, low.sigma) == pytest.approx(expected, rel=1e-4)
-    assert first.saturated_gates == pytest.approx(((alpha - 0.5).abs() > 0.48).double().mean())
+    assert first.saturated_gates == pytest.approx(((alpha - 0.5).abs() > 0.48).numpy().mean())
 
 
 def test_a_large_graph_is_read_on_a_sample_that_agrees_with_the_whole(monkeypatch):

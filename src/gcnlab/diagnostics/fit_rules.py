@@ -84,10 +84,12 @@ def over_fitting(case: Case) -> Cause | None:
     fit, course = case.snapshot.fit, case.course
     if fit is not None and fit.train_score - fit.valid_score < 0.1:
         return None
+    # As a share of a guess's validation loss. Depth without skips gets less benefit of the doubt.
+    too_high = 0.6 if case.is_plain_stack else 0.78
     if course is not None:
         late, lowest = course.late_valid_loss, course.lowest_valid_loss
         guess = course.first_loss if fit is None else fit.guess_loss
-        climbed = late > max(1.3 * lowest, 0.78 * guess) or late > max(1.15 * lowest, guess)
+        climbed = late > max(1.3 * lowest, too_high * guess) or late > max(1.15 * lowest, guess)
         memorized = course.late_loss < _MEMORIZED * guess and late > max(1.4 * lowest, guess / 2)
         if not (memorized or (climbed and course.late_loss < late / 2)):
             return None
@@ -95,9 +97,7 @@ def over_fitting(case: Case) -> Cause | None:
             f"The validation loss climbs from {lowest:.3g} to {late:.3g} while the training loss "
             f"falls to {course.late_loss:.2g}."
         )
-    elif fit is not None and fit.valid_loss > max(
-        _enough(fit) * fit.guess_loss, 4 * fit.train_loss
-    ):
+    elif fit is not None and _is_overconfident(fit, too_high):
         evidence = (
             f"The loss is {fit.train_loss:.2g} in training and {fit.valid_loss:.3g} on validation, "
             f"where guessing gives {fit.guess_loss:.3g}."
@@ -116,9 +116,9 @@ def over_fitting(case: Case) -> Cause | None:
     return Cause("over-fitting", evidence, cures)
 
 
-def _enough(fit: Fit) -> float:
-    """The share of a guess's loss from which a validation loss is too high."""
-    return 0.55 if fit.train_loss < _MEMORIZED * fit.guess_loss else 0.78
+def _is_overconfident(fit: Fit, too_high: float) -> bool:
+    share = 0.55 if fit.train_loss < _MEMORIZED * fit.guess_loss else too_high
+    return fit.valid_loss > max(share * fit.guess_loss, 4 * fit.train_loss)
 
 
 def weak_low_degree(case: Case) -> Cause | None:

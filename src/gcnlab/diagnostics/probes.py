@@ -136,8 +136,8 @@ class Probes:
             learns = next(call.module.parameters(), None) is not None
             if learns and self._is_by_node(call.x) and call.x.shape == out.shape:
                 before, after = (rows_of(x, some(len(x))) for x in (call.x, out))
-                added = readings.spread(after - before)
-                call.own_share = readings.ratio(added, readings.spread(after))
+                share = readings.ratio(readings.spread(after - before), readings.spread(after))
+                call.own_share = share if share < 1 else math.nan  # or there is no skip
         again = self._calls[call.module]
         name = self._names[call.module] + (f" (call {again})" if again > 1 else "")
         with np.errstate(all="ignore"):

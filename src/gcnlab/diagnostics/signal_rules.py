@@ -100,12 +100,13 @@ def over_smoothing(case: Case) -> Cause | None:
     else:
         return None
     evidence, fit = f"{alike} between {first.name} and {last.name}", case.snapshot.fit
-    if best := max(one.separation or 0.0 for one in layers):
-        if (last.separation or 0.0) > 0.8 * best:
+    best, separation = max(one.separation or 0.0 for one in layers), last.separation or 0.0
+    if separation < 0.8 * best:
+        evidence += f", and class separation falls from {best:.2f} to {separation:.2f}"
+    elif fit is not None:
+        if fit.train_loss < 0.95 * fit.guess_loss:
             return None
-        evidence += f", and class separation falls from {best:.2f} to {last.separation or 0:.2f}"
-    elif fit is not None and fit.train_loss < 0.5 * fit.guess_loss:
-        return None
+        evidence += f", and the training loss, {fit.train_loss:.3g}, is no better than a guess's"
     cures: list[Changes] = [{"residual": "initial"}] * (not case.spec.transform) + _SKIPS
     return Cause("over-smoothing", f"{evidence}.", [*cures, {"layers": 2}])
 

@@ -129,7 +129,7 @@ def laplacian_exponent(model: nn.Module) -> float:
         if (propagation := getattr(module, "propagation", None)) is not None:
             named = {"random_walk": 1.0}.get(propagation, 0.5)
             return float(propagation) if isinstance(propagation, int | float) else named
-        if is_attention(module) or "SAGE" in type(module).__name__:
+        if is_attention(module) or getattr(module, "aggr", None) == "mean":
             return 1.0
     return 0.5
 

@@ -1,0 +1,156 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from helpers import assert_all_close, leaf, with_gradients
+
+import gcnlab
+from gcnlab.tasks import ranking, sampled_softmax
+from gcnlab.tasks.metrics import METRICS
+from gcnlab.tasks.problems import problem_of
+from gcnlab.tasks.ranking import Answers, filtered_ranks
+from gcnlab.tasks.sampled_softmax import Negatives
+
+SMALL = gcnlab.preset("rgcn").but(hidden=8, blocks=2)
+
+
+def rank_of(scores, known):
+    """Of candidate 0."""
+    answers, question = Answers(np.zeros(len(known)), np.array(known)), np.zeros(1)
+    given = torch.tensor([scores])
+    return filtered_ranks(lambda _: given, len(scores), torch.tensor([0]), answers, question).item()
+
+
+def test_worked_ranks():
+    assert rank_of([1.0, 1, 1, 1], [0]) == 2.5
+    assert rank_of([1.0, 3, 2, 1, 0], [0, 1]) == 2.5
+    assert math.isnan(rank_of([1.0, math.nan, 0], [0]))
+    assert math.isnan(rank_of([math.inf, 0], [0]))
+
+
+def test_worked_metrics():
+    ranks = np.float32([[1, 4, 1], [2.5, 20, 1.5]])
+    names = "mrr", "hits@1", "hits@3", "hits@10", "relation_accuracy"
+    scores = [METRICS[name].score(ranks, np.zeros(2)) for name in names]
+    assert scores == pytest.approx([0.425, 0.25, 0.5, 0.75, 0.5])
+
+
+def naive_ranks(score, triples, known, entities, relations):
+    def rank(true, others, side):
+        rivals = np.array([score(*other, side) for other in others if other not in known])
+        return 1 + (rivals > score(*true, side)).sum() + (rivals == score(*true, side)).sum() / 2
+
+    return [
+        [
+            rank((h, r, t), [(h, r, e) for e in range(entities)], "tail"),
+            rank((h, r, t), [(e, r, t) for e in range(entities)], "head"),
+            rank((h, r, t), [(h, q, t) for q in range(relations)], "relation"),
+        ]
+        for h, r, t in triples
+    ]
+
+
+def listed(data, items=slice(None)):
+    (heads, tails), types = data.typed.index[:, items].tolist(), data.typed.types[items].tolist()
+    return list(zip(heads, types, tails, strict=True))
+
+
+@pytest.mark.parametrize("decoder", ["distmult", "complex"])
+def test_test_ranks_are_the_naive_ones(facts, decoder, monkeypatch):
+    monkeypatch.setattr(ranking, "_FEWEST_ROWS", 5)
+    monkeypatch.setitem(ranking._SCORES_AT_ONCE, True, 1)
+    data, spec = gcnlab.load(edges=facts), SMALL.but(layers=0, decoder=decoder, hidden=4)
+    problem, split = problem_of(data), data.split(0, 0)
+    model = problem.build(spec, 0).eval().requires_grad_(False)
+    for table in (model.entity, model.relation):
+        table.mul_(10).round_()  # so that scores are exact, and often tie
+    z, w = (
+        a[:, :2] + 1j * a[:, 2:] if decoder == "complex" else a
+        for a in (model.entity.numpy(), model.relation.numpy())
+    )
+
+    def score(h, r, t, side):
+        tail, head = (z[h] * w[r] * z[t].conj()).sum(), (z[t] * w[r + 3] * z[h].conj()).sum()
+        return {"tail": tail, "head": head, "relation": tail + head}[side].real
+
+    expected = naive_ranks(score, listed(data, split.test), set(listed(data)), 48, 3)
+    np.testing.assert_array_equal(problem.test_outputs(model, spec, split), expected)
+
+
+def test_the_frequency_control_is_the_naive_one(facts):
+    data = gcnlab.load(edges=facts)
+    split = data.split(0, 0)
+    train = np.array(listed(data, split.train))
+
+    def score(h, r, t, side):
+        own = train[train[:, 1] == r]
+        heads, tails = (own[:, 0] == h).sum(), (own[:, 2] == t).sum()
+        return {"tail": tails, "head": heads, "relation": heads * tails / len(own)}[side]
+
+    valid, test = problem_of(data).control("frequency", split, METRICS["mrr"])
+    seen = listed(data, np.append(split.train, split.valid))
+    np.testing.assert_array_equal(
+        valid, naive_ranks(score, listed(data, split.valid), {*seen}, 48, 3)
+    )
+    np.testing.assert_array_equal(
+        test, naive_ranks(score, listed(data, split.test), {*listed(data)}, 48, 3)
+    )
+
+
+@pytest.mark.parametrize("count", [7, 30])
+@pytest.mark.parametrize("at_once", [1, 10_000])
+def test_the_sampled_loss_is_its_definition(count, at_once, monkeypatch):
+    monkeypatch.setattr(sampled_softmax, "_SHARING", 4)
+    monkeypatch.setitem(sampled_softmax._SCORES_AT_ONCE, True, at_once)
+    torch.manual_seed(0)
+    queries, table, answers = leaf(11, 3), leaf(20, 3), torch.randint(20, (11,))
+    negatives = Negatives(torch.arange(1.0, 21), count)
+    drawn, scores = negatives.draw(11), queries @ table.T
+    losses = []
+    for number, (row, answer) in enumerate(zip(scores, answers, strict=True)):
+        sample = drawn[number // math.ceil(11 / len(drawn))]
+        others = sample[sample != answer]
+        losses.append(
+            (1 + ((row[others] - row[answer]).exp() / negatives.chances[others]).sum()).log()
+        )
+    naive = torch.stack(losses).mean()
+    if count >= 20:
+        torch.testing.assert_close(naive, torch.nn.functional.cross_entropy(scores, answers))
+    ours = negatives.cross_entropy(queries, answers, table, drawn)
+    assert_all_close(*(with_gradients(loss, [queries, table]) for loss in (ours, naive)))
+
+
+def test_negatives_are_drawn_at_their_stated_chances():
+    torch.manual_seed(0)
+    negatives = Negatives(torch.tensor([0.0, 1, 1, 2, 4, 100]), 3)
+    assert negatives.chances.tolist() == pytest.approx([0, 0.25, 0.25, 0.5, 1, 1])
+    drawn = negatives.draw(256 * 4000)
+    assert (drawn.sort().values.diff() > 0).all()
+    shares = drawn.flatten().bincount() / len(drawn)
+    assert shares.tolist() == pytest.approx(negatives.chances.tolist(), abs=0.03)
+
+
+def messages(graph):
+    typed = graph.relations
+    return set(zip(*(a.tolist() for a in (typed.source, typed.types, typed.target)), strict=True))
+
+
+def with_inverses(triples):
+    return {edge for h, r, t in triples for edge in ((h, r, t), (t, r + 3, h))}
+
+
+def test_no_target_or_held_out_triple_nor_its_reverse_is_a_message(facts):
+    data = gcnlab.load(edges=facts)
+    problem, split = problem_of(data), data.split(0, 0)
+    task = problem.task(problem.build(SMALL, 0), SMALL, split, METRICS["mrr"])
+    held, train = listed(data, np.append(split.valid, split.test)), listed(data, split.train)
+
+    def both_ways(triples):
+        return with_inverses([*triples, *(triple[::-1] for triple in triples)])
+
+    assert messages(task.facts.graph) == with_inverses(train)
+    assert not messages(task.facts.graph) & both_ways(held)
+    step = task.messages(np.arange(30, 90))
+    assert messages(step) == with_inverses(train) - both_ways(train[30:90])
+    assert {*map(tuple, step.edge_index.T.tolist())} == {(h, t) for h, _, t in messages(step)}

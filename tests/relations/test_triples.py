@@ -39,6 +39,7 @@ def write_parts(folder, **parts):
         (["b", "a", "kind"], [2, 0, 1], {"relation": -1, "source": "a"}),
         (False, [0, 1, 2], {"task": "triples"}),
         (False, [0, 2, 1], {"task": "triples"}),
+        (False, [1, 0, 2], {"task": "triples"}),
     ],
 )
 def test_a_table_gives_the_same_data_in_any_layout(facts, tmp_path, header, order, options):
@@ -50,11 +51,17 @@ def test_a_table_gives_the_same_data_in_any_layout(facts, tmp_path, header, orde
 
 
 def test_names_stay_as_typed_and_loops_are_kept(tmp_path):
-    rows = [("001", "NA", "1"), ("1", "NA", "1"), ("é, b", "=x", "001"), ("1", "NA", "1")]
+    rows = [
+        ("001", "NA", "1"),
+        ("1", "NA", "1"),
+        ("é, b", "=x", "001"),
+        ("1", "NA", "1"),
+        ("1", "Na.", "1"),
+    ]
     pd.DataFrame(rows, columns=["head", "relation", "tail"]).to_csv(tmp_path / "t.csv", index=False)
     data = gcnlab.load(edges=tmp_path / "t.csv")
     assert named(data) == set(rows)
-    assert notes(data)["repeated_triples"] == 1
+    assert notes(data)["repeated_triples"] == notes(data)["alike_relations"] == 1
 
 
 def test_a_folder_an_archive_and_a_split_column_agree(facts, tmp_path):
@@ -77,7 +84,7 @@ def test_what_sets_held_out_triples_apart_is_counted(tmp_path):
     train, test = table("a r b", "b r c", "c s a"), table("a r b", "c r b", "x r a", "a t c")
     data = gcnlab.load(write_parts(tmp_path, train=train, valid=table("a r c"), test=test))
     kinds = "shared_triples reversed_triples unseen_entities unseen_in_test unseen_relations"
-    assert notes(data) == dict.fromkeys(kinds.split(), 1)
+    assert notes(data) == dict.fromkeys([*kinds.split(), "first_triple"], 1)
     assert ("a", "r", "b") in named(data, data.split(0, 0).train) - named(
         data, data.split(0, 0).test
     )

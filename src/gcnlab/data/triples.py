@@ -56,6 +56,10 @@ def load_triples(options: LoadOptions) -> Dataset:
     labels = rows[1].astype(np.int64)
     target = Target("triples", labels, np.ones(len(labels), bool), tuple(raw.relations), "relation")
     chosen = _choose_splits(raw, rows, parts, target, options)
+    if named.known_name(str(raw.decisions.get("data"))):
+        raw.notes = [note for note in raw.notes if note.kind != "first_triple"]
+    else:
+        raw.notes += _alike(raw.entities, "entities") + _alike(raw.relations, "relations")
     raw.notes += _held_out_notes(raw, rows, chosen.draw(0, 0))
     recipe = Recipe(
         FeatureRecipe(),
@@ -226,6 +230,16 @@ def _held_out_notes(raw: RawTriples, rows: Array, split: Split) -> list[Note]:
     mirrored = held[np.isin(groups[held], groups[split.train])]
     message = "held-out triples whose reverse is in training, which a drawn --split avoids"
     return notes + _note(raw, "reversed_triples", message, rows[:, mirrored])
+
+
+def _alike(names: Array, what: str) -> list[Note]:
+    from gcnlab.data.tables.names import fold
+
+    first: dict[str, str] = {}
+    pairs = [(first.setdefault(fold(name).rstrip("."), name), name) for name in names]
+    examples = [f"{one!r} and {other!r}" for one, other in pairs if one != other]
+    message = f"{what} spelled almost as another is, kept apart"
+    return [Note(f"alike_{what}", message, len(examples), tuple(examples[:2]))] if examples else []
 
 
 def _note(raw: RawTriples, kind: str, message: str, rows: Array) -> list[Note]:

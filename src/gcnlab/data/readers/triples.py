@@ -96,7 +96,7 @@ def _files_by_part(folder: Path, origin: str) -> dict[int | None, Any]:
             raise InputError(f"{origin} has both {found[part].name} and {file.name}; keep one")
     if 0 not in found:
         raise InputError(f"{origin} has no table of triples named train, such as train.txt")
-    return found
+    return {part: found[part] for part in range(3) if part in found}
 
 
 def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptions) -> RawTriples:
@@ -105,13 +105,16 @@ def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptio
 
     columns: dict[str, list[tuple[Array, Array]]] = {role: [] for role in ROLES}
     notes: list[Note] = []
-    parts, places, decisions = [], [], {}
+    layouts: dict[tuple[str, ...], dict[str, str]] = {}  # so that the first table decides for all
+    parts, places = [], []
     with database() as db:
         for part, source in sources.items():
             table = open_triples(db, source, options, what="edges", guess_header=part is None)
             if not len(table.rows):
                 raise InputError(f"{table.origin} has no triples")
-            decisions = find_roles(table, options)
+            if (layout := tuple(table.names)) not in layouts:
+                layouts[layout] = find_roles(table, options)
+            decisions = layouts[layout]
             for role, column in decisions.items():
                 columns[role].append(table.id_codes(column, _NO_IDS))
             places.append((table.origin, table.rows, dict(decisions)))
@@ -136,13 +139,19 @@ def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptio
                 f"{origin}, row {row}: column {column!r} is empty; "
                 "a triple needs a head, a relation and a tail"
             )
+    if any(_by_word([column], ROLES[role]) is None for role, column in places[0][2].items()):
+        head, relation, tail = rows[0][:, 0]
+        first = (
+            f"head {entities[head]!r}, relation {relations[relation]!r}, tail {entities[tail]!r}"
+        )
+        notes.append(Note("first_triple", f"the first row was read as {first}"))
     return RawTriples(
         name,
         np.concatenate(rows, axis=1),
         entities,
         relations,
         np.concatenate(parts) if parts else None,
-        decisions if None in sources else {},
+        dict(decisions) if None in sources else {},
         notes,
     )
 
@@ -210,16 +219,17 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
             f"{origin}: cannot tell a head, a relation and a tail among {listed(table.names)}; "
             "a triple takes three columns, which --source, --relation and --target name"
         )
-    if by_content and not found and _relation_is_last(table, free):
-        free = [free[0], free[2], free[1]]
+    if by_content and not found:
+        free.insert(1, free.pop(_relation_among(table, free)))
     rest = iter(free)
     return {role: found.get(role) or next(rest) for role in ROLES}
 
 
-def _relation_is_last(table: Table, names: list[str]) -> bool:
-    """Heads and tails are the two columns that share the most names."""
-    first, second, third = (set(table.id_codes(name, _NO_IDS)[1]) for name in names)
-    return len(first & second) > len(first & third)
+def _relation_among(table: Table, names: list[str]) -> int:
+    """The ends are the two columns that share the most names. If none do, relations are fewest."""
+    held = [set(table.id_codes(name, _NO_IDS)[1]) for name in names]
+    shared = [len(held[place - 1] & held[place - 2]) for place in range(3)]
+    return max((1, 2, 0), key=lambda place: (shared[place], 4 * len(held[place]) < len(held[1])))
 
 
 def _split_column(table: Table, others: list[str], options: LoadOptions) -> str | None:

@@ -200,6 +200,20 @@ def test_masks_in_a_stream_depend_on_its_state_alone(device):
         pass
 
 
+def test_what_inference_cached_serves_training(device, randn):
+    csr, x = CSR.from_arrays([0, 1, 3], [1, 0, 1], 2, [1.0, 2, 3]), randn(2, 1, 8)
+
+    def call(x):
+        return ops.attend(csr, x, ops.Dot(x, x)), ops.propagate(csr, x[:, 0])
+
+    from gcnlab.ops.cuda import launch
+
+    launch._nothing.cache_clear()
+    with torch.inference_mode():
+        call(x)
+    agree(call, x)
+
+
 def test_a_stream_that_moved_on_before_backward_is_noticed(device):
     x, state = torch.ones(9, device=device, requires_grad=True), torch.tensor([0], device=device)
     with noise.stream(state):

@@ -23,7 +23,6 @@ _WARPS = 4
 # does not pass it through shared memory.
 _MOST_LANES = 64
 _WIDEST = 32
-_UNROLL = 2
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -61,7 +60,8 @@ def aligned(width: int, VECTOR: tl.constexpr) -> Any:
 
 @cache
 def _nothing(device: torch.device, dtype: torch.dtype) -> Tensor:
-    return torch.empty(0, dtype=dtype, device=device)
+    with torch.inference_mode(False):  # or it could never be saved for a backward pass
+        return torch.empty(0, dtype=dtype, device=device)
 
 
 def optional(tensor: Tensor | None, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:

@@ -16,7 +16,6 @@ import triton.language as tl
 from torch import Tensor
 
 from gcnlab.graph.pattern import Array, Pattern
-from gcnlab.ops.cuda import launch as settings
 from gcnlab.ops.cuda.launch import (
     Pointer,
     Scalar,
@@ -31,13 +30,14 @@ from gcnlab.ops.cuda.launch import (
 )
 
 PARTS = tl.constexpr(64)
-_LONGEST_SHORT = 128
+_UNROLL = 2
+# A group this wide fills a cache line. Such groups run in turn, so each has the cache to itself.
+_IN_TURN = 32
 
 
 def _limits(entries: int) -> tuple[int, int]:
     """The longest row for one lane, and for one program. Neither may outlast the rest."""
-    short = min(max(entries >> 15, 16), _LONGEST_SHORT)
-    return short, 2048 if entries < 1 << 20 else 1024  # small graphs are spared a launch
+    return min(max(entries >> 15, 16), 128), min(max(entries >> 12, 2048), 2**16 - 2)
 
 
 def _tasks(pattern: Pattern) -> tuple[Array, int, int]:
@@ -75,18 +75,14 @@ class Schedule:
         """`sums` is the number of tiles that a lane of the kernel accumulates."""
         like, hubs, block = self.indices, self._hubs.shape[0], constants["BLOCK"]
         scratch = floats(like, hubs * PARTS.value, groups, sums, block) if hubs else None
-        # Where a group fills a cache line, groups run in turn and each has the cache to itself.
         abreast = 1 if block >= _IN_TURN else max(groups, 1)
-        constants["UNROLL"] = settings._UNROLL
+        constants["UNROLL"] = _UNROLL
         for tasks, shared in ((self._tasks, self._shared), (self._hubs, hubs)):
             total = tasks.shape[0]
             programs = shared * abreast + ceil_div((total - shared) * abreast, constants["LANES"])
             work = tasks, self.indices, optional(scratch, like)
             grid = programs, groups // abreast
             launch(kernel, grid, like, work, shared, total, abreast, *args, **constants)
-
-
-_IN_TURN = 32
 
 
 def schedule(pattern: Pattern, like: Tensor) -> Schedule:

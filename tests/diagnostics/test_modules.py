@@ -158,6 +158,9 @@ def test_models_of_other_shapes(data):
     found = gcnlab.diagnose(typed, data, forward=lambda m: m(data.x, data.edge_index, kinds))
     assert found.layers[0].gradient_norm > 0
 
+    data.edge_attr = torch.randn(data.num_edges, 12, dtype=torch.float64)
+    assert gcnlab.diagnose(pyg.GINEConv(nn.Linear(12, 3)), data).layers[0].gradient_norm > 0
+
     data.y %= 2
     one_logit = nn.Sequential(nn.Linear(12, 4), nn.ReLU(), nn.Linear(4, 1), nn.Flatten(0))
     assert gcnlab.diagnose(one_logit, data).degrees[1].score is not None

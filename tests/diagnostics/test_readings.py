@@ -23,7 +23,7 @@ def data():
     pairs = (torch.rand(2, 170) ** 2 * (NODES - 3)).long()
     pairs = pairs[:, pairs[0] < pairs[1]].unique(dim=1)
     weight = torch.rand(pairs.shape[1]) + 0.5
-    x, part = torch.randn(NODES, 5), torch.arange(NODES) % 4
+    x, part = torch.randn(NODES, 5), (torch.arange(NODES) + 1) % 4
     x[-1] = 0  # an isolated node, so a zero row in every layer
     masks = {"train_mask": part == 0, "val_mask": (part == 1) | (part == 2), "test_mask": part == 3}
     edges = torch.cat([pairs, pairs.flip(0)], 1)

@@ -14,6 +14,9 @@ from typer.testing import CliRunner
 
 import gcnlab
 from gcnlab.cli.app import app
+from gcnlab.diagnostics.commands import compare_command
+from gcnlab.spec.plan import Plan
+from gcnlab.spec.text import parse_changes
 from gcnlab.study import examination
 from gcnlab.study.smoke import connected_nodes
 
@@ -69,6 +72,27 @@ def test_the_command_repeats_the_baseline_on_awkward_files(tmp_path):
     assert baseline["runs"] == study["baseline"].runs
     assert cured["spec"] == baseline["spec"] | finding.cure
     assert cured["mean"] > baseline["mean"]
+
+
+@pytest.mark.parametrize("name", ["kipf2017", "velickovic2018", "chen2020", "luo2024", "appnp"])
+def test_the_command_spells_out_any_preset(name):
+    spec = gcnlab.preset(name).resolved()
+    words = shlex.split(compare_command(gcnlab.load(TINY), Plan(), spec, [{"lr": 1.0}]))
+    assert gcnlab.Spec().but(**parse_changes(words[words.index("--set") + 1])) == spec
+
+
+@pytest.mark.parametrize("task", ["link", "triples"])
+def test_pairs_and_triples_are_examined_and_smoke_tested(task):
+    edges = user_tables()[1]
+    data = gcnlab.load(edges=edges, task=task, relation="calls" if task == "triples" else None)
+    base = {"layers": 2, "hidden": 32, "epochs": 2}
+    study = quick_study({"steep": {"lr": 1e30}}, data, base, runs=1)
+    found = gcnlab.diagnose(study, data)
+    assert [layer.name for layer in found.layers] == ["layer 1", "layer 2"] and not found.notes
+    assert all(layer.energy > 0 and layer.gradient_norm > 0 for layer in found.layers)
+    assert found.profile.peak_memory > 0
+    assert "step size" in failure(study, "steep").evidence
+    assert gcnlab.smoke(data, base, ["norm=neighborhood"]).passed
 
 
 def test_data_is_trained_on_first_and_the_text_shows_the_cure():

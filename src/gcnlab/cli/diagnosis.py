@@ -42,8 +42,8 @@ def diagnose(
     from gcnlab.store import StudyFolder
 
     base, reading = ",".join(set_) if set_ else None, data_options(given)
-    training = {"preset": preset, "seed": seed, "metric": metric, "only_split": only_split}
-    training |= {"out": out, "jobs": jobs}
+    training: dict[str, Any] = {"preset": preset, "seed": seed, "metric": metric}
+    training |= {"only_split": only_split, "out": out, "jobs": jobs}
     path = Path(data or "")
     with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
         if data and StudyFolder(path.parent if path.name == "study.toml" else path).is_study():

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from gcnlab.models import ForeignModel, Model
+from gcnlab.models import ForeignModel, Model, Network
 from gcnlab.models.block import Block
 from gcnlab.nn.linear import Linear
 
@@ -30,20 +30,23 @@ def _is_dense(module: nn.Module) -> bool:
 
 def plain_name(path: str) -> str:
     """Without the wrappers that a study puts around a user's module."""
-    return re.sub(r"^adapter(\.module)?(\.|$)", "", path).replace(".module.", ".")
+    return re.sub(r"^(encoder\.)?adapter(\.module)?(\.|$)", "", path).replace(".module.", ".")
+
+
+def encoder_of(model: nn.Module) -> nn.Module:
+    """The part that gives a row for each node, where a decoder then scores pairs or triples."""
+    return (getattr(model, "encoder", None) if isinstance(model, Network) else None) or model
 
 
 def layers_of(model: nn.Module) -> dict[nn.Module, str]:
     """The graph layers, and the dense layers outside them, with their names."""
-    return dict(_layers(model, ""))
+    return dict(_layers(encoder_of(model), ""))
 
 
 def graph_layers_of(model: nn.Module) -> set[nn.Module]:
     """In a module that propagates by its own code, between dense layers, those stand in."""
-    layers, own = (
-        layers_of(model),
-        model.adapter.module if isinstance(model, ForeignModel) else model,
-    )
+    layers, own = layers_of(model), encoder_of(model)
+    own = own.adapter.module if isinstance(own, ForeignModel) else own
     return {*filter(reads_edges, layers)} or ({*layers} if reads_edges(own) else set())
 
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab.diagnostics.anatomy import plain_name
+from gcnlab.diagnostics.sample import edgeless
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.graph import Graph
 from gcnlab.models import Network
@@ -66,11 +67,11 @@ def ranges(scores: Tensor, has_classes: bool) -> Iterator[str]:
 
 
 @torch.no_grad()
-def own_features(model: nn.Module, score: Callable[[Graph], Tensor], nodes: int) -> Iterator[str]:
+def own_features(model: nn.Module, score: Callable[[Graph], Tensor], graph: Graph) -> Iterator[str]:
     """Without edges, nothing but their own features can set nodes apart."""
     with untouched(model):
         model.eval()
-        scores = score(Graph(torch.empty(2, 0, dtype=torch.long), nodes))
+        scores = score(edgeless(graph))
     if not scores.isfinite().all():
         yield "a node with no neighbours gets a score that is not finite"
     elif (scores == scores[0]).all():

@@ -65,7 +65,8 @@ def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes])
 
 def _without_defaults(options: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
     defaults: dict[str, Any] = {"split": "own", "split_seed": 0}
-    if str(options.get("data")).partition(":")[0] in NAMES and "label" not in options:
+    built_in = str(options.get("data")).partition(":")[0] in NAMES and "label" not in options
+    if built_in and data.kind == "nodes":
         defaults["task"] = "binary" if len(data.recipe.target_names) == 2 else "multiclass"
     return {key: value for key, value in options.items() if defaults.get(key) != value}
 

@@ -36,7 +36,7 @@ class _Tally(TorchDispatchMode):
     """
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.peak, self._bytes = 0, 0
         self._known: set[int] = set()
 
@@ -75,4 +75,4 @@ def peak_memory(model: nn.Module, loss: Callable[[], Tensor]) -> int:
         torch.autograd.grad(loss(), trained, allow_unused=True)  # so that caches are not counted
         with _Tally() as tally:
             torch.autograd.grad(loss(), trained, allow_unused=True)
-    return tally.peak + sum(p.nbytes * (1 + 2 * p.requires_grad) for p in model.parameters())
+    return int(tally.peak) + sum(p.nbytes * (1 + 2 * p.requires_grad) for p in model.parameters())

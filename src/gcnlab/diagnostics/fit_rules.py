@@ -16,14 +16,14 @@ def under_training(case: Case) -> Cause | None:
     if evidence is None:
         return None
     spec, course = case.spec, case.course
-    longer: Changes = {"epochs": max(1000, spec.epochs)}
-    if course is not None and course.epochs >= spec.epochs:
-        longer["epochs"] = max(5 * spec.epochs, 200 if spec.epochs < 20 else 0)
+    capped = course is not None and course.epochs >= spec.epochs
+    longer: Changes = {"epochs": max(5 * spec.epochs, 200) if capped else max(spec.epochs, 1000)}
     if spec.patience:
-        longer |= {"patience": max(100, 2 * spec.patience), "stop": "metric"}
-    cures: list[Changes] = [{"lr": 0.01}] * (not 1e-3 <= spec.lr <= 0.05 or course is None)
+        longer |= {"patience": max(spec.patience * (1 if capped else 2), 100), "stop": "metric"}
+    cures: list[Changes] = [{"lr": 0.01}] * (not 1e-3 <= spec.lr <= 0.05)
     cures += [longer] + [longer | _SPREAD_ONLY] * case.is_deep
-    return Cause("under-training", evidence, [*cures, {"weight_decay": 0.0}][: 3 - case.is_deep])
+    cures += [{"weight_decay": 5e-4}] * (spec.weight_decay > 0.01)
+    return Cause("under-training", evidence, cures)
 
 
 def _unlearned(case: Case) -> str | None:
@@ -76,7 +76,7 @@ def useless_edges(case: Case) -> Cause | None:
         f"{100 * rival.score:.1f} {rival.how}."
     )
     cures: list[Changes] = [{"aggregate": "sage"}, {"residual": "linear"}, {"aggregate": "none"}]
-    return Cause("edges do not help", evidence, cures)
+    return Cause("edges do not help", evidence, [{"layers": 0}, *cures])
 
 
 def over_fitting(case: Case) -> Cause | None:

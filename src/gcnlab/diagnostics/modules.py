@@ -1,5 +1,6 @@
 """Examining a module that was trained elsewhere."""
 
+import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import replace
@@ -15,8 +16,14 @@ from gcnlab.diagnostics.commands import Cause, as_finding
 from gcnlab.diagnostics.lookalike import lookalike
 from gcnlab.diagnostics.nonfinite import bad_input, trace
 from gcnlab.diagnostics.rules import causes
-from gcnlab.diagnostics.sample import Sample
-from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot, scores_of
+from gcnlab.diagnostics.sample import Sample, edgeless
+from gcnlab.diagnostics.snapshot import (
+    Labels,
+    laplacian_exponent,
+    node_snapshot,
+    predicts_nodes,
+    scores_of,
+)
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.errors import InputError
 from gcnlab.graph import Graph
@@ -28,6 +35,8 @@ from gcnlab.store.diagnosis import Diagnosis, Finding
 from gcnlab.tasks.metrics import choose_metric
 
 Forward = Callable[[nn.Module], object]
+
+_USUAL = ("x", "y", "edge_index", "edge_weight")
 
 
 class _Caller(Adapter):
@@ -43,6 +52,8 @@ def examine_module(
     """`forward` runs the model on the whole graph, where its signature does not say how."""
     if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         raise InputError("this model has lazy layers that have never run; train it first")
+    if hasattr(given, "len") and hasattr(given, "get") and len(given) == 1:
+        given = given[0]  # of a PyG data set
     tensors = _own_tensors(given)
     if tensors and (cause := bad_input(*tensors)):
         return Diagnosis([Finding(cause.name, cause.evidence)])
@@ -53,10 +64,13 @@ def examine_module(
         model = deepcopy(model).to("cpu", torch.float32)
     elif not all(p.is_cpu for p in model.parameters()):
         raise InputError("a model is examined on the CPU; to use `forward`, move it there first")
+    forward = forward or (_with_extras(model, given) if tensors else None)
+    if forward is None and not predicts_nodes(data):
+        raise InputError(f"{data.name} has no node labels; say how to run the model with `forward`")
 
     spec = model.spec if isinstance(model, Model) else Spec()
     sparse = isinstance(model, Model) and model.takes_sparse
-    form = {"row_normalize": spec.row_normalize, "sparse": sparse}
+    form: dict[str, Any] = {"row_normalize": spec.row_normalize, "sparse": sparse}
     x = None if forward else View(data.features, data.graph, None, reach=None, **form).x
     caller = model if isinstance(model, Model) else _Caller(model, "the model", 0)
 
@@ -82,21 +96,22 @@ def examine_module(
     if labels is not None and scores is not None and forward is None:
         with untouched(model), torch.no_grad():
             model.eval()
-            edgeless = Graph(np.empty((2, 0), np.int32), data.num_nodes)
-            rival = _without_edges(caller(x, edgeless), scores, sample, labels)
+            rival = _without_edges(caller(x, edgeless(data.graph)), scores, sample, labels)
     spec = lookalike(model, snapshot.layers, spec)
     notes = []
     if snapshot.fit is None:
-        lack = "the data has no labels" if labels is None else "its output does not fit the labels"
+        lack = (
+            "the data has no node labels"
+            if labels is None
+            else "its output does not fit the labels"
+        )
         notes.append(f"Its fit and its gradients were not examined, as {lack}.")
     findings = reported(causes(Case(spec, snapshot, None, rival)), spec)
     return Diagnosis(findings, snapshot.layers, snapshot.degrees, notes=notes)
 
 
 def _own_tensors(given: Any) -> tuple[Any, Any, Any] | None:
-    """The features, edges and weights of a PyG `Data`, or of a data set that holds one."""
-    if hasattr(given, "len") and hasattr(given, "get") and len(given) == 1:
-        given = given[0]
+    """The features, edges and weights of a PyG `Data`."""
     x, edges, weights = (getattr(given, key, None) for key in ("x", "edge_index", "edge_weight"))
     if not isinstance(x, Tensor) or not isinstance(edges, Tensor) or x.dim() != 2:
         return None
@@ -104,8 +119,27 @@ def _own_tensors(given: Any) -> tuple[Any, Any, Any] | None:
     return tuple(None if t is None else t.numpy(force=True) for t in (x, edges, weights))  # type: ignore[return-value]
 
 
+def _with_extras(model: nn.Module, given: Any) -> Forward | None:
+    """For a model that takes more of a PyG `Data` than a `Dataset` holds, such as `edge_attr`."""
+    names = list(inspect.signature(model.forward).parameters)
+    held = {
+        key for key, value in vars(given).get("_store", {}).items() if isinstance(value, Tensor)
+    }
+    extras = {key for key in held if not key.endswith("_mask")} - {*_USUAL}
+    if not extras & {*names} and not (extras and names[:1] == ["data"]):
+        return None
+
+    def forward(module: nn.Module) -> object:
+        own = given.clone().cpu().apply(lambda x: x.float() if x.is_floating_point() else x)
+        if names[0] == "data":
+            return module(own)
+        return module(own.x, **{name: own[name] for name in names[1:] if name in held})
+
+    return forward
+
+
 def _labels(data: Dataset, plan: Plan) -> Labels | None:
-    if data.target is None:
+    if data.target is None or not predicts_nodes(data):
         return None
     split = data.split((plan.only_split or 1) - 1, plan.seed)
     known = data.target.values[np.concatenate([split.train, split.valid])]

@@ -12,10 +12,13 @@ from torch import Tensor, nn
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.diagnostics.anatomy import first_argument, layers_of, plain_name
+from gcnlab.diagnostics.anatomy import encoder_of, first_argument, layers_of, plain_name
 from gcnlab.diagnostics.attention import is_attention
 from gcnlab.diagnostics.commands import Cause, Changes
+from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.diagnostics.untouched import untouched
+from gcnlab.graph import ReceptiveField
+from gcnlab.graph.snapshot import Snapshot
 from gcnlab.models import Network
 from gcnlab.spec import Spec
 from gcnlab.tasks.problem import Task
@@ -41,7 +44,7 @@ class Watch:
     def __init__(self, model: nn.Module, nodes: int, hooks: ExitStack) -> None:
         self.first: Sighting | None = None
         self._nodes, self._layers = nodes, layers_of(model)
-        self._positions: Array | None = None  # of the rows, where a pass takes part of the graph
+        self._encoder, self._rows = encoder_of(model), _Rows()
         self._running: list[nn.Module] = []
         self._paths = {module: plain_name(path) for path, module in model.named_modules()}
         self._blamed: dict[int, tuple[Tensor, str]] = {}
@@ -74,43 +77,60 @@ class Watch:
         )
 
     def _before(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if not self._running:
-            self._positions = getattr(args[1], "nodes", None) if len(args) > 1 else None
+        if module is self._encoder:
+            self._rows = _Rows.of(args[1] if len(args) > 1 else None, self._nodes)
         self._running.append(module)
         x = first_argument(args, kwargs)
         if len(self._running) > 1:
-            self._see("forward", f"the input of {self._place()}", x)
+            self._see("forward", f"the input of {self._place()}", self._rows, x)
             self._blame(x, self._layer() or self._place())
 
     def _after(self, module: nn.Module, args: Any, out: Any) -> None:
         out = out[0] if isinstance(out, tuple) and out else out
-        self._see("forward", self._place(), out, any(map(is_attention, self._running[-1:])))
+        self._see("forward", self._place(), self._rows, out)
         if id(out) not in self._blamed:
             self._blame(out, f"the step after {self._place()}")
         self._running.pop()
-        if not self._running:
+        if module is self._encoder:
             self._blame(out, "the loss")
+            self._rows = _Rows()  # a decoder's rows are pairs
 
     def _blame(self, x: Any, reader: str) -> None:
         """A gradient that turns non-finite at x was made by whatever read x last."""
         if isinstance(x, Tensor) and x.grad_fn is not None:
             if (key := id(x)) not in self._blamed:
-                x.register_hook(lambda grad: self._see("backward", self._blamed[key][1], grad))
+                rows = self._rows
+                x.register_hook(lambda g: self._see("backward", self._blamed[key][1], rows, g))
             self._blamed[key] = x, reader
 
     def _at_weight(self, layer: str, gradient: Tensor) -> None:
         if self.first is None and self._weights is None and not _is_finite(gradient):
             self._weights = Sighting("backward", layer, np.empty(0, np.int64))
 
-    def _see(self, direction: str, where: str, x: Any, in_attention: bool = False) -> None:
-        if self.first is not None or not isinstance(x, Tensor) or _is_finite(x):
-            return
+    def _see(self, direction: str, where: str, rows: "_Rows", x: Any) -> None:
+        if self.first is None and isinstance(x, Tensor) and not _is_finite(x):
+            in_attention = direction == "forward" and is_attention(self._running[-1])
+            self.first = Sighting(direction, where, rows.not_finite(x), in_attention)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Which nodes the rows of a pass stand for."""
+
+    count: int = -1  # all of the first so many nodes
+    field: Array | None = None  # or a prefix of these
+
+    @staticmethod
+    def of(edges: Any, nodes: int) -> "_Rows":
+        if isinstance(edges, Snapshot):
+            return _Rows(edges.num_nodes)
+        return _Rows(field=edges.nodes) if isinstance(edges, ReceptiveField) else _Rows(nodes)
+
+    def not_finite(self, x: Tensor) -> Array:
         rows = np.flatnonzero(~x.isfinite().reshape(*x.shape[:1], -1).all(-1).numpy(force=True))
-        if x.dim() and self._positions is not None and len(x) <= len(self._positions):
-            rows = np.sort(self._positions[rows])
-        elif x.shape[:1] != (self._nodes,):
-            rows = rows[:0]
-        self.first = Sighting(direction, where, rows, in_attention)
+        if x.dim() and self.field is not None and len(x) <= len(self.field):
+            return np.sort(self.field[rows])
+        return rows if x.shape[:1] == (self.count,) else rows[:0]
 
 
 def _is_finite(x: Tensor | None) -> bool:
@@ -169,7 +189,7 @@ def explain_divergence(
 
     `start` seeds torch's generator and makes the model and its task, just as the run did.
     """
-    if data.inductive:
+    if data.inductive and predicts_nodes(data):
         data = data.restricted(np.setdiff1d(np.arange(data.num_nodes), split.test))
     if found := bad_input(data.features, data.edge_index, data.edge_weight, _ids(data)):
         return found
@@ -212,9 +232,12 @@ def _explained(
     """`steps` is the evidence, if there is any, that training has ruined the weights."""
     what = f"Every layer stays finite{when}, but the loss or the gradient's norm does not"
     if seen is not None:
+        nodes = seen.nodes
+        if data.timeline is not None:  # whose snapshots number the nodes as they arrive
+            nodes = np.sort(np.argsort(data.timeline.arrival, kind="stable")[nodes])
         what = (
             f"The first non-finite value{when} is in the {seen.direction} pass, at {seen.where}"
-            f"{_on_nodes(seen.nodes, _ids(data))}"
+            f"{_on_nodes(nodes, _ids(data))}"
         )
     features = data.features
     largest = float(abs(features).max()) if min(features.shape) else 0.0

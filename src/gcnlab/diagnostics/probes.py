@@ -70,15 +70,16 @@ class Probes:
             if isinstance(module, NeighborhoodNorm):
                 module.register_forward_hook(self._after_gate, with_kwargs=True)
 
-    def finish(self) -> list[tuple[nn.Module, LayerReadings]]:
-        """Each layer with its readings, in the order of their calls."""
+    def stop(self) -> None:
         self._settle(None)
         self._active = False
+
+    def finish(self) -> list[tuple[nn.Module, LayerReadings]]:
+        """Each layer with its readings, in the order of their calls."""
+        self.stop()
         return self._read
 
     def _before(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        if isinstance(module, Block) and self._calls[module]:  # a task's second batch
-            self.finish()
         if not self._active or self._running is not None:
             return
         x = first_argument(args, kwargs)
@@ -106,7 +107,7 @@ class Probes:
         return x.numel() > 0 and (counted or self._any_rows)
 
     def _note_graph(self, _: nn.Module, args: tuple[Any, ...]) -> None:
-        if self.sample is None and isinstance(args[1], Graph):
+        if self._active and self.sample is None and isinstance(args[1], Graph):
             self.sample = Sample(args[1], self._exponent)
 
     def _note_entropy(self, entropy: float) -> None:
@@ -124,7 +125,11 @@ class Probes:
         call = self._running or self._waiting
         if call is not None and self._is_by_node(out):
             given = dict(zip(("x", "edge_index", "batch"), args, strict=False)) | kwargs
-            call.gate = _gate(norm, some(len(out)), **given)
+            if type(norm) is NeighborhoodNorm:
+                call.gate = _gate(norm, some(len(out)), **given)
+            elif type(norm).statistics is not NeighborhoodNorm.statistics:
+                alpha, _, sigma = norm.statistics(*args, **kwargs)
+                call.gate = rows_of(alpha, some(len(out))), rows_of(sigma, some(len(out))).mean(1)
 
     def _settle(self, received: Any) -> None:
         call, self._waiting = self._waiting, None

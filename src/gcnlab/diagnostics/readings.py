@@ -4,6 +4,7 @@ They take float64 arrays, and give NaN where they are undefined.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ def finite(value: float) -> float | None:
     return float(value) if math.isfinite(value) else None
 
 
-def ratio(part: float, whole: float) -> float:
+def ratio(part: Any, whole: Any) -> float:
     return float(part / whole) if whole > 0 else math.nan
 
 

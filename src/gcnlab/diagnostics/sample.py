@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import readings
-from gcnlab.graph import Graph
+from gcnlab.graph import Graph, TypedGraph
 
 MOST_NODES = 8192
 MOST_ENTRIES = 32768
@@ -24,6 +24,12 @@ def some(count: int, most: int = MOST_NODES) -> Array:
 
 def rows_of(x: Tensor, rows: Array) -> Array:
     return x.detach().index_select(0, torch.from_numpy(rows)).double().numpy()
+
+
+def edgeless(graph: Graph) -> Graph:
+    if isinstance(graph, TypedGraph):
+        return graph.keeping(np.zeros(len(graph.relations.types), bool))
+    return Graph(np.empty((2, 0), np.int32), graph.num_nodes)
 
 
 class Sample:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
+from gcnlab.diagnostics.anatomy import encoder_of
 from gcnlab.diagnostics.attention import is_attention
 from gcnlab.diagnostics.probes import Probes
 from gcnlab.diagnostics.readings import finite
@@ -100,14 +101,14 @@ class Labels:
 
     def by_degree(self, scores: Tensor | None, sample: Sample) -> list[DegreeBucket]:
         found, buckets = [], sample.buckets(self.valid)
+        distinct = 2 if self.metric.name in ("roc_auc", "r2") else 1  # labels that a score needs
         for number, name in enumerate(BUCKETS):
             inside = buckets == number
-            comparable = scores is not None and len(np.unique(self._valid_labels[inside])) > 1
-            score = (
-                self.valid_score(scores, inside) if scores is not None and comparable else np.nan
-            )
+            score = None
+            if scores is not None and len(np.unique(self._valid_labels[inside])) >= distinct:
+                score = finite(self.valid_score(scores, inside))
             size = sample.bucket_sizes[number]
-            found.append(DegreeBucket(name, size, finite(score), int(inside.sum())))
+            found.append(DegreeBucket(name, size, score, int(inside.sum())))
         return found
 
     def _loss(self, scores: Tensor, labels: Array) -> Tensor:
@@ -121,6 +122,11 @@ class Labels:
         elif self._kind == "multilabel":
             guess = torch.from_numpy(labels.mean(0)).logit(1e-6)
         return self._loss(guess.float().repeat(len(self.valid), 1), self._valid_labels).item()
+
+
+def predicts_nodes(data: Dataset) -> bool:
+    """Whether one pass over the whole graph gives each node its label's scores."""
+    return data.kind in ("nodes", "typed-nodes")
 
 
 def laplacian_exponent(model: nn.Module) -> float:
@@ -142,7 +148,7 @@ def node_snapshot(
     Raises FloatingPointError on a value that is not finite.
     """
     with untouched(model), torch.set_grad_enabled(labels is not None):
-        probes = Probes(model.eval(), sample, 0.5, labels and labels.classes)
+        probes = Probes(model.eval(), sample, 0.5, labels.classes if labels else None)
         scores = scores_of(forward(), sample, labels)
         read = probes.finish()
         snapshot = Snapshot([layer for _, layer in read], degree_spread=_degree_spread(sample))
@@ -169,6 +175,7 @@ def task_snapshot(model: Network, task: Task) -> Snapshot:
     """For any kind of prediction: the first batch of validation, and of training."""
     with untouched(model):
         probes = Probes(model.eval(), None, laplacian_exponent(model))
+        encoder_of(model).register_forward_hook(lambda *_: probes.stop())
         with torch.no_grad():
             task.validation(model)
         read = probes.finish()

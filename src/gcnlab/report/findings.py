@@ -72,7 +72,7 @@ def _finding_lines(diagnosis: Diagnosis) -> list[str]:
     for finding in diagnosis.findings:
         lines.append(fill(f"{finding.cause}: {finding.evidence}", _WIDTH, subsequent_indent="  "))
         lines += ["  To test the cure:", f"    {finding.command}"] * bool(finding.command)
-    if not lines and diagnosis.layers:
+    if not lines and (diagnosis.layers or diagnosis.profile.gradient_norms):
         lines.append("No fault found.")
     return lines + diagnosis.notes
 

@@ -21,6 +21,7 @@ from gcnlab.diagnostics.snapshot import (
     Snapshot,
     laplacian_exponent,
     node_snapshot,
+    predicts_nodes,
     task_snapshot,
 )
 from gcnlab.errors import InputError
@@ -35,11 +36,11 @@ from gcnlab.study.jobs import Method
 from gcnlab.study.resources import memory_for
 from gcnlab.study.trainer import Trainer
 from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.node import NodeProblem
-from gcnlab.tasks.problem import Problem, Task
+from gcnlab.tasks.problem import Task
 from gcnlab.training import Progress
 
 _SCORED_AT_ONCE = 32
+_WITHOUT_EDGES = ("mlp", "distmult", "complex")
 
 
 def examine_study(
@@ -65,28 +66,24 @@ def examine_study(
     return found
 
 
-def predicts_nodes(problem: Problem) -> bool:
-    """Whether one pass over the whole graph gives each node its label's scores."""
-    return type(problem) is NodeProblem
-
-
 class _Examiner:
     def __init__(self, trainer: Trainer, plan: Plan, folder: StudyFolder, results: Results) -> None:
         self._trainer, self._plan, self._folder = trainer, plan, folder
         self._data, self._rows = trainer.data, results.variants
         self._sample = cache(lambda exponent: Sample(self._data.graph, exponent))
+        self._predicts_nodes = predicts_nodes(self._data)
         self._whole_graph = cache(self._view)
 
     def updated(self, row: Row, stored: Diagnosis | None, profiled: bool) -> Diagnosis:
         plan = self._plan
         facts = RULES_VERSION, row.runs, row.scores, self._without_edges(row), self._data.options
-        facts += ([plan.seed, plan.metric, plan.only_split, plan.plugins],)
-        source = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+        asked = plan.seed, plan.metric, plan.only_split, plan.plugins  # as commands repeat them
+        source = hashlib.sha256(repr((facts, asked)).encode()).hexdigest()[:16]
         diagnosis = stored if stored is not None and stored.source == source else Diagnosis()
         try:
             if not diagnosis.source:
                 diagnosis = replace(self._diagnose(row), source=source)
-            if profiled and diagnosis.layers and diagnosis.profile.peak_memory is None:
+            if profiled and diagnosis.profile.gradient_norms and not diagnosis.profile.peak_memory:
                 diagnosis = replace(diagnosis, profile=self._with_costs(row, diagnosis.profile))
         except Exception as error:  # a user's code runs here, and the results stand without it
             reason = str(error) if isinstance(error, InputError) else repr(error)
@@ -147,14 +144,10 @@ class _Examiner:
         sample = self._sample(laplacian_exponent(model))
         return node_snapshot(model, lambda: view.scores(model), sample, labels)[0]
 
-    @property
-    def _predicts_nodes(self) -> bool:
-        return predicts_nodes(self._trainer.problem)
-
     def _view(
         self, row_normalize: bool, sparse: bool, nodes: Any = None, reach: Any = None
     ) -> View:
-        form = {"row_normalize": row_normalize, "sparse": sparse}
+        form: dict[str, Any] = {"row_normalize": row_normalize, "sparse": sparse}
         return View(self._data.features, self._data.graph, nodes, reach=reach, **form)
 
     def _with_costs(self, row: Row, profile: Profile) -> Profile:
@@ -183,9 +176,11 @@ class _Examiner:
         return replace(profile, latency=times[0], latency_32=times[1])
 
     def _without_edges(self, row: Row) -> WithoutEdges | None:
-        """Against the best of the study's MLPs; one model that the edges help clears them."""
+        """Against the best control that reads none; one model that the edges help clears them."""
         rows = [one for one in self._rows if one.valid_mean is not None and one.spec is not None]
-        plain = [one for one in rows if one.role == "control" and one.name.startswith("mlp")]
+        plain = [
+            one for one in rows if one.role == "control" and one.name.startswith(_WITHOUT_EDGES)
+        ]
         if not plain or row.valid_mean is None:
             return None
         best = max(plain, key=lambda one: one.valid_mean or 0.0)

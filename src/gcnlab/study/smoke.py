@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,19 +13,18 @@ from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import checks
 from gcnlab.diagnostics.nonfinite import explain_divergence
+from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, Network, View
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import Checked
 from gcnlab.study.entries import plan_entries
-from gcnlab.study.examination import predicts_nodes
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Method
 from gcnlab.study.trainer import Trainer
 from gcnlab.tasks.metrics import METRICS, choose_metric
 from gcnlab.tasks.problem import Task
-from gcnlab.tasks.problems import problem_of
 from gcnlab.training import Diverged, train
 
 NODES, EPOCHS = 100, 3
@@ -37,7 +37,7 @@ def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> l
     assert data.target is not None
     known = np.concatenate([split.train, split.valid])
     metric = choose_metric(plan.metric, data.target.kind, data.target.values[known])
-    if predicts_nodes(problem_of(data)):
+    if predicts_nodes(data):
         nodes = connected_nodes(data, known)
         data = replace(data.restricted(nodes), inductive=False)
         labelled = np.flatnonzero(np.isin(nodes, known))
@@ -107,10 +107,10 @@ def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
     yield from checks.gradients(model, task)
     fresh = trainer.build(method, trainer.seed)
     yield from checks.resets(model, fresh)
-    if predicts_nodes(trainer.problem):
-        form = {"row_normalize": spec.row_normalize, "sparse": model.takes_sparse}
+    if predicts_nodes(data):
+        form: dict[str, Any] = {"row_normalize": spec.row_normalize, "sparse": model.takes_sparse}
         view = View(data.features, data.graph, None, reach=None, **form)
         with torch.no_grad():
             yield from checks.ranges(view.scores(model), trainer.target.has_classes)
         if (data.features[1:] != data.features[:-1]).sum():
-            yield from checks.own_features(fresh, lambda g: fresh(view.x, g), data.num_nodes)
+            yield from checks.own_features(fresh, lambda g: fresh(view.x, g), data.graph)

@@ -46,6 +46,7 @@ VALUES = {key: choices(key) for key in Spec.model_fields} | {
 }
 # These need more than one pass over a plain graph, and are tested with what they act on.
 ELSEWHERE = {"batch_size", "fanout", "bases", "blocks", "pooled", "decoder", "negatives", "penalty"}
+ELSEWHERE |= {"window", "heuristics"}
 VALUES = {
     key: [value for value in values if (key, value) not in SPECIAL]
     for key, values in VALUES.items()

@@ -15,7 +15,7 @@ import gcnlab
 from gcnlab import InputError
 from gcnlab.data.tables import read_table
 from gcnlab.predictor.calibration import fit_temperature
-from gcnlab.spec.components import COMPONENTS
+from gcnlab.spec.components import COMPONENTS, REMEMBERING_NORMS
 
 NODES, EDGES = user_tables()
 FEATURES = ["age", "city", "spend"]
@@ -35,7 +35,7 @@ def predictor():
     return study_of().best()
 
 
-@pytest.mark.parametrize("norm", list(COMPONENTS["norm"]))
+@pytest.mark.parametrize("norm", [n for n in COMPONENTS["norm"] if n not in REMEMBERING_NORMS])
 def test_order_new_nodes_and_only_change_no_prediction(tmp_path, norm):
     study = study_of(base={"norm": norm}, runs=1, weight="calls")
     study.best().save(tmp_path / "model.gcnlab")

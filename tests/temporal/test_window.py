@@ -10,8 +10,7 @@ from helpers import PATH_X, assert_all_close, leaf, with_gradients
 from safetensors.torch import load, save
 
 from gcnlab.errors import InputError
-from gcnlab.nn import NeighborhoodNorm, feature_window
-from gcnlab.nn.windowed_norm import WindowedNeighborhoodNorm
+from gcnlab.nn import NeighborhoodNorm, WindowedNeighborhoodNorm, feature_window
 
 
 def layer(kind=WindowedNeighborhoodNorm, channels=3, **options):

@@ -50,7 +50,7 @@ def predict(
     ] = False,
     query: Annotated[
         list[str] | None,
-        Option(metavar="NAMES", help="What to answer, such as HEAD,RELATION,? for triples."),
+        Option(metavar="NAMES", help="What to answer: HEAD,RELATION,? or SOURCE,?, or whole."),
     ] = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A table with a query in each row.")
@@ -86,7 +86,7 @@ def predict(
     write_table(frame, sys.stdout if out is None else out)
     if out is not None:
         print(
-            f"{out}: {len(frame):,} {'answers' if query or queries else 'nodes'}", file=sys.stderr
+            f"{out}: {len(frame):,} {'answers' if 'query' in frame else 'nodes'}", file=sys.stderr
         )
 
 

@@ -22,6 +22,7 @@ _READING = {
     "target": _option(str, "--target", "The edge column where an edge ends.", "COLUMN"),
     "weight": _option(str, "--weight", "The edge column of weights.", "COLUMN"),
     "relation": _option(str, "--relation", "The edge column of relations.", "COLUMN"),
+    "time": _option(str, "--time", "The edge or node column of times, numbers or dates.", "COLUMN"),
     "features": _option(
         list[str], "--features", "Node columns, an npy, npz or JSON file, or 'structural'.", "WHAT"
     ),
@@ -31,7 +32,9 @@ _READING = {
 }
 _LEARNING = {
     "label": _option(list[str], "--label", "The column to predict; repeat for several.", "COLUMN"),
-    "task": _option(str, "--task", "binary, multiclass, multilabel, numeric or triples.", "KIND"),
+    "task": _option(
+        str, "--task", "binary, multiclass, multilabel, numeric, triples or link.", "KIND"
+    ),
     "roles": _option(
         list[str], "--role", "Read as number, category, date or text, or ignore.", "COLUMN=ROLE"
     ),
@@ -40,7 +43,6 @@ _LEARNING = {
         str, "--split", "own, stratified, 80/10/10, per-class:20, a column or a file.", "HOW"
     ),
     "split_seed": _option(int, "--split-seed", "Chooses the test part of a drawn split.", "N"),
-    "time": _option(str, "--time", "Split by this node column, oldest first.", "COLUMN"),
     "inductive": _option(bool, "--inductive", "Hide the test nodes during training."),
 }
 

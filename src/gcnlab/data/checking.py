@@ -59,6 +59,8 @@ class DataCheck:
     resolution: float | None = None  # roughly the smallest difference that a study can show
     enough_labels: bool = False
     kind: str = "nodes"  # of problem
+    events: int = 0  # that have times of their own
+    span: tuple[str, str] | None = None  # the first time and the last
     relations: int = 0
     relation_sizes: dict[str, int] | None = None  # in edges, or in triples
 
@@ -75,6 +77,9 @@ class DataCheck:
                 by_size = sorted(sizes.items(), key=lambda item: -item[1])
                 shown = 15 if key == "sizes" else 5
                 rows.append((key, _some([f"{name} {size:,}" for name, size in by_size], shown)))
+        if self.span:
+            events = f"{self.events:,} events " * bool(self.events)
+            rows.append(("time", "{}from {} to {}".format(events, *self.span)))
         if self.split_sizes:
             parts = "{:,} train, {:,} validate, {:,} test".format(*self.split_sizes)
             rows.append(("split", f"{self.split}: {parts}"))
@@ -165,6 +170,9 @@ def check(dataset: Dataset) -> DataCheck:
         sizes = np.bincount(typed.types, minlength=typed.num_relations) // (2 - typed.directed)
         facts["relation_sizes"] = dict(zip(typed.names, sizes.tolist(), strict=True))
         facts["relations"] = typed.num_relations
+    if (timeline := dataset.timeline) and (clock := dataset.recipe.clock) and clock.cuts:
+        facts["events"] = 0 if clock.of_nodes else len(timeline.time)
+        facts["span"] = clock.text(np.nanmin(timeline.arrival)), clock.text(clock.cuts[-1])
     return DataCheck(
         kind=dataset.kind,
         name=dataset.name,
@@ -206,7 +214,7 @@ def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
         split = dataset.splits.draw(0, 0)
         facts["split_sizes"] = (len(split.train), len(split.valid), len(split.test))
         if min(facts["split_sizes"]):
-            effective = float(len(split.test))
+            effective = float(target.labelled[split.test].sum())
             if target.kind == "binary":  # a rare class is what limits ROC AUC
                 positive = float(target.values[split.test].mean())
                 effective = max(4 * positive * (1 - positive) * effective, 1)

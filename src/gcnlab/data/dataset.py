@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.edges import induced, renumbering
+from gcnlab.data.links import Links, Timeline
 from gcnlab.data.matrices import side_by_side
 from gcnlab.data.raw import Array, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
@@ -44,6 +45,8 @@ class Dataset:
     recipe: Recipe
     splits: Splits | None = None
     typed: TypedEdges | None = None  # the edges by relation; of a knowledge graph, its items
+    links: Links | None = None
+    timeline: Timeline | None = None
     inductive: bool = False
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
@@ -64,6 +67,12 @@ class Dataset:
     @property
     def num_features(self) -> int:
         return int(self.features.shape[1])
+
+    @property
+    def subjects(self) -> Array | None:
+        """Where several items are about one node, each item's node."""
+        timeline = self.timeline
+        return None if timeline is None or timeline.asked is None else timeline.asked[0]
 
     @cached_property
     def ids(self) -> Array:
@@ -86,7 +95,9 @@ class Dataset:
         arrays += [self.edge_index] + ([] if self.edge_weight is None else [self.edge_weight])
         arrays += [target.values, target.labelled] if target else []
         arrays += self.splits.arrays() if self.splits else []
-        arrays += self.typed.arrays() if self.typed else []
+        for edges in (self.typed, self.links, self.timeline):
+            arrays += edges.arrays() if edges else []
+        arrays += [np.array(self.recipe.clock.cuts)] if self.recipe.clock else []
         facts = (
             x.shape,
             self.directed,
@@ -107,7 +118,7 @@ class Dataset:
         if self.splits is None:
             raise InputError(
                 f"{self.name} has no labels to learn from; name them with --label, "
-                "or say --task triples"
+                "or say --task link or --task triples"
             )
         split = self.splits.draw(run, seed)
         for part, items in vars(split).items():
@@ -126,27 +137,42 @@ class Dataset:
     def restricted(self, nodes: Array) -> Dataset:
         """The subgraph on these sorted positions, in which the other nodes leave no trace."""
         nodes = np.asarray(nodes)
-        if KINDS[self.kind].items != "nodes":
-            raise InputError(f"only data whose items are nodes can be restricted, not {self.name}")
+        if KINDS[self.kind].items != "nodes" or self.timeline:
+            raise InputError(f"only data of nodes without times can be restricted, not {self.name}")
         if nodes.dtype.kind not in "iu" or (nodes[1:] <= nodes[:-1]).any():
             raise ValueError("nodes must be positions in ascending order, each once")
         edge_index, kept = induced(self.edge_index, nodes, self.num_nodes)
-        blocks = [self.features[nodes]]
-        if structural := self.recipe.features.structural:
-            profile = degree_profile(edge_index, len(nodes), self.directed)
-            blocks = [blocks[0][:, : -structural.width], structural.transform(profile)]
         return replace(
             self,
             num_nodes=len(nodes),
             edge_index=edge_index,
             edge_weight=None if self.edge_weight is None else self.edge_weight[kept],
-            features=side_by_side(blocks, self.recipe.features.sparse),
+            features=self._on_edges(self.features[nodes], edge_index),
             target=self.target and self.target.restricted(nodes),
             splits=self.splits and self.splits.renumbered(renumbering(nodes, self.num_nodes)),
             typed=self.typed and self.typed.restricted(nodes, self.num_nodes),
             stored_ids=nodes if self.stored_ids is None else self.stored_ids[nodes],
             options=None,
         )
+
+    def rewired(self, edge_index: Array, weight: Array | None, nodes: int | None = None) -> Dataset:
+        """With only these edges, sorted, and only the first so many nodes, for a model to see."""
+        features = self.features if nodes is None else self.features[:nodes]
+        return replace(
+            self,
+            num_nodes=features.shape[0],
+            edge_index=edge_index,
+            edge_weight=weight,
+            features=self._on_edges(features, edge_index),
+        )
+
+    def _on_edges(self, features: Matrix, edge_index: Array) -> Matrix:
+        """The features, with those that come from the graph taken from these edges."""
+        blocks = [features]
+        if structural := self.recipe.features.structural:
+            profile = degree_profile(edge_index, features.shape[0], self.directed)
+            blocks = [features[:, : -structural.width], structural.transform(profile)]
+        return side_by_side(blocks, self.recipe.features.sparse)
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key not in ("graph", "ids")}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,21 @@ import numpy as np
 from gcnlab.data.dataset import Dataset
 from gcnlab.data.edges import Edges
 from gcnlab.data.features import apply_features, fit_features
-from gcnlab.data.labels import read_target
 from gcnlab.data.options import LoadOptions, validated
+from gcnlab.data.posing import pose, read_links
 from gcnlab.data.raw import Matrix
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import Recipe
 from gcnlab.data.sources import absolute, from_tables, read_source
-from gcnlab.data.splitting import choose_splits
 from gcnlab.data.tables.names import UnknownColumnError
+from gcnlab.data.timing import make_timeline, read_clock, read_clock_like
 from gcnlab.data.triples import load_triples, load_triples_with, names_relation, wants_triples
 from gcnlab.data.weights import fit_scale, read_edges
 from gcnlab.errors import InputError
+from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.plan import is_plan, read_plan
 
-_TRAINING_ONLY = ("label", "task", "roles", "split", "split_seed", "time", "inductive")
+_TRAINING_ONLY = ("label", "task", "roles", "split", "split_seed", "inductive")
 
 
 def load(data: Any = None, **options: Any) -> Dataset:
@@ -46,46 +48,56 @@ def load(data: Any = None, **options: Any) -> Dataset:
         return load_triples(chosen)
     if raw.directed is False:
         chosen.refuse("directed", because=f"{raw.name} is an undirected graph")
-    target = read_target(reading)
-    splits, seen = choose_splits(reading, target)
+    times = read_clock(reading)
     edges, typed = read_edges(reading)
-    features, feature_recipe = fit_features(reading, edges.index, seen)
+    posed = pose(reading, times, edges)
+    target, seen = posed.target, posed.seen
+    features, feature_recipe = fit_features(reading, posed.known.index, seen)
     if not reading.row_order_acted:
         chosen.refuse("row_order", because="no array is matched to a table's rows")
-    if target is not None and not raw.published:
+    if target is not None and KINDS[posed.kind].items == "nodes" and not raw.published:
         from gcnlab.data.leaks import find_leaks
 
-        raw.notes += find_leaks(reading, target, features, feature_recipe)
+        of_nodes = target.restricted(np.arange(raw.num_nodes))
+        raw.notes += find_leaks(reading, of_nodes, features, feature_recipe)
     recipe = Recipe(
         feature_recipe,
         directed=chosen.directed,
         weight=raw.decisions.get("weight"),
-        weight_scale=fit_scale(edges, raw.num_nodes, seen),
+        weight_scale=fit_scale(posed.known, raw.num_nodes, seen),
         id=raw.id_column if chosen.nodes is not None or chosen.id is not None else None,
         source=raw.decisions.get("source"),
         target=raw.decisions.get("target"),
         target_kind=target.kind if target else None,
         target_names=target.names if target else (),
         target_column=target.column if target else None,
-        kind="typed-nodes" if typed else "nodes",
+        kind="typed-nodes" if typed else posed.kind,
+        clock=posed.clock,
         relation=raw.decisions.get("relation"),
         relation_names=typed.names if typed else (),
     )
-    rest = {"target": target, "splits": splits, "options": chosen.storable(raw.decisions)}
-    return _finish(reading, edges, features, recipe, typed=typed, **rest)
+    rest: dict[str, Any] = {
+        "target": target,
+        "splits": posed.splits,
+        "options": chosen.storable(raw.decisions),
+    }
+    rest |= {"typed": typed, "links": posed.links, "timeline": posed.timeline}
+    loaded = _finish(reading, edges, features, recipe, **rest)
+    # So far, structural features are those of the edges that may be learned from.
+    return loaded if posed.known is edges else loaded.rewired(edges.index, loaded.edge_weight)
 
 
 def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     """Reads the same, a grown or another graph just as the one that `recipe` came from.
 
-    Nothing is fitted, and no label is read. The id, source, target, weight and relation columns
-    have their old names, unless these options give new ones.
+    Nothing is fitted, and no label is read. The id, source, target, weight, relation and time
+    columns have their old names, unless these options give new ones.
     """
     chosen = validated(LoadOptions, {"data": data, **options}, "data option")
     chosen.refuse(*_TRAINING_ONLY, because="it only applies to training")
     if isinstance(data, Dataset):
         chosen.refuse(*options, because="the data is loaded already")
-        if data.recipe == recipe:
+        if recipe in (data.recipe, replace(data.recipe, clock=None)):
             return data
         if data.options is None:
             raise InputError(
@@ -97,6 +109,8 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         return load_with(recipe, **_for_scoring(recipe, stored) | options)
     if data is None and not from_tables(chosen):
         raise InputError("no graph to score: give a data argument, or --nodes and --edges")
+    if recipe.clock is None:
+        chosen.refuse("time", because="this model reads no times")
     if recipe.kind == "triples":
         return load_triples_with(recipe, chosen)
     if recipe.relation is None:
@@ -124,6 +138,11 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
                     f"this data lacks; add it, or name the one in its place with --{option}"
                 ) from None
         raise
+    rest: dict[str, Any] = {"typed": typed, "target": None}
+    if recipe.clock is not None:
+        rest["timeline"] = make_timeline(reading, read_clock_like(reading, recipe.clock), edges)
+    elif recipe.kind == "links":
+        rest["links"] = read_links(reading, edges)
     features = apply_features(reading, edges.index, recipe.features)
     connected = np.zeros(reading.raw.num_nodes, bool)
     connected[edges.index] = True
@@ -132,12 +151,13 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     reading.raw.notes = [
         n for n in reading.raw.notes if n.kind not in ("directed", "unused_weight")
     ]
-    return _finish(reading, edges, features, recipe, typed=typed, target=None)
+    return _finish(reading, edges, features, recipe, **rest)
 
 
 def _for_scoring(recipe: Recipe, options: dict[str, Any]) -> dict[str, Any]:
     unused = {*_TRAINING_ONLY, "directed", *([] if recipe.weight else ["weight"])}
-    unused |= {"relation"} if recipe.kind == "nodes" else set()
+    unused |= set() if recipe.kind in ("typed-nodes", "triples") else {"relation"}
+    unused |= set() if recipe.clock else {"time"}
     return {key: value for key, value in options.items() if key not in unused}
 
 

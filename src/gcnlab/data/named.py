@@ -43,10 +43,32 @@ def _triples(name: str, archive: str) -> Source:
     return Source(name, "https://github.com/TimDettmers/ConvE/raw/master/", {archive: archive})
 
 
+def _single(folder: str, address: str) -> Source:
+    place, _, file = address.rpartition("/")
+    return Source(folder, place + "/", {file: file})
+
+
 TRIPLES = {
     "fb15k237": _triples("fb15k237", "FB15k-237.tar.gz"),
     "umls": _triples("umls", "umls.tar.gz"),
     "kinship": _triples("kinship", "kinship.tar.gz"),
+}
+TIMED = {
+    "collegemsg": _single(
+        "collegemsg", "https://github.com/wyd1502/DGNN/raw/HEAD/data/CollegeMsg.txt"
+    ),
+    "bitcoin-otc": _single(
+        "bitcoin_otc", "https://snap.stanford.edu/data/soc-sign-bitcoinotc.csv.gz"
+    ),
+    "highschool2013": _single(
+        "highschool2013",
+        "http://www.sociopatterns.org/wp-content/uploads/2015/07/High-School_data_2013.csv.gz",
+    ),
+    "pubmed-temporal": _single(
+        "pubmed_temporal",
+        "https://github.com/nelsonaloysio/pubmed-temporal/raw/main/pubmed/temporal/raw/"
+        "node_time.npy",
+    ),
 }
 SOURCES = {
     "cora": _planetoid("Cora"),
@@ -61,6 +83,7 @@ SOURCES = {
         "ogbn_arxiv", "http://snap.stanford.edu/ogb/data/nodeproppred/", {"arxiv.zip": "arxiv.zip"}
     ),
     **TRIPLES,
+    **TIMED,
 }
 NAMES = ("generated", *SOURCES)
 

@@ -8,10 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from gcnlab.errors import InputError, unknown
 
-Kind: TypeAlias = Literal["binary", "multiclass", "multilabel", "numeric", "triples"]
+Kind: TypeAlias = Literal[
+    "binary", "multiclass", "multilabel", "numeric", "triples", "link", "events"
+]
 Model = TypeVar("Model", bound=BaseModel)
 
-_TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass"}
+_TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass", "links": "link"}
 
 
 class LoadOptions(BaseModel):
@@ -39,7 +41,7 @@ class LoadOptions(BaseModel):
     )
     directed: bool = Field(default=False, description="Send messages from source to target only.")
     task: Kind | None = Field(
-        default=None, description="binary, multiclass, multilabel, numeric or triples."
+        default=None, description="binary, multiclass, multilabel, numeric, triples or link."
     )
     roles: dict[str, str] | None = Field(
         default=None, description="How to encode named node columns."
@@ -50,7 +52,7 @@ class LoadOptions(BaseModel):
     )
     split_seed: int = Field(default=0, ge=0, description="Chooses the test part of a drawn split.")
     time: str | int | None = Field(
-        default=None, description="Split by this node column, oldest first."
+        default=None, description="The edge or node column of times; the split is then by time."
     )
     inductive: bool = Field(default=False, description="Hide the test nodes during training.")
     encoding: str | None = Field(

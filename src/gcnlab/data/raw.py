@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
 
+    from gcnlab.data.links import Clock
+
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = "Array | csr_array"
 
@@ -63,5 +65,6 @@ class RawGraph:
     positional: bool = False  # row i of an array file means node i, whatever the ids
     edge_values: Array | None = None  # for formats that have a weight slot
     edge_types: Array | None = None  # likewise, for a relation
+    times: tuple[Array, Clock] | None = None  # of each node or edge, in a built-in data set
     directed: bool | None = None  # what the format says of itself, if anything
     published: bool = False  # a built-in data set, whose features stay exactly as stored

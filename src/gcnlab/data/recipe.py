@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
+from gcnlab.data.links import Clock
 from gcnlab.data.options import Kind
 from gcnlab.data.structural import Structural
 from gcnlab.errors import InputError
@@ -52,6 +53,7 @@ class Recipe:
     relation: bool | str | None = None  # a column, or True for a format's own edge types
     relation_names: tuple[str, ...] = ()
     entity_names: tuple[str, ...] = ()  # where the model learns a vector for each
+    clock: Clock | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""

@@ -75,7 +75,12 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
         raw.decisions["data"] = model.text()
         return raw
     if name := named.known_name(text):
-        raw = _read_path(named.locate(name), options.id)
+        if name in named.TIMED:
+            from gcnlab.data.readers.streams import READERS
+
+            raw = READERS[name](named.locate(name))
+        else:
+            raw = _read_path(named.locate(name), options.id)
         raw.name = raw.decisions["data"] = name
         raw.published = True
         return raw

@@ -125,14 +125,15 @@ def with_drawn_validation(description: str, split: Split, target: Target) -> Dra
     return DrawnSplits(description, split.test, split.train, strata, sizes - valid, valid, False)
 
 
-def by_time(times: Array, labelled: Array, shares: Shares, column: str) -> FixedSplits:
+def by_time(
+    times: Array, labelled: Array, shares: Shares, column: str, what: str = "labelled nodes"
+) -> FixedSplits:
     """The oldest nodes train and the newest test. Nodes of one moment stay together."""
     nodes = np.flatnonzero(labelled & ~np.isnan(times))
     moments, counts = np.unique(times[nodes], return_counts=True)
     if len(moments) < 3:
         raise InputError(
-            f"a split by time needs labelled nodes at three or more times; "
-            f"{column!r} has {len(moments)}"
+            f"a split by time needs {what} at three or more times; {column!r} has {len(moments)}"
         )
     passed = np.cumsum(counts) / len(nodes)
     last_train = int(np.abs(passed[:-2] - shares[0]).argmin())

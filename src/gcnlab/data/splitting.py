@@ -8,7 +8,6 @@ import numpy as np
 
 from gcnlab.data import splits
 from gcnlab.data.raw import Array, Split
-from gcnlab.data.readers.arrays import read_npy
 from gcnlab.data.reading import Reading
 from gcnlab.data.split_sources import column_splits, given_splits
 from gcnlab.data.splits import DEFAULT_SHARES, DrawnSplits, FixedSplits, Shares, Splits
@@ -19,11 +18,12 @@ _PER_CLASS = re.compile(r"per[-_ ]?class[:= ]*(?:(\d+)(?:,(\d+))?)?", re.IGNOREC
 _SHARES = re.compile(r"[\d.%\s]+([/,:][\d.%\s]+)+")
 
 
-def choose_splits(reading: Reading, target: Target | None) -> tuple[Splits | None, Array | None]:
+def choose_splits(
+    reading: Reading, target: Target | None, times: Array | None = None
+) -> tuple[Splits | None, Array | None]:
     """The splits, and the nodes that encoders may learn from, where that is not all of them."""
     options = reading.options
     own = reading.raw.splits or column_splits(reading)
-    times = _read_times(reading)
     if target is None:
         if isinstance(options.split, str | int) and not is_rule(str(options.split)):
             given_splits(reading, options.split)  # so that a split column is no feature
@@ -56,13 +56,11 @@ def _by_options(
     shares = parse_shares(text)
 
     if times is not None:
-        if wanted is not None and not _SHARES.fullmatch(text):
-            raise InputError("with --time, --split can only give shares, such as 70/15/15")
+        shares = given_shares(reading, DEFAULT_SHARES, "--time")
         undated = np.flatnonzero(target.labelled & np.isnan(times))
         reading.note("no_time", "labelled nodes without a time, left out of the split", undated)
-        decisions["split"] = splits.shares_text(shares or DEFAULT_SHARES)
-        name = re.split(r"[/\\]", decisions["time"])[-1]
-        return splits.by_time(times, target.labelled, shares or DEFAULT_SHARES, name)
+        name = re.split(r"[/\\]", decisions.get("time", "time"))[-1]
+        return splits.by_time(times, target.labelled, shares, name)
     if text == "own" or (wanted is None and own):
         if not own:
             raise InputError(f"--split own cannot act: {reading.raw.name} has no split of its own")
@@ -78,6 +76,16 @@ def _by_options(
         return splits.per_class(target, train, valid or None, options.split_seed)
     given, origin = given_splits(reading, wanted)
     return _checked(reading, given, target, f"from {origin}")
+
+
+def given_shares(reading: Reading, usual: Shares, cause: str) -> Shares:
+    """Where `cause` leaves `--split` nothing else to say."""
+    text = rule_text(reading.options.split)
+    if reading.options.split is not None and not _SHARES.fullmatch(text):
+        raise InputError(f"with {cause}, --split can only give shares, such as 70/15/15")
+    shares = parse_shares(text) or usual
+    reading.raw.decisions["split"] = splits.shares_text(shares)
+    return shares
 
 
 def rule_text(split: object) -> str:
@@ -129,22 +137,3 @@ def _checked(reading: Reading, given: tuple[Split, ...], target: Target, name: s
     if len(kept) == 1 and not len(kept[0].valid):
         return splits.with_drawn_validation(name, kept[0], target)
     return FixedSplits(name, tuple(kept))
-
-
-def _read_times(reading: Reading) -> Array | None:
-    wanted = reading.options.time
-    if wanted is None:
-        return None
-    if isinstance(wanted, str) and wanted.lower().endswith(".npy"):
-        path = reading.file("time", wanted)
-        stored = read_npy(path).reshape(-1)
-        if stored.dtype.kind not in "iufM":
-            raise InputError(f"{path.name} holds {stored.dtype.name} values, not times")
-        numbers = np.where(np.isnan(stored), np.nan, stored.astype(np.float64))
-        rows = reading.rows_by_position(len(stored), path.name)
-        return np.where(rows >= 0, numbers[rows], np.nan)
-    from gcnlab.data.columns import read_times
-
-    name = reading.raw.decisions["time"] = reading.find(wanted, "--time")
-    reading.reserve(name, "time", "given as --time")
-    return np.asarray(read_times(reading.frame[name], origin=reading.raw.node_origin), np.float64)

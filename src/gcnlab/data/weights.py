@@ -26,7 +26,7 @@ def read_edges(
     if raw.directed and not options.directed:
         reading.note("directed", "the edges are stored with a direction; --directed keeps it")
     found = None if options.relation is None else read_types(raw, options.relation)
-    weights, directed = _read_weights(reading), options.directed and raw.directed is not False
+    weights, directed = read_weights(reading), options.directed and raw.directed is not False
     describe = partial(_describe, reading)
     edges = clean_edges(raw.source, raw.target, weights, directed=directed, describe=describe)
     if found is None:
@@ -61,7 +61,7 @@ def _describe(reading: Reading, edge: int) -> str:
     return ends if raw.edge_columns is None else f"row {raw.edge_columns.index[edge]} ({ends})"
 
 
-def _read_weights(reading: Reading) -> Array | None:
+def read_weights(reading: Reading) -> Array | None:
     raw, wanted = reading.raw, reading.options.weight
     if wanted is None:
         _mention_unused(reading)
@@ -98,7 +98,8 @@ def _read_weights(reading: Reading) -> Array | None:
 def _mention_unused(reading: Reading) -> None:
     raw = reading.raw
     names = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
-    names = [name for name in names if name != raw.decisions.get("relation")]
+    used = raw.decisions.get("relation"), raw.decisions.get("time", "").removeprefix("edges:")
+    names = [name for name in names if name not in used]
     if raw.edge_values is not None and (raw.edge_values != 1).any():
         names.append("weight")
     if names:

@@ -18,7 +18,8 @@ def _overlap(start: int, stop: int, indptr: Any, indices: Any, pairs: Any, out: 
     nodes = len(indptr) - 1
     for pair in range(start, stop):
         for end in range(2):
-            if (node := pairs[end, pair]) < nodes:
+            node = pairs[end, pair]
+            if node < nodes:
                 out[pair, 3 + end] = indptr[node + 1] - indptr[node]
         if out[pair, 3] == 0 or out[pair, 4] == 0:
             continue

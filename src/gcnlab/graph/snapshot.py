@@ -2,30 +2,62 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from gcnlab.graph.csr import CSR
 from gcnlab.graph.graph import Graph
-from gcnlab.graph.pattern import Array
+from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
+from gcnlab.graph.window import Queues, Remembered
+
+
+class Past(NamedTuple):
+    """The snapshots up to and with one."""
+
+    events: Array  # [2, count], in order
+    event_counts: Array  # in each snapshot
+    node_counts: Array
+    after_training: bool
 
 
 class Snapshot(Graph):
-    """Nodes are numbered as they arrive, so an earlier snapshot's are this one's first.
+    """Nodes are numbered as they arrive, so an earlier snapshot's are this one's first."""
 
-    `events` [2, count] came since the previous snapshot, in order, after `earlier` others.
-    """
-
-    events: Array
-    earlier: int
-    after_training: bool
+    past: Past
+    # By size, each node's last neighbours. Their rows are those of the snapshot in which the event
+    # came, and every snapshot's rows follow the nodes' own, the earliest first.
+    window: Callable[[int], Remembered]
 
     @staticmethod
-    def of(graph: Graph, events: Array, earlier: int, after_training: bool) -> Snapshot:
+    def of(graph: Graph, past: Past | None = None) -> Snapshot:
+        """With no `past`, each edge is an event of the one and only snapshot."""
+        if past is None:
+            counts = np.array([[graph.num_edges], [graph.num_nodes]])
+            past = Past(graph.edge_index.numpy(), counts[0], counts[1], after_training=False)
         snapshot = object.__new__(Snapshot)
-        vars(snapshot).update(
-            vars(graph), events=events, earlier=earlier, after_training=after_training
-        )
+        vars(snapshot).update(vars(graph), past=past, window=cache(partial(_window, past)))
         return snapshot
 
     def reweighted(self, edge_weight: Any) -> Snapshot:
-        graph = super().reweighted(edge_weight)
-        return Snapshot.of(graph, self.events, self.earlier, self.after_training)
+        snapshot = Snapshot.of(super().reweighted(edge_weight), self.past)
+        vars(snapshot)["window"] = self.window
+        return snapshot
+
+
+def _window(past: Past, size: int) -> Remembered:
+    """Its degrees are counted from their mean, which moves as the graph grows."""
+    nodes, queues = np.arange(past.node_counts[-1]), Queues(size)
+    first_rows = len(nodes) + past.node_counts.cumsum() - past.node_counts
+    columns = int(first_rows[-1]) + len(nodes)
+    if columns > MOST_ENTRIES:
+        raise MemoryError("the window's features")
+    senders = past.events[::-1] + first_rows.repeat(np.diff(past.event_counts, prepend=0))
+    slots = queues.push(past.events.T.reshape(-1))
+    stored = np.empty(queues.used, np.int32)
+    stored[slots[slots >= 0]] = senders.T.reshape(-1)[slots >= 0]
+    counts, slots = queues.slots(nodes, size)
+    members = CSR(Pattern(np.append(0, counts.cumsum()), stored[slots], columns))
+    return Remembered(members, queues.degree(nodes) - queues.pushes / max(queues.seen, 1), 0.0)

@@ -112,7 +112,9 @@ class Remembered(Structure):
 
     def __init__(self, members: CSR, degree: Array, mean_degree: float) -> None:
         self.num_targets, self.num_nodes = members.shape
-        self._members, self._degree, self._mean_degree = members, degree, mean_degree
+        self._members, self._mean_degree = members, mean_degree
+        with torch.inference_mode(False):
+            self._degree = torch.from_numpy(degree)
 
     def adjacency(
         self,
@@ -127,7 +129,7 @@ class Remembered(Structure):
 
     @property
     def degree(self) -> Tensor:
-        return torch.from_numpy(self._degree)
+        return self._degree
 
     @property
     def mean_degree(self) -> float:

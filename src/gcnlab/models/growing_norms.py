@@ -1,6 +1,6 @@
 """The norms that remember earlier snapshots of a growing graph, and so must see each in turn."""
 
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,45 +10,49 @@ from gcnlab.graph import CSR, Graph
 from gcnlab.graph.pattern import Pattern
 from gcnlab.graph.snapshot import Snapshot
 from gcnlab.graph.window import Remembered
-from gcnlab.nn.neighborhood_norm import NeighborhoodNorm, Statistics
-from gcnlab.nn.windowed_norm import WindowedNeighborhoodNorm
+from gcnlab.nn.linear import Layer
+from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
 
 
-class WindowNorm(WindowedNeighborhoodNorm):
-    """A snapshot's new events store the features that the nodes have in that snapshot."""
+class WindowNorm(Layer):
+    """`WindowedNeighborhoodNorm`, given each snapshot's new events with that snapshot's features.
 
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:  # type: ignore[override]
-        timed = isinstance(graph, Snapshot)
-        events, earlier = (graph.events, graph.earlier) if timed else (graph.edge_index, 0)  # type: ignore[attr-defined]
-        if not earlier:
-            self.reset_window()
-        self.update(x, events, earlier + np.arange(events.shape[1]))
-        return super().forward(x)
+    Every epoch has the same events, so who is in whose window is the snapshot's to keep.
+    """
 
-    def statistics(self, x: Tensor, *_: Any) -> Statistics:  # type: ignore[override]
-        return super().statistics(x)
+    def __init__(self, channels: int, window: int, beta: float, adaptive: bool) -> None:
+        super().__init__()
+        self.window = window
+        self.norm = NeighborhoodNorm(channels, beta=beta, mean_degree=0, adaptive=adaptive)
+        self._seen: list[Tensor] = []
 
-    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
-        """Without the window, which is filled again from the events that are scored."""
-        NeighborhoodNorm._save_to_state_dict(self, destination, prefix, keep_vars)
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        snapshot = graph if isinstance(graph, Snapshot) else Snapshot.of(graph)
+        earlier = len(snapshot.past.node_counts) - 1
+        self._seen[earlier:] = [x.detach().clone()]
+        return cast(Tensor, self.norm(torch.cat([x, *self._seen]), snapshot.window(self.window)))
 
 
-class FrozenNorm(NeighborhoodNorm):
+class FrozenNorm(Layer):
     """Each node keeps the neighbours that it had when training ended, with their features of
     that time. A later node has none."""
 
     _kept: tuple[Tensor, Graph]
 
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:  # type: ignore[override]
-        if not (isinstance(graph, Snapshot) and graph.after_training):
+    def __init__(self, channels: int, hops: int, beta: float, adaptive: bool) -> None:
+        super().__init__()
+        self.norm = NeighborhoodNorm(channels, hops, beta, adaptive=adaptive)
+
+    def forward(self, x: Tensor, graph: Graph) -> Tensor:
+        if not (isinstance(graph, Snapshot) and graph.past.after_training):
             self._kept = x.detach().clone(), graph
-            return super().forward(x, graph)
+            return cast(Tensor, self.norm(x, graph))
         features, then = self._kept
-        near, later = then.neighborhoods(self.hops).pattern, (0, len(x) - then.num_nodes)
+        near, later = then.neighborhoods(self.norm.hops).pattern, (0, len(x) - then.num_nodes)
         indptr, columns = np.pad(near.indptr, later, "edge"), len(x) + len(features)
         members = CSR(Pattern(indptr, near.indices + len(x), columns))
         remembered = Remembered(members, np.pad(then.degree.numpy(), later), then.mean_degree)
-        return super().forward(torch.cat([x, features]), remembered)
+        return cast(Tensor, self.norm(torch.cat([x, features]), remembered))
 
 
 def remembers(model: nn.Module) -> bool:

@@ -14,6 +14,7 @@ from gcnlab.graph import Graph, ReceptiveField, TypedGraph, as_graph
 from gcnlab.graph.typed import relations_of
 from gcnlab.models.block import Block
 from gcnlab.models.foreign import Adapter
+from gcnlab.models.growing_norms import remembers
 from gcnlab.models.network import Network, derive_seed
 from gcnlab.models.parts import ACTIVATIONS
 from gcnlab.models.skips import Residual
@@ -52,7 +53,8 @@ class Model(Network):
         self._output_dropout = spec.dropout
         self._fuse_dropout()
         self._foreign = any(isinstance(module, Adapter) for module in self.modules())
-        self.is_static = not (self._foreign or spec.edge_dropout or self.relations)
+        self._whole = bool(self._foreign or self.relations or remembers(self))
+        self.is_static = not (self._whole or spec.edge_dropout)
         aggregator = spec.component("aggregate")
         self.takes_sparse = spec.input_linear or aggregator.build is None or aggregator.widths < 2
         self._hops = sum(block.hops + (block.norm_hops or 0) for block in self._blocks)
@@ -114,7 +116,7 @@ class Model(Network):
         spec = self.spec
         unfrozen = any(training or not norm.frozen for norm in self.whole_graph_norms())
         changing = training and (spec.norm == "batch" or spec.edge_dropout)
-        if self._foreign or self.relations or unfrozen or changing:
+        if self._whole or unfrozen or changing:
             return None
         return self._hops
 

@@ -10,6 +10,7 @@ from torch.nn import functional
 import gcnlab.nn as layers
 from gcnlab.graph import Structure
 from gcnlab.models.foreign import Adapter
+from gcnlab.models.growing_norms import FrozenNorm, WindowNorm
 from gcnlab.nn.linear import Layer, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features
 from gcnlab.spec import Spec
@@ -94,8 +95,12 @@ def build_norm(spec: Spec, width: int) -> tuple[nn.Module | None, int | None]:
     """The norm, and how many hops it looks if it is to be given the graph."""
     if spec.norm in _PLAIN_NORMS:
         return _PLAIN_NORMS[spec.norm](width), None
-    if spec.norm in ("neighborhood", "neighborhood_fixed"):
-        adaptive = spec.norm == "neighborhood"
+    form, adaptive = spec.norm.removesuffix("_fixed"), not spec.norm.endswith("_fixed")
+    if form == "window":
+        return WindowNorm(width, spec.window, spec.beta, adaptive=adaptive), 1
+    if form == "frozen":
+        return FrozenNorm(width, spec.hops, spec.beta, adaptive=adaptive), spec.hops
+    if form == "neighborhood":
         if spec.aggregate == "rgcn" and not spec.pooled:
             return layers.RelationalNeighborhoodNorm(width, spec.beta, adaptive=adaptive), 1
         return layers.NeighborhoodNorm(width, spec.hops, spec.beta, adaptive=adaptive), spec.hops

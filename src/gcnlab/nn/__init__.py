@@ -16,6 +16,7 @@ from gcnlab.nn.relational_norm import RelationalNeighborhoodNorm
 from gcnlab.nn.rgcn_conv import RGCNConv
 from gcnlab.nn.sage_conv import SAGEConv
 from gcnlab.nn.whole_graph_norms import GraphNorm, PairNorm
+from gcnlab.nn.windowed_norm import WindowedNeighborhoodNorm
 
 __all__ = [
     "BatchNorm",
@@ -34,4 +35,5 @@ __all__ = [
     "RGCNConv",
     "RelationalNeighborhoodNorm",
     "SAGEConv",
+    "WindowedNeighborhoodNorm",
 ]

@@ -14,6 +14,8 @@ from gcnlab.errors import InputError
 from gcnlab.models import Factory, Model
 from gcnlab.models.probe import probe_scores
 from gcnlab.predictor.file import Description, read_model, write_model
+from gcnlab.predictor.growing import GrowingScorer
+from gcnlab.predictor.links import LinkScorer
 from gcnlab.predictor.nodes import NodeScorer
 from gcnlab.predictor.scorer import Scorer, Wanted
 from gcnlab.predictor.triples import TripleScorer
@@ -27,6 +29,9 @@ _log = logging.getLogger("gcnlab")
 _SCORERS: dict[str, type[Scorer]] = {
     "nodes": NodeScorer,
     "typed-nodes": NodeScorer,
+    "growing-nodes": GrowingScorer,
+    "links": LinkScorer,
+    "events": LinkScorer,
     "triples": TripleScorer,
 }
 
@@ -99,11 +104,12 @@ class Predictor:
 
         A model of triples takes the known facts as its data, and answers `queries`: a table, or
         a list such as `[("alga", "isa", None)]`. Each gets its `top` answers, 10 by default,
-        less those that are known unless `keep_known`.
+        less those that are known unless `keep_known`. A model of links does the same for
+        `[("ann", "bob"), ("ann", None)]`, or with no queries for every source.
         """
         wanted = Wanted(only, embeddings, queries, top, keep_known)
         self._scorer.check(wanted)
-        loaded = load_with(self._recipe, data, **options)
+        loaded = load_with(self._scorer.recipe, data, **options)
         with torch.no_grad():
             frame = self._scorer.score(self.module.eval(), loaded, wanted)
         frame.attrs["notes"] = [note.text() for note in loaded.notes]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from gcnlab.data import Dataset, Recipe
@@ -32,6 +33,10 @@ class Wanted:
         for name in names:
             if getattr(self, name) is not None and getattr(self, name) is not False:
                 raise InputError(f"--{name.replace('_', '-')} cannot act: {because}")
+
+    def require_valid_top(self) -> None:
+        if self.top is not None and (not isinstance(self.top, Integral) or self.top < 1):
+            raise InputError(f"--top must be a whole number from 1, not {self.top!r}")
 
 
 class Scorer(ABC):

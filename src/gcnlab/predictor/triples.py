@@ -41,9 +41,7 @@ class TripleScorer(Scorer):
                 "this model completes triples: ask with --query 'HEAD,RELATION,?', "
                 "--query '?,RELATION,TAIL' or --queries FILE"
             )
-        top = wanted.top
-        if top is not None and (not isinstance(top, int | np.integer) or top < 1):
-            raise InputError(f"--top must be a whole number from 1, not {top!r}")
+        wanted.require_valid_top()
 
     def score(self, module: Network, data: Dataset, wanted: Wanted) -> pd.DataFrame:
         import pandas as pd

@@ -31,6 +31,8 @@ class Component:
     code: str | None = None  # a hash of its source file, if it has one
 
 
+# The neighbourhood norms that remember earlier snapshots of a graph that grows.
+REMEMBERING_NORMS = ("frozen", "frozen_fixed", "window", "window_fixed")
 _ATTENTION = ("heads", "attention_dropout")
 COMPONENTS: dict[str, dict[str, Component]] = {
     "aggregate": {
@@ -46,6 +48,10 @@ COMPONENTS: dict[str, dict[str, Component]] = {
         "none": Component(),
         "neighborhood": Component(("hops", "beta", "pooled")),
         "neighborhood_fixed": Component(("hops", "beta", "pooled")),
+        "frozen": Component(("hops", "beta")),
+        "frozen_fixed": Component(("hops", "beta")),
+        "window": Component(("window", "beta")),
+        "window_fixed": Component(("window", "beta")),
         **{name: Component() for name in ("batch", "layer", "graph", "pair", "node")},
     },
 }

@@ -46,6 +46,7 @@ DENSE = Needs(
 BATCHES = Needs("batch_size above 0", lambda s: s.batch_size)
 TRIPLES = Needs("decoder=distmult or decoder=complex", lambda s: s.scores_triples)
 NO_TRIPLES = Needs("a task other than triples", lambda s: not s.scores_triples)
+PAIRS = Needs("decoder=pair, as in link prediction", lambda s: s.decoder == "pair")
 RGCN = Needs("aggregate=rgcn", lambda s: s.aggregate == "rgcn")
 POOLED = Needs("pooled=true if aggregate=rgcn", lambda s: s.pooled or s.aggregate != "rgcn")
 NO_BASES = Needs("bases=0", lambda s: not s.bases)
@@ -76,7 +77,7 @@ class Keys(BaseModel):
     transform: Annotated[bool, GRAPH, WEIGHTLESS] = _key(
         True, "If false, dense layers predict and the graph layers only spread that (APPNP, SGC)."
     )
-    row_normalize: Annotated[bool, NO_TRIPLES] = _key(
+    row_normalize: Annotated[bool, LAYERS, NO_TRIPLES] = _key(
         False, "Scale each node's features to an absolute sum of 1."
     )
 
@@ -122,16 +123,21 @@ class Keys(BaseModel):
         Literal["after_skip", "before_aggregation", "after_activation"] | None, NORM
     ] = _key(
         None,
-        "Where it acts; if unset, before_aggregation for neighborhood and else after_skip.",
+        "Where it acts; if unset, before_aggregation for neighborhood, frozen and window, and "
+        "else after_skip.",
     )
     hops: Annotated[int, POOLED] = _key(1, "The radius of the neighbourhood.", ge=1, le=1000)
     beta: float = _key(0.8, "The starting slope of the degree gate.")
+    window: int = _key(100, "How many of its last neighbours a node remembers.", ge=1, le=10**9)
     pooled: Annotated[bool, RGCN] = _key(
         False, "Take statistics over all neighbours together, and not by relation."
     )
 
-    decoder: Literal["none", "distmult", "complex"] = _key(
-        "none", "What scores a triple from its entities' vectors. The task sets it."
+    decoder: Literal["none", "distmult", "complex", "pair"] = _key(
+        "none", "What scores a triple or a link from its ends' vectors. The task sets it."
+    )
+    heuristics: Annotated[bool, PAIRS] = _key(
+        True, "Also give the decoder a pair's common neighbours and, with times, its history."
     )
     negatives: Annotated[int, TRIPLES] = _key(
         512, "Entities sampled as wrong answers to each training query.", ge=1

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gcnlab.errors import InputError
+from gcnlab.spec.components import REMEMBERING_NORMS
 from gcnlab.spec.plan import USUAL_CONTROLS
 from gcnlab.spec.presets import preset
 from gcnlab.spec.spec import Spec
@@ -62,11 +63,25 @@ def _sampled_relations(spec: Spec) -> str | None:
     return None
 
 
+def _sampled_memory(spec: Spec) -> str | None:
+    if spec.norm in REMEMBERING_NORMS and spec.batch_size:
+        return f"batch_size cannot act with norm={spec.norm}, which remembers the whole graph"
+    return None
+
+
+def _batched_links(spec: Spec) -> str | None:
+    if spec.batch_size:
+        return "batch_size cannot act in link prediction, where each step has a graph of its own"
+    return None
+
+
 SPECIAL: dict[tuple[str, Any], str] = {
     ("aggregate", "rgcn"): "typed edges; name their column with --relation",
+    **{("norm", name): "times; name their column with --time" for name in REMEMBERING_NORMS},
 }
 _NODE_CONTROLS = ("majority", "label-propagation", "mlp")
 _NORMS = ("norm=batch", "norm=neighborhood")
+_OVER_TIME = ("norm=frozen", "norm=neighborhood", "norm=window")
 _BY_RELATION = (*_NORMS, "norm=neighborhood,pooled=true")
 
 KINDS: dict[str, ProblemKind] = {
@@ -85,6 +100,35 @@ KINDS: dict[str, ProblemKind] = {
         preset="rgcn-nodes",
         special={"aggregate": ("rgcn",)},
         refusal=_sampled_relations,
+    ),
+    "growing-nodes": ProblemKind(
+        "node classification over time",
+        "nodes",
+        ("residual=add", "norm=batch", *_OVER_TIME),
+        _NODE_CONTROLS,
+        special={"norm": REMEMBERING_NORMS},
+        refusal=_sampled_memory,
+    ),
+    "links": ProblemKind(
+        "link prediction",
+        "pairs",
+        ("residual=add", "aggregate=sage", "heuristics=false", *_NORMS),
+        ("adamic-adar", "heuristics", "mlp"),
+        question="tell held-out links from pairs that are not linked",
+        preset="links",
+        decoders=("pair",),
+        refusal=_batched_links,
+    ),
+    "events": ProblemKind(
+        "future-link prediction",
+        "events",
+        ("heuristics=false", *_OVER_TIME),
+        ("edgebank", "heuristics", "mlp"),
+        question="tell each event from a negative, knowing only the events before it",
+        preset="events",
+        decoders=("pair",),
+        special={"norm": REMEMBERING_NORMS},
+        refusal=_batched_links,
     ),
     "triples": ProblemKind(
         "a knowledge graph",

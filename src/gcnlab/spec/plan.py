@@ -15,6 +15,9 @@ Control = Literal[
     "mlp",
     "frequency",
     "distmult",
+    "adamic-adar",
+    "edgebank",
+    "heuristics",
     "shuffled-edges",
     "widened",
 ]

@@ -60,7 +60,8 @@ class Spec(Keys):
         """With the norm's position spelled out, as it is built and stored."""
         if self.norm_position or self.norm == "none":
             return self
-        early = self.norm == "neighborhood" and self.component("aggregate").widths < 2
+        adaptive = self.norm in ("neighborhood", "frozen", "window")
+        early = adaptive and self.component("aggregate").widths < 2
         return self.but(norm_position="before_aggregation" if early else "after_skip")
 
     def changes_from(self, other: "Spec") -> dict[str, Any]:
@@ -139,6 +140,8 @@ class Spec(Keys):
             raise InputError(f"heads={self.heads} must divide hidden={self.hidden}")
         if self.layers == 0 and self.decoder == "none":
             raise InputError("layers=0 leaves no model: it needs a decoder, as triples have")
+        if self.layers == 0 and not self.heuristics:
+            raise InputError("layers=0 with heuristics=false leaves nothing to score a link by")
         if self.decoder == "complex" and self.hidden % 2:
             raise InputError(f"decoder=complex needs an even width, not hidden={self.hidden}")
         if self.aggregate == "rgcn" and self.blocks > 1:

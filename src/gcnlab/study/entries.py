@@ -22,6 +22,7 @@ DECODER_KEYS = (
     "dropout",
     "negatives",
     "penalty",
+    "heuristics",
     "batch_size",
     "edge_dropout",
 )
@@ -104,10 +105,11 @@ def _cell_entries(
 
 def _without_graph(spec: Spec) -> Spec:
     """The same model with every use of the edges taken out."""
+    spec = spec.where_acting(layers=spec.layers or 1, heuristics=False)
     if not spec.transform:
         dense = {"transform": True, "layers": 1, "residual": "none"}
         return spec.where_acting(aggregate="none", **dense)
-    reads_edges = spec.norm.startswith("neighborhood") or spec.component("norm").build is not None
+    reads_edges = "beta" in spec.component("norm").options or spec.component("norm").build
     return spec.where_acting(aggregate="none", norm="none" if reads_edges else spec.norm)
 
 
@@ -115,6 +117,7 @@ def _without_graph(spec: Spec) -> Spec:
 _STRIPPED: dict[str, Callable[[Spec], Spec]] = {
     "mlp": _without_graph,
     "distmult": lambda spec: spec.where_acting(layers=0, decoder="distmult"),
+    "heuristics": lambda spec: spec.where_acting(layers=0, heuristics=True),
 }
 
 

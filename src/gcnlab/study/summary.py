@@ -38,7 +38,8 @@ def summarize(
         comparisons = [
             Comparison(outputs[a.name], outputs[b.name], a.runs == b.runs) for a, b in pairs
         ]
-        judgements = judge(metric, problem.target.values, items, comparisons, margin=margin)
+        labels, subjects = problem.target.values, problem.data.subjects
+        judgements = judge(metric, labels, items, comparisons, margin=margin, subjects=subjects)
         for (_, row), judged in zip(pairs, judgements, strict=True):
             row.difference, row.verdict, row.advice = (
                 judged.difference,

@@ -6,6 +6,7 @@
 | multilabel         | logits [n, K]                | 0 or 1 [n, K]     |
 | numeric            | [n, 1], in the label's units | [n]               |
 | triples            | ranks [n, 3]: see `triple`   | relations [n]     |
+| link, events       | [n, 2 or 3]: see `link`      | zeros [n]         |
 """
 
 import math
@@ -97,6 +98,16 @@ class MeanOf:
         return float(self.by_item(outputs).mean())
 
 
+@dataclass(frozen=True)
+class LinkAuc:
+    """The chance that a true link outranks any of the negatives in one column of the outputs."""
+
+    column: int
+
+    def __call__(self, outputs: Array, labels: Array) -> float:
+        return float(share_below(np.sort(outputs[:, self.column]), outputs[:, 0]).mean())
+
+
 def _hits(most: int) -> MeanOf:
     return MeanOf(lambda ranks: (ranks[:, :2] <= most).mean(1))
 
@@ -114,6 +125,8 @@ METRICS: dict[str, Metric] = {
         Metric("roc_auc", ("binary",), roc_auc),
         Metric("micro_f1", ("multilabel",), micro_f1),
         Metric("r2", ("numeric",), r2),
+        Metric("link_auc", ("link", "events"), LinkAuc(1)),
+        Metric("historical_auc", ("events",), LinkAuc(2)),
         *(Metric(name, ("triples",), formula) for name, formula in RANKING.items()),
     )
 }

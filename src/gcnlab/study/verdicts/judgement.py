@@ -41,11 +41,13 @@ def judge(
     *,
     margin: float = 0.01,
     seed: int = 0,
+    subjects: Array | None = None,
 ) -> list[Judgement]:
     """One judgement per `Comparison`; all their intervals hold together 95% of the time.
 
     `items[r]` are the distinct positions in `labels` that run r was tested on, and each side's
-    r-th outputs follow their order.
+    r-th outputs follow their order. Items that have the same number in `subjects`, such as one
+    node at several times, count as one piece of evidence.
     """
     if not margin >= 0:
         raise InputError(f"margin must be zero or more, not {margin}")
@@ -58,7 +60,7 @@ def judge(
     if not sizes or any([len(outputs) for outputs in side] != sizes for side in sides):
         raise ValueError("each side needs outputs for every test item of every run")
 
-    noise = measure_noise(metric, labels, items, in_doubt)
+    noise = measure_noise(metric, labels, items, in_doubt, subjects)
     judged = iter(_judgements(noise, SENSITIVITIES[metric.name].largest_gap, margin, seed))
     return [IDENTICAL if comparison.identical else next(judged) for comparison in given]
 

@@ -39,13 +39,18 @@ class Noise(NamedTuple):
 
 
 def measure_noise(
-    metric: Metric, labels: Array, items: Sequence[Array], comparisons: Sequence[Comparison]
+    metric: Metric,
+    labels: Array,
+    items: Sequence[Array],
+    comparisons: Sequence[Comparison],
+    subjects: Array | None = None,
 ) -> Noise:
     """Goes run by run, so memory is that of one number per comparison and tested item."""
     runs = len(items)
+    subjects = np.arange(len(labels)) if subjects is None else subjects
     times_tested = np.zeros(len(labels))
     for tested in items:
-        times_tested[tested] += 1
+        times_tested[subjects[tested]] += 1
     column = np.cumsum(times_tested > 0) - 1
 
     differences = np.empty((len(comparisons), runs))
@@ -53,7 +58,7 @@ def measure_noise(
     within_runs = np.zeros(len(comparisons))
     step = 0.0
     for run, tested in enumerate(items):
-        truth, columns = labels[tested], column[tested]
+        truth, columns = labels[tested], column[subjects[tested]]
         baselines: dict[int, tuple[float, Array]] = {}
         for row, (baseline, variant, _) in enumerate(comparisons):
             if id(baseline) not in baselines:
@@ -62,9 +67,11 @@ def measure_noise(
             score, influence = _score_and_influence(metric, variant[run], truth)
             influence -= baseline_influence
             differences[row, run] = score - baseline_score
-            summed[row][columns] += influence
+            influence = np.bincount(columns, influence, summed.shape[1])
+            summed[row] += influence
             within_runs[row] += influence @ influence
-        step += SENSITIVITIES[metric.name].step(truth) / runs
+        items_each = len(columns) / np.count_nonzero(np.bincount(columns))
+        step += SENSITIVITIES[metric.name].step(truth) * items_each / runs
 
     products = summed @ summed.T
     between_runs = (products.diagonal() - within_runs) / max(runs * (runs - 1), 1)

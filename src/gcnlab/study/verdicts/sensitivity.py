@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnlab.tasks.metrics import METRICS, Array, MeanOf, class_counts, share_below
+from gcnlab.tasks.metrics import METRICS, Array, LinkAuc, MeanOf, class_counts, share_below
 
 
 class Sensitivity(NamedTuple):
@@ -98,7 +98,21 @@ def _of_mean(formula: MeanOf) -> Sensitivity:
     return Sensitivity(leave_one_out, lambda y: _one_of(len(y)))
 
 
+def _of_links(formula: LinkAuc) -> Sensitivity:
+    def leave_one_out(outputs: Array, labels: Array) -> Array:
+        """A link leaves together with its negative."""
+        n, true, false = len(labels), outputs[:, 0], outputs[:, formula.column]
+        wins, losses = (
+            n * share_below(np.sort(false), true),
+            n - n * share_below(np.sort(true), false),
+        )
+        return _ratio(wins.sum() - wins - losses + (np.sign(true - false) + 1) / 2, (n - 1) ** 2)
+
+    return Sensitivity(leave_one_out, lambda y: _one_of(len(y)))
+
+
 SENSITIVITIES = {
+    **{m.name: _of_links(m.formula) for m in METRICS.values() if isinstance(m.formula, LinkAuc)},
     **{m.name: _of_mean(m.formula) for m in METRICS.values() if isinstance(m.formula, MeanOf)},
     "accuracy": Sensitivity(_accuracy, lambda y: _one_of(len(y))),
     "macro_f1": Sensitivity(_macro_f1, lambda y: _class_step(y) if len(y) > 1 else math.inf),

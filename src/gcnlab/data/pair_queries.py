@@ -1,0 +1,76 @@
+"""Pairs of nodes, or sources with an open target, as users type them."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gcnlab.data.dataset import Dataset
+from gcnlab.data.raw import Array
+from gcnlab.data.tables import id_text, read_table
+from gcnlab.data.tables.names import SOURCE_WORDS, TARGET_WORDS, fold
+from gcnlab.errors import InputError
+
+_OPEN = ("", "?")
+
+
+def read_pairs(given: Any, data: Dataset) -> Array:
+    """[2, queries]: the positions of source and target, with -1 for an open target.
+
+    `given` is a table or its path, one query, or a list of them. A query is two ids, or those as
+    a line of CSV; `?` or nothing leaves the target open.
+    """
+    is_table = hasattr(given, "columns") or isinstance(given, os.PathLike)
+    is_table = is_table or (isinstance(given, str) and (os.path.isfile(given) or "," not in given))  # noqa: PTH113
+    cells = _from_table(given, data) if is_table else _from_list(given)
+    if not cells.size:
+        raise InputError("there is no query to answer")
+    pairs: Array = pd.Index(data.ids, dtype=object).get_indexer(cells.ravel()).reshape(2, -1)
+    unknown = (pairs < 0) & ~(np.isin(cells, _OPEN) & [[False], [True]])
+    for query, end in np.argwhere(unknown.T)[:1]:
+        raise InputError(f"query {query + 1}: the id {cells[end, query]!r} is not in this graph")
+    for query in np.flatnonzero(pairs[0] == pairs[1])[:1]:
+        raise InputError(f"query {query + 1} pairs {cells[0, query]!r} with itself")
+    return pairs
+
+
+def _from_table(source: Any, data: Dataset) -> Array:
+    """The columns named as in training or as edges' ends usually are, or else the only two."""
+    frame = read_table(source, what="queries", header=False)
+    cells, names = np.stack([id_text(frame[name]) for name in frame.columns]), list(frame.columns)
+    if len(frame) and names[0] == "1" and not np.isin(cells[:, 0], data.ids).any():
+        cells, names = cells[:, 1:], list(cells[:, 0])
+    ends = (data.recipe.source, SOURCE_WORDS), (data.recipe.target, TARGET_WORDS)
+    named = [
+        [n for n, name in enumerate(names) if name == trained or fold(name) in words]
+        for trained, words in ends
+    ]
+    if len(named[0]) == len(named[1]) == 1:
+        return cells[[named[0][0], named[1][0]]]
+    if len(cells) != 2:
+        raise InputError("queries need two columns, or columns called source and target")
+    return cells
+
+
+def _from_list(given: Any) -> Array:
+    if hasattr(given, "ndim") and given.ndim == 2 and given.shape[0] == 2:
+        raise InputError("an array of two rows could be an edge_index; give a list of pairs")
+    given = given.tolist() if hasattr(given, "tolist") else given
+    alone = isinstance(given, tuple) and not any(isinstance(part, tuple | list) for part in given)
+    rows = []
+    for query in [given] if alone or isinstance(given, str | int | float) else given:
+        if isinstance(query, str):
+            query = next(csv.reader([" ".join(query.splitlines())], skipinitialspace=True), [])
+        row = list(query) if isinstance(query, Iterable) else [query]
+        if len(row) != 2:
+            raise InputError(
+                f"expected SOURCE,TARGET or SOURCE,?, not {','.join(map(str, row))!r}; "
+                'put an id that has a comma in "quotes"'
+            )
+        rows += row
+    return id_text(pd.Series(rows, dtype=object)).reshape(-1, 2).T

@@ -1,0 +1,167 @@
+"""From the `time` option to a `Timeline`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gcnlab.data.edges import Edges
+from gcnlab.data.links import Clock, Timeline, pair_keys
+from gcnlab.data.raw import Array
+from gcnlab.data.readers.arrays import read_npy
+from gcnlab.data.reading import Reading
+from gcnlab.data.weights import read_weights
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Times = tuple[Array, Clock]
+
+
+def read_clock(reading: Reading) -> Times | None:
+    """The time of each node or of each stored edge, if there is any."""
+    raw, wanted = reading.raw, reading.options.time
+    if wanted is None:
+        return raw.times
+    if isinstance(wanted, str) and wanted.lower().endswith(".npy"):
+        return _from_file(reading, wanted)
+    from gcnlab.data.columns import read_times
+
+    side, name = _find(reading, wanted)
+    frame = reading.frame if side == "nodes" else raw.edge_columns
+    assert frame is not None
+    column = frame[name]
+    origin = raw.node_origin if side == "nodes" else raw.edge_origin
+    times = np.asarray(read_times(column, origin=origin), np.float64)
+    if (bad := np.isinf(times) | (np.isnan(times) & (side == "edges"))).any():
+        raise InputError(
+            f"{origin}, row {column.index[bad.argmax()]}: column {name!r} holds no time "
+            f"({np.count_nonzero(bad):,} rows do not); fill it in or delete the row"
+        )
+    is_shared = name in reading.column_names and name in _edge_names(reading)
+    raw.decisions["time"] = f"{side}:{name}" if is_shared else name
+    if side == "nodes":
+        reading.reserve(name, "time", "given as --time")
+    return times, Clock(name, side == "nodes", _holds_dates(column))
+
+
+def read_clock_like(reading: Reading, trained: Clock) -> Times:
+    """For scoring: from the column that training had, unless the options name another."""
+    from gcnlab.data.tables.names import UnknownColumnError
+
+    side = "nodes" if trained.of_nodes else "edges"
+    names = reading.column_names if trained.of_nodes else _edge_names(reading)
+    inherits = reading.options.time is None and trained.column and names
+    if inherits:
+        reading.options = reading.options.model_copy(update={"time": f"{side}:{trained.column}"})
+    try:
+        times = read_clock(reading)
+    except UnknownColumnError:
+        if not inherits:
+            raise
+        times = None
+    if times is None or times[1].of_nodes != trained.of_nodes:
+        column = f" (column {trained.column!r})" if trained.column else ""
+        raise InputError(
+            f"the model was trained with the times of the {side}{column}; name theirs with --time"
+        )
+    return times
+
+
+def _edge_names(reading: Reading) -> list[str]:
+    frame = reading.raw.edge_columns
+    return [] if frame is None else frame.attrs.get("all_columns", list(frame.columns))
+
+
+def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
+    """The table that has the column, and the column's name."""
+    from gcnlab.data.tables import find_column
+
+    raw = reading.raw
+    tables = {
+        "edges": (_edge_names(reading), raw.edge_origin),
+        "nodes": (reading.column_names, raw.node_origin),
+    }
+    tables = {side: table for side, table in tables.items() if table[0]}
+    if not tables:
+        raise InputError(f"--time {wanted} cannot act: {raw.name} has no node or edge columns")
+    side, colon, rest = str(wanted).partition(":")
+    if colon and side in tables:
+        tables, wanted = {side: tables[side]}, rest
+    found, errors = {}, []
+    beside_the_ends = () if raw.edge_columns is None else raw.edge_columns.columns
+    for side, (names, origin) in tables.items():
+        try:
+            name = find_column(names, wanted, origin=origin)
+        except InputError as error:
+            errors.append(error)
+            continue
+        if name == raw.id_column if side == "nodes" else name not in beside_the_ends:
+            errors.append(InputError(f"{origin}: column {name!r} holds ids, and cannot be --time"))
+        else:
+            found[side] = name
+    if not found:
+        errors[0].args = ("; ".join(map(str, errors)),)
+        raise errors[0]
+    if len(found) > 1:
+        raise InputError(
+            f"--time {wanted} fits both tables; say --time edges:{wanted} or --time nodes:{wanted}"
+        )
+    return found.popitem()
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    from gcnlab.data.tables.cells import DATE, parse_number
+
+    if column.dtype.kind in "iufbmM":
+        return bool(column.dtype.kind == "M")
+    texts = (" ".join(str(cell).split()) for cell in column.dropna().iloc[:100])
+    return any(DATE.fullmatch(text) and parse_number(text, ".") is None for text in texts)
+
+
+def _from_file(reading: Reading, wanted: str) -> Times:
+    path = reading.file("time", wanted)
+    stored = read_npy(path).reshape(-1)
+    if stored.dtype.kind not in "iufM" or np.isinf(stored).any():
+        raise InputError(f"{path.name} holds {stored.dtype.name} values that are not times")
+    dated = stored.dtype.kind == "M"
+    numbers = stored.astype("M8[us]").astype(np.float64) / 1e6 if dated else stored
+    numbers = np.where(np.isnan(stored), np.nan, numbers.astype(np.float64))
+    rows = reading.rows_by_position(len(stored), path.name)
+    return np.where(rows >= 0, numbers[rows], np.nan), Clock(None, True, dated)
+
+
+def make_timeline(reading: Reading, times: Times, edges: Edges) -> Timeline:
+    raw, (stamps, clock) = reading.raw, times
+    if clock.of_nodes:
+        ends, time, weight = _edges_by_their_nodes(edges, stamps, reading.options.directed)
+    else:
+        kept = raw.source != raw.target
+        ends, time = np.stack([raw.source[kept], raw.target[kept]]), stamps[kept]
+        weight = None if edges.weight is None else read_weights(reading)
+        weight = None if weight is None else weight[kept]
+        raw.notes = [note for note in raw.notes if note.kind != "repeated_edges"]
+    if not (time[1:] > time[:-1]).all():
+        keys = (pair_keys(ends, directed=True), time)
+        order = np.lexsort(keys if weight is None else (weight, *keys))
+        ends, time, weight = ends[:, order], time[order], None if weight is None else weight[order]
+    arrival = stamps.copy() if clock.of_nodes else np.full(raw.num_nodes, np.nan)
+    for end in ends:
+        np.fmin.at(arrival, end, time)
+    return Timeline(np.ascontiguousarray(ends, np.int32), time, weight, arrival)
+
+
+def _edges_by_their_nodes(
+    edges: Edges, times: Array, directed: bool
+) -> tuple[Array, Array, Array | None]:
+    """An undirected edge is one event, from its newer end. An undated node was always there."""
+    (source, target), earliest = edges.index, np.nanmin(times, initial=np.inf)
+    if np.isinf(earliest):
+        raise InputError("--time gives no node a time")
+    since = np.where(np.isnan(times), earliest, times)
+    newer = np.where(since[source] == since[target], source < target, since[source] > since[target])
+    kept = newer | directed
+    weight = None if edges.weight is None else edges.weight[kept]
+    return edges.index[:, kept], np.maximum(since[source], since[target])[kept], weight

@@ -1,0 +1,141 @@
+"""Scores of pairs, and each source's likeliest targets, by name."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+import torch
+
+from gcnlab.data import Dataset
+from gcnlab.data.links import pair_keys, places_among
+from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
+from gcnlab.models import Factory, Network
+from gcnlab.models.link_model import LinkModel
+from gcnlab.predictor.scorer import Scorer, Wanted, embedding_columns, positions
+from gcnlab.spec import Spec
+from gcnlab.tasks.heuristics import History, of_pairs
+from gcnlab.tasks.link import build_link_model
+from gcnlab.tasks.snapshots import Snapshots, Stage
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_PAIRS = 200_000_000
+_USUAL_TOP = 10
+_PAIRS_AT_ONCE = 1 << 15
+
+
+class _Present:
+    """The whole of the data, or of a stream the moment after its last event."""
+
+    def __init__(self, model: LinkModel, spec: Spec, data: Dataset) -> None:
+        self._model, self._spec, self._directed = model, spec, data.directed
+        self._known = np.sort(pair_keys(data.edge_index, data.directed))
+        self._position: Array = np.arange(data.num_nodes)
+        stage, self._history = Stage(data), None
+        if data.timeline is None:
+            assert data.links is not None
+            self.sources, self.targets = data.links.sources, data.links.targets
+        else:
+            snapshots = Snapshots.until_now(data, model)
+            stage, self._position = snapshots.last(model, spec), snapshots.position
+            self.sources, self.targets = (np.unique(end) for end in data.timeline.ends)
+            self._history = History(data.timeline, data.directed)
+        self._graph, self._z = stage.data.graph, stage.whole(model, spec).scores(model)
+
+    def embeddings(self, nodes: Array) -> Array:
+        return self._z.numpy()[self._position[nodes]]
+
+    def known(self, pairs: Array) -> Array:
+        return places_among(pair_keys(pairs, self._directed), self._known) >= 0
+
+    def scores(self, pairs: Array) -> Array:
+        parts = np.array_split(pairs, pairs.shape[1] // _PAIRS_AT_ONCE + 1, axis=1)
+        scores = np.concatenate([self._scores(part) for part in parts])
+        if not np.isfinite(scores).all():
+            raise InputError("the model's scores are not finite on this graph")
+        return scores
+
+    def _scores(self, pairs: Array) -> Array:
+        placed, past, heuristics = self._position[pairs], None, None
+        if self._spec.heuristics:
+            if history := self._history:
+                past = history.describe(pairs, np.full(pairs.shape[1], len(history.moments)))
+            heuristics = of_pairs(self._graph, placed, past)
+        return self._model.score(self._z, placed, heuristics).numpy()
+
+    def best(self, sources: Array, top: int, keep_known: bool) -> tuple[Array, Array, Array]:
+        """For each answer: which of the sources it is for, its target and its rank."""
+        step, found = _PAIRS_AT_ONCE // len(self.targets) + 1, []
+        for start in range(0, len(sources), step):
+            own = sources[start : start + step]
+            pairs = np.stack([own.repeat(len(self.targets)), np.tile(self.targets, len(own))])
+            barred = (pairs[0] == pairs[1]) | (not keep_known and self.known(pairs))
+            scores = np.where(barred, -np.inf, self.scores(pairs)).reshape(len(own), -1)
+            best = torch.from_numpy(scores).topk(min(top, len(self.targets)))
+            rows, places = best.values.isfinite().nonzero().numpy().T
+            found.append(
+                [start + rows, self.targets[best.indices.numpy()[rows, places]], places + 1]
+            )
+        rows, targets, ranks = map(np.concatenate, zip(*found, strict=True))
+        return rows, targets, ranks
+
+
+class LinkScorer(Scorer):
+    def build(self, factory: Factory | None) -> Network:
+        return build_link_model(self.recipe, self.description.in_channels, self.spec, 0, factory)
+
+    def check(self, wanted: Wanted) -> None:
+        if wanted.embeddings:
+            wanted.refuse("queries", "top", "keep_known", because="--embeddings lists nodes")
+            if not self.spec.layers:
+                raise InputError("embeddings need a model with layers=1 or more")
+        if wanted.queries is not None:
+            wanted.refuse("only", because="the queries name their sources")
+        if self.recipe.clock is not None:
+            wanted.refuse("keep_known", because="a pair can meet again, so known ones are listed")
+        wanted.require_valid_top()
+
+    def score(self, module: Network, data: Dataset, wanted: Wanted) -> pd.DataFrame:
+        import pandas as pd
+
+        from gcnlab.data.pair_queries import read_pairs
+
+        nodes = None if wanted.only is None else positions(data, wanted.only)
+        asked = None if wanted.queries is None else read_pairs(wanted.queries, data)
+        if not data.edge_index.size:
+            raise InputError(f"{data.name} has no edges to predict links from")
+        present = _Present(cast(LinkModel, module), self.spec, data)
+        if wanted.embeddings:
+            nodes = np.arange(data.num_nodes) if nodes is None else nodes
+            columns = embedding_columns(present.embeddings(nodes))
+            return pd.DataFrame({data.id_column: data.ids[nodes], **columns})
+        if asked is None:
+            sources = present.sources if nodes is None else nodes
+            asked = np.stack([sources, np.full(len(sources), -1)])
+        query, targets, ranks = self._answers(present, asked, wanted)
+        pairs = np.stack([asked[0, query], targets])
+        named = {"query": query + 1, "source": data.ids[pairs[0]], "target": data.ids[pairs[1]]}
+        ranked = {"rank": pd.Series(ranks, dtype="Int64").mask(ranks == 0)} if ranks.any() else {}
+        return pd.DataFrame(
+            named | ranked | {"score": present.scores(pairs), "known": present.known(pairs)}
+        )
+
+    def _answers(self, present: _Present, asked: Array, wanted: Wanted) -> list[Array]:
+        """Each answer's query, target and rank, which is 0 for a target that was stated."""
+        stated, open_ended = np.flatnonzero(asked[1] >= 0), np.flatnonzero(asked[1] < 0)
+        found = [stated, asked[1, stated], np.zeros_like(stated)]
+        if not len(open_ended):
+            wanted.refuse("top", "keep_known", because="every query is a whole pair")
+            return found
+        if (count := len(open_ended) * len(present.targets)) > MOST_PAIRS:
+            raise InputError(
+                f"ranking every target for {len(open_ended):,} sources means {count:,} pairs, and "
+                f"the limit is {MOST_PAIRS:,}; choose sources with --only, or pairs with --queries"
+            )
+        keep_known = wanted.keep_known or self.recipe.clock is not None
+        rows, *rest = present.best(asked[0, open_ended], wanted.top or _USUAL_TOP, keep_known)
+        found = list(map(np.append, found, [open_ended[rows], *rest]))
+        return [column[np.argsort(found[0], kind="stable")] for column in found]

@@ -1,0 +1,101 @@
+"""Predicting a label for each node of a graph that grows, from the graph as it was then."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.data import Dataset, Split
+from gcnlab.data.raw import Array
+from gcnlab.models import Network, View
+from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.growing_norms import remembers
+from gcnlab.spec import Spec
+from gcnlab.tasks.controls import CONTROLS
+from gcnlab.tasks.metrics import METRICS, Metric
+from gcnlab.tasks.node import NodeProblem, NodeTask, SampledNodeTask
+from gcnlab.tasks.objective import Objective
+from gcnlab.tasks.periods import period_tables
+from gcnlab.tasks.problem import Columns, Task
+from gcnlab.tasks.snapshots import Snapshots
+
+_TRAINING, _VALIDATION = 0, 1
+
+
+class _After(View):
+    """A view that a model sees after another, which it remembers."""
+
+    def __init__(self, earlier: View, view: View) -> None:
+        vars(self).update(vars(view), _earlier=earlier)
+
+    def scores(self, model: Network) -> Tensor:
+        vars(self)["_earlier"].scores(model)
+        return super().scores(model)
+
+
+class GrowingProblem(NodeProblem):
+    """An item is a node and a snapshot; see `Timeline.asked`."""
+
+    def __init__(self, data: Dataset) -> None:
+        super().__init__(data)
+        assert data.timeline and data.timeline.asked is not None and data.recipe.clock
+        self._clock, self._snapshots = data.recipe.clock, Snapshots(data)
+        self._nodes, self._moments = data.timeline.asked
+        self._positions = self._snapshots.position[self._nodes]
+
+    def _placed(self, split: Split) -> Split:
+        return Split(*(self._positions[part] for part in vars(split).values()))
+
+    def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
+        training, placed = self._snapshots.at(_TRAINING), self._placed(split)
+        pin_mean_degree(model, training.data.graph)
+        task = (SampledNodeTask if spec.batch_size else NodeTask)(
+            training, placed, model, spec, metric
+        )
+        task.valid = self._snapshots.at(_VALIDATION).of(placed.valid, model, spec, training=False)
+        if remembers(model):
+            task.valid = _After(task.train, task.valid)
+        return task
+
+    def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
+        moments, scores = self._moments[split.test], []
+        for number in self._snapshots.visit(model, spec, set(moments.tolist())):
+            nodes = self._positions[split.test[moments == number]]
+            view = self._snapshots.at(number).of(nodes, model, spec, training=False)
+            scores.append(view.scores(model))
+        outputs = Objective.fit(self.target, split.train).outputs(torch.cat(scores))
+        return outputs[_unsorting(moments)]
+
+    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
+        """Whatever it chooses on validation, it chooses on the graph of the time."""
+        placed, moments = self._placed(split), self._moments[split.test]
+
+        def outputs(number: int, nodes: Array) -> Array:
+            then = self._snapshots.at(number).data
+            return CONTROLS[name](then, replace(placed, test=nodes), metric)[nodes]
+
+        test = [outputs(n, placed.test[moments == n]) for n in np.unique(moments).tolist()]
+        return outputs(_VALIDATION, placed.valid), np.concatenate(test)[_unsorting(moments)]
+
+    def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
+        times = np.array([self._clock.text(cut) for cut in self._clock.cuts])
+        log = super().test_log(self._nodes[items], labels, outputs)
+        return log | {"time": times[self._moments[items]].tolist()}
+
+    def breakdown(self, items: Array, outputs: Array, metric: Metric) -> dict[str, Columns]:
+        labels = self.target.values[items]
+
+        def score(name: str, chosen: Array) -> float:
+            return METRICS[name].score(outputs[chosen], labels[chosen])
+
+        names = [metric.name, *["macro_f1"] * self.target.has_classes]
+        measures = {name: partial(score, name) for name in names}
+        tables = period_tables(self._clock, self._moments[items], measures)
+        return tables | super().breakdown(items, outputs, metric)
+
+
+def _unsorting(keys: Array) -> Array:
+    """Takes rows that were grouped by ascending key back to the keys' order."""
+    return np.argsort(np.argsort(keys, kind="stable"))

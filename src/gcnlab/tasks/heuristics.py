@@ -1,0 +1,69 @@
+"""Numbers that describe a pair of nodes and need no training: shared neighbours, and history."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gcnlab.data.links import Timeline, pair_keys, places_among
+from gcnlab.data.raw import Array
+from gcnlab.graph import Graph
+from gcnlab.graph.history import LOOKS_BACK, Log
+from gcnlab.graph.overlap import overlap
+
+
+def heuristics_width(timed: bool) -> int:
+    return 6 + timed * 6 * (1 + len(LOOKS_BACK))
+
+
+def of_pairs(graph: Graph, pairs: Array, history: Array | None = None) -> Array:
+    """Six numbers that do not depend on the order of a pair's ends, and then its `history`."""
+    counts = overlap(graph, pairs)
+    shared, degrees = counts[:, :3], counts[:, 3:]
+    jaccard = shared[:, 0] / np.maximum(degrees[:, 0] + degrees[:, 1] - shared[:, 0], 1)
+    numbers = [np.log1p(shared), jaccard, np.log1p(np.sort(degrees)) / 2]
+    return np.column_stack(numbers if history is None else [*numbers, history])
+
+
+class History:
+    """What was known at any moment of a stream.
+
+    A moment is named by the number of events strictly before it, and ages are counted in events,
+    so that neither the unit of time nor a change of pace matters. A pair's two ways are apart.
+    """
+
+    def __init__(self, timeline: Timeline, directed: bool) -> None:
+        self.timeline, self.directed, self.moments = timeline, directed, timeline.earlier()
+        self._keys, self._firsts, codes = np.unique(pair_keys(timeline.ends, True), True, True)
+        self._of_pairs = Log(codes, self.moments)
+
+    @cached_property
+    def _of_nodes(self) -> list[Log]:
+        return [Log(end, self.moments) for end in self.timeline.ends]
+
+    @cached_property
+    def first_meetings(self) -> Array:
+        """The places of the events whose pair had had none before."""
+        return np.sort(self._firsts)
+
+    def of_pairs(self, pairs: Array, now: Array) -> Array:
+        """As `Log.before`."""
+        return self._of_pairs.before(places_among(pair_keys(pairs, True), self._keys), now)
+
+    def ages(self, pairs: Array, now: Array, either_way: bool) -> Array:
+        """How long ago each pair last had an event, or inf."""
+        ages = self.of_pairs(pairs, now)[:, 1]
+        return np.minimum(ages, self.of_pairs(pairs[::-1], now)[:, 1]) if either_way else ages
+
+    def happen(self, pairs: Array, now: Array) -> Array:
+        """Whether each pair has an event at that very moment."""
+        happens: Array = self.ages(pairs, now + 1, not self.directed) == 1
+        return happens
+
+    def describe(self, pairs: Array, now: Array) -> Array:
+        """How often and how lately each way of a pair had events, and each end sent and got one."""
+        logs = [self.of_pairs(way, now) for way in (pairs, pairs[::-1])]
+        logs += [log.before(end, now) for log in self._of_nodes for end in pairs]
+        logged = np.log1p(np.stack(logs, 1))
+        numbers: Array = np.exp(logged * np.float32(-0.25)) * 4
+        numbers[:, :, 0] = logged[:, :, 0] / 2
+        return numbers.reshape(len(now), -1)

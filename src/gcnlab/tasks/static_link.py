@@ -1,0 +1,105 @@
+"""Predicting the links that are missing from a graph."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
+
+import numpy as np
+from torch import Tensor
+
+from gcnlab.data import Dataset, Split
+from gcnlab.data.links import pair_keys
+from gcnlab.data.raw import Array
+from gcnlab.graph.overlap import overlap
+from gcnlab.models import Network
+from gcnlab.spec import Spec
+from gcnlab.tasks.heuristics import of_pairs
+from gcnlab.tasks.link import LinkProblem, Questions
+from gcnlab.tasks.metrics import Metric
+from gcnlab.tasks.negatives import unlinked_pairs
+from gcnlab.tasks.snapshots import Stage, room_for
+
+# A training step asks about one fold of the training links and sends messages along the others,
+# so that the model never learns to look for the very edge that it is asked about.
+FOLDS = 8
+
+
+class _Folds:
+    """One split's training links."""
+
+    def __init__(self, data: Dataset, train: Array) -> None:
+        assert data.links is not None
+        self._data, self._links, self._train = data, data.links, train
+        self.keys = pair_keys(data.links.pairs[:, train])
+        shuffled = np.random.default_rng(0).permutation(train)
+        self.folds = [np.sort(fold) for fold in np.array_split(shuffled, min(FOLDS, len(train)))]
+        self.without: Callable[[int], Stage] = lru_cache(room_for(data))(self._without)
+
+    @cached_property
+    def whole(self) -> Stage:
+        return self._stage(self._train)
+
+    def _without(self, fold: int) -> Stage:
+        return self._stage(np.setdiff1d(self._train, self.folds[fold], assume_unique=True))
+
+    def _stage(self, items: Array) -> Stage:
+        data, kept = self._data, np.isin(self._links.item_of_edge, items, kind="table")
+        weight = None if data.edge_weight is None else data.edge_weight[kept]
+        return Stage(data.rewired(data.edge_index[:, kept], weight))
+
+
+class StaticLinkProblem(LinkProblem):
+    """Validation and test links are scored from the training links alone."""
+
+    def __init__(self, data: Dataset) -> None:
+        super().__init__(data)
+        assert data.links is not None
+        self._links = data.links
+        self._made: Callable[[bytes], _Folds] = lru_cache(maxsize=1)(
+            lambda train: _Folds(data, np.frombuffer(train, np.int64))
+        )
+
+    def _folds(self, split: Split) -> _Folds:
+        return self._made(split.train.astype(np.int64).tobytes())
+
+    def trained_on(self, split: Split) -> Stage:
+        return self._folds(split).whole
+
+    def lessons(
+        self, model: Network, spec: Spec, split: Split, metric: Metric, seed: int
+    ) -> Iterator[Tensor]:
+        folds = self._folds(split)
+        for number, items in enumerate(folds.folds):
+            negatives = unlinked_pairs(self._links, folds.keys, len(items), seed + number)
+            pairs = [self._links.pairs[:, items], negatives]
+            yield _scores(model, spec, folds.without(number), pairs)
+
+    def scores(self, model: Network, spec: Spec, split: Split, part: str) -> Tensor:
+        return _scores(model, spec, self.trained_on(split), self._asked(split, part))
+
+    def _asked(self, split: Split, part: str) -> list[Array]:
+        """Validation's negatives do not avoid the test links, which it must not know of."""
+        if part == "test":
+            return self.pairs(split.test)
+        known = np.sort(np.concatenate([split.train, split.valid]))
+        avoided = pair_keys(self._links.pairs[:, known])
+        negatives = unlinked_pairs(self._links, avoided, len(split.valid), 0)
+        return [self._links.pairs[:, split.valid], negatives]
+
+    def pairs(self, items: Array) -> list[Array]:
+        negatives = unlinked_pairs(self._links, pair_keys(self._links.pairs), len(items), 1)
+        return [self._links.pairs[:, items], negatives]
+
+    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
+        """Adamic and Adar (2003): shared neighbours, each counting 1 / log of its degree."""
+        graph = self.trained_on(split).data.graph
+        valid, test = (
+            np.column_stack([overlap(graph, pairs)[:, 1] for pairs in self._asked(split, part)])
+            for part in ("valid", "test")
+        )
+        return valid, test
+
+
+def _scores(model: Network, spec: Spec, stage: Stage, columns: list[Array]) -> Tensor:
+    pairs = np.hstack(columns)
+    heuristics = of_pairs(stage.data.graph, pairs) if spec.heuristics else None
+    return Questions(columns[0].shape[1], pairs, heuristics).scores(model, spec, stage)

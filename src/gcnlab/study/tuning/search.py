@@ -26,6 +26,7 @@ _HURDLES = (50, 120, 300)
 _LEADERS, _BEHIND = 5, 0.02  # a trial stops at a hurdle if it is this far behind all the leaders
 _FINALISTS, _CONFIRMATIONS = 4, 3
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
+_MOST_EPOCHS_AROUND = 5
 # The most of the budget that the final comparison may take. It also limits how long one trial
 # may train, since the winner is trained again for each change that is taken back.
 _FINAL_SHARE = 0.4
@@ -33,6 +34,18 @@ _FINAL_SHARE = 0.4
 
 def _runs_within(seconds: float, each: float) -> int:
     return min(max(int(seconds / each), _FEWEST_RUNS), _MOST_RUNS)
+
+
+def steady_score(run: Run) -> float | None:
+    """The mean validation score of the epochs around the one that was kept.
+
+    The kept epoch's own score flatters the trials that chose it by that score, the more so the
+    noisier they are.
+    """
+    if run.info.failure:
+        return None
+    best, reach = run.info.best_epoch - 1, min(run.info.epochs // 20, _MOST_EPOCHS_AROUND)
+    return fmean(run.curves["valid_score"][max(best - reach, 0) : best + reach + 1])
 
 
 class Search:
@@ -56,8 +69,10 @@ class Search:
             for run in runs:
                 self._sampler.record(self._trial(run))
                 experiment.listener("searching", min(self._elapsed(), self._budget), self._budget)
-        winner = self._confirmed()
-        spec = Spec(**winner.spec)
+        self._compare(self._confirmed())
+
+    def _compare(self, winner: Trial) -> None:
+        experiment, spec = self._experiment, Spec(**winner.spec)
         changes = {"tuned": spec, **self._taken_back(spec)}
         experiment.plan = experiment.plan.but(
             variants={name: other.changes_from(self._base) for name, other in changes.items()},
@@ -104,7 +119,7 @@ class Search:
         pruned = cut_short and info.epochs in _HURDLES
         if cut_short and not pruned and not info.failure:
             spec = spec.but(epochs=info.epochs)  # so that it is trained again for just as long
-        score = None if info.failure else info.valid_score
+        score = steady_score(run)
         reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
         return Trial(
             spec.settings(), proposal.picks, score, pruned, info.seconds, self._elapsed(), reached
@@ -154,7 +169,7 @@ class Search:
         runs = experiment.complete([job for own in jobs for job in own], "confirming")
 
         def mean(own: list[Job]) -> float:
-            scores = [runs[job.key].info.valid_score for job in own]
+            scores = [steady_score(runs[job.key]) for job in own]
             return fmean(-math.inf if score is None else score for score in scores)
 
         return max(zip(finalists, jobs, strict=True), key=lambda pair: mean(pair[1]))[0]

@@ -7,12 +7,14 @@ from helpers import assert_all_close, leaf, with_gradients
 
 import gcnlab
 from gcnlab.tasks import ranking, sampled_softmax
+from gcnlab.tasks.averaging import Averaging
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problems import problem_of
 from gcnlab.tasks.ranking import Answers, filtered_ranks
 from gcnlab.tasks.sampled_softmax import Negatives
+from gcnlab.training import checkpoint, train
 
-SMALL = gcnlab.preset("rgcn").but(hidden=8, blocks=2)
+SMALL = gcnlab.preset("rgcn").but(hidden=8, blocks=2, edge_dropout=0)
 
 
 def rank_of(scores, known):
@@ -154,3 +156,32 @@ def test_no_target_or_held_out_triple_nor_its_reverse_is_a_message(facts):
     step = task.messages(np.arange(30, 90))
     assert messages(step) == with_inverses(train) - both_ways(train[30:90])
     assert {*map(tuple, step.edge_index.T.tolist())} == {(h, t) for h, _, t in messages(step)}
+
+
+def test_the_model_holds_the_mean_of_its_steps_and_trains_on_from_the_last():
+    model = torch.nn.Linear(1, 1, bias=False)
+    averaging, seen = Averaging(model), []
+    torch.nn.init.zeros_(model.weight)
+    for _ in range(2):
+        for _ in averaging.over(iter(range(3))):
+            seen.append(model.weight.data.add_(1).item())
+    assert seen == [1, 2, 3, 4, 5, 6]
+    mean = np.average(seen, weights=[math.perm(step + 3, 4) for step in range(1, 7)])
+    assert model.state_dict() == {"weight": pytest.approx(mean)}
+
+
+def test_a_run_resumes_to_the_same_weights(facts, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    data, spec = gcnlab.load(edges=facts), SMALL.but(batch_size=80, negatives=9, stop="window")
+    problem = problem_of(data)
+
+    def trained(epochs, path):
+        torch.manual_seed(0)
+        model = problem.build(spec, 0)
+        task = problem.task(model, spec, data.split(0, 0), METRICS["mrr"])
+        train(model, task, spec.but(epochs=epochs), path)
+        return model.state_dict()
+
+    trained(2, tmp_path / "saved")
+    assert (tmp_path / "saved").exists()
+    torch.testing.assert_close(trained(4, tmp_path / "saved"), trained(4, None), rtol=0, atol=0)

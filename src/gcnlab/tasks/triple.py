@@ -23,6 +23,7 @@ from gcnlab.models import Factory, Network
 from gcnlab.models.foreign import pin_mean_degree
 from gcnlab.models.triples import TripleModel
 from gcnlab.spec import Spec
+from gcnlab.tasks.averaging import Averaging
 from gcnlab.tasks.facts import Facts, HeldOut
 from gcnlab.tasks.metrics import RANKING, Metric
 from gcnlab.tasks.problem import Columns, Problem, Task
@@ -53,9 +54,15 @@ class TripleTask(Task):
         self._twins = twins(np.stack([heads, types, tails]), facts.entities)
         # Popular entities are the likely mistakes, so they are worth drawing more often.
         self._negatives = Negatives(torch.from_numpy(facts.degrees).sqrt(), spec.negatives)
+        if any(map(torch.nn.parameter.is_lazy, model.parameters())):
+            model.eval()(facts.graph)
+        self._averaging = Averaging(model)
 
     def losses(self, model: Network) -> Iterator[Tensor]:
-        model, count = cast(TripleModel, model), len(self.facts)
+        return self._averaging.over(self._losses(cast(TripleModel, model)))
+
+    def _losses(self, model: TripleModel) -> Iterator[Tensor]:
+        count = len(self.facts)
         for batch in torch.randperm(count, device="cpu").tensor_split(self._steps):
             graph = self.facts.graph if model.encoder is None else self.messages(batch.numpy())
             asked = np.append(batch.numpy(), batch.numpy() + count)

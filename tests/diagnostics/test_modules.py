@@ -2,11 +2,13 @@
 
 import copy
 import random
+import re
 
 import numpy as np
 import pytest
 import torch
 import torch_geometric.nn as pyg
+from helpers import EXAMPLES
 from torch import nn
 from torch_geometric.data import Data
 
@@ -138,6 +140,21 @@ def test_the_model_the_data_and_the_generators_are_left_as_they_were(data):
     assert torch.equal(data.x, x) and torch.equal(torch.get_rng_state(), states[0])
     assert (np.random.get_state()[1] == states[1]).all() and random.getstate() == states[2]
     pending.backward()
+
+
+def test_a_diagnosis_takes_one_pass_each_way_and_one_without_edges(data):
+    model, passes = Stack(), []
+    model.register_forward_pre_hook(lambda _, args: passes.append(args[1].shape[1]))
+    model.convs[0].bias.register_hook(lambda _: passes.append("backward"))
+    gcnlab.diagnose(model, data)
+    assert passes == [data.num_edges, "backward", 0]
+
+
+def test_the_manuals_example_runs(capsys):
+    page = (EXAMPLES.parent / "docs" / "diagnosis.md").read_text(encoding="utf-8")
+    torch.manual_seed(0)
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
+    assert "convs.2" in capsys.readouterr().out
 
 
 def test_test_labels_change_nothing(data):

@@ -6,7 +6,7 @@ import shlex
 import pytest
 import torch
 import torch_geometric.nn as pyg
-from helpers import QUICK, TINY, quick_study, user_tables
+from helpers import EXAMPLES, QUICK, TINY, quick_study, user_tables
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from torch import nn
@@ -15,6 +15,7 @@ from typer.testing import CliRunner
 import gcnlab
 from gcnlab.cli.app import app
 from gcnlab.diagnostics.commands import compare_command
+from gcnlab.spec.components import COMPONENTS
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import parse_changes
 from gcnlab.study import examination
@@ -90,9 +91,29 @@ def test_pairs_and_triples_are_examined_and_smoke_tested(task):
     found = gcnlab.diagnose(study, data)
     assert [layer.name for layer in found.layers] == ["layer 1", "layer 2"] and not found.notes
     assert all(layer.energy > 0 and layer.gradient_norm > 0 for layer in found.layers)
-    assert found.profile.peak_memory > 0
+    assert found.profile.peak_memory > 0 and found.profile.latency
     assert "step size" in failure(study, "steep").evidence
     assert gcnlab.smoke(data, base, ["norm=neighborhood"]).passed
+
+
+@pytest.mark.parametrize("label", [{"label": "income"}, {"label": "tags", "task": "multilabel"}])
+def test_other_labels_and_batches_are_examined_as_they_were_scored(label):
+    nodes, edges = user_tables()
+    data = gcnlab.load(nodes=nodes, edges=edges, **label)
+    study = quick_study(data=data, base={"batch_size": 64, "epochs": 3}, runs=1)
+    found = gcnlab.diagnose(study, data)
+    assert not found.notes and found.profile.latency_32
+    assert [layer.separation for layer in found.layers] == [None, None]
+    assert sum(bucket.scored for bucket in found.degrees) == len(data.split(0, 0).valid)
+
+
+def test_a_stored_studys_plugin_runs_only_if_it_is_named(tmp_path):
+    plugin, known = EXAMPLES / "my_layer.py", dict(COMPONENTS["aggregate"])
+    quick_study(base={"aggregate": "dot"}, plugins=[plugin], out=tmp_path / "s", runs=1)
+    COMPONENTS["aggregate"] = known
+    printed = run("diagnose", tmp_path / "s")[1]
+    assert "layer 2" in printed and "if a plugin registers it" in printed
+    assert "P99" in run("diagnose", tmp_path / "s", "--plugin", plugin)[1]
 
 
 def test_data_is_trained_on_first_and_the_text_shows_the_cure():

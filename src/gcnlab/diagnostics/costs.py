@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from gcnlab.diagnostics.anatomy import encoder_of
 from gcnlab.diagnostics.untouched import untouched
 
 _SECONDS = 0.5
@@ -27,6 +28,14 @@ def latency(call: Callable[[], object]) -> list[float]:
             times.append(time.perf_counter() - started)
     percentiles: list[float] = np.percentile(times, (50, 99)).tolist()
     return percentiles
+
+
+def encoder_latency(model: nn.Module, validate: Callable[[], object]) -> list[float]:
+    """Of embedding every node, as validation asks for it. Empty if the model has no encoder."""
+    encoder, calls = encoder_of(model), []
+    with encoder.register_forward_pre_hook(lambda _, args: calls.append(args)), torch.no_grad():
+        validate()
+    return [] if encoder is model else latency(lambda: encoder(*calls[0]))
 
 
 class _Tally(TorchDispatchMode):

@@ -22,6 +22,7 @@ from gcnlab.models.skips import InitialSkip
 from gcnlab.nn import NeighborhoodNorm
 from gcnlab.store.diagnosis import DegreeReadings, LayerReadings
 
+_NO_SKIP = 0.85  # in a user's module, a layer that changes its input this much has none
 _SATURATED = 0.02  # an alpha within this of 0 or 1
 
 
@@ -142,7 +143,7 @@ class Probes:
             if learns and self._is_by_node(call.x) and call.x.shape == out.shape:
                 before, after = (rows_of(x, some(len(x))) for x in (call.x, out))
                 share = readings.ratio(readings.spread(after - before), readings.spread(after))
-                call.own_share = share if share < 1 else math.nan  # or there is no skip
+                call.own_share = share if share < _NO_SKIP else math.nan
         again = self._calls[call.module]
         name = self._names[call.module] + (f" (call {again})" if again > 1 else "")
         with np.errstate(all="ignore"):

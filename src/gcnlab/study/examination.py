@@ -40,6 +40,7 @@ from gcnlab.tasks.problem import Task
 from gcnlab.training import Progress
 
 _SCORED_AT_ONCE = 32
+_FAILED = "It could not be"
 _WITHOUT_EDGES = ("mlp", "distmult", "complex")
 
 
@@ -84,11 +85,13 @@ class _Examiner:
             if not diagnosis.source:
                 diagnosis = replace(self._diagnose(row), source=source)
             if profiled and diagnosis.profile.gradient_norms and not diagnosis.profile.peak_memory:
+                notes = [note for note in diagnosis.notes if not note.startswith(_FAILED)]
+                diagnosis = replace(diagnosis, notes=notes)
                 diagnosis = replace(diagnosis, profile=self._with_costs(row, diagnosis.profile))
         except Exception as error:  # a user's code runs here, and the results stand without it
             reason = str(error) if isinstance(error, InputError) else repr(error)
-            note = f"It could not be {'timed' if diagnosis.source else 'examined'}: {reason}"
-            diagnosis = replace(diagnosis, notes=list(dict.fromkeys([*diagnosis.notes, note])))
+            note = f"{_FAILED} {'timed' if diagnosis.source else 'examined'}: {reason}"
+            diagnosis = replace(diagnosis, notes=[*diagnosis.notes, note])
         return diagnosis
 
     def _diagnose(self, row: Row) -> Diagnosis:
@@ -151,7 +154,7 @@ class _Examiner:
         return View(self._data.features, self._data.graph, nodes, reach=reach, **form)
 
     def _with_costs(self, row: Row, profile: Profile) -> Profile:
-        from gcnlab.diagnostics.costs import latency, peak_memory
+        from gcnlab.diagnostics.costs import encoder_latency, latency, peak_memory
 
         subject = self._subject(row, 0)
         with subject.isolated():
@@ -160,8 +163,11 @@ class _Examiner:
             profile = replace(
                 profile, peak_memory=peak_memory(model, lambda: next(task.losses(model)))
             )
-            if not self._predicts_nodes:
+            if self._data.timeline is not None:  # it has no one graph to time
                 return profile
+            if not self._predicts_nodes:
+                embedding = encoder_latency(model, lambda: task.validation(model))
+                return replace(profile, latency=embedding)
             form = subject.spec.row_normalize, model.takes_sparse
             random, nodes = np.random.default_rng(0), self._data.num_nodes
             whole, reach = self._whole_graph(*form), model.reach(training=False)

@@ -1,0 +1,90 @@
+"""The logic around CUDA graphs, on the CPU. tests/gpu checks the capture itself."""
+
+import time
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+import torch
+from helpers import TINY, quick_study
+
+from gcnlab.study import experiment, flights, trainer
+from gcnlab.training import checkpoint
+
+
+class CpuLane:
+    replays = 0
+
+    def __init__(self, device, turn):
+        self.device, self.turn = device, turn
+
+    @contextmanager
+    def entered(self):
+        with self.turn:
+            yield
+
+    def capture(self, work):
+        self.work = work
+
+    def replay(self, times):
+        for _ in range(times):
+            self.work()
+        CpuLane.replays += times
+        self.turn.release()
+        time.sleep(0.001)
+        self.turn.acquire()
+
+
+@pytest.fixture
+def fly(monkeypatch):
+    def on_cores(self, jobs, like, count):
+        return flights.run_in_flight(self.trainer, jobs, 3, torch.device("cpu"))
+
+    def begin():
+        monkeypatch.setattr(flights, "Lane", CpuLane)
+        monkeypatch.setattr(CpuLane, "replays", 0)
+        monkeypatch.setattr(experiment.Experiment, "_on_cores", on_cores)
+
+    return begin
+
+
+BASE = {"dropout": 0, "epochs": 70, "patience": 8, "lr": 0.1}
+
+
+def outcome(study):
+    return {
+        row.name: (
+            row.scores,
+            study.curves(row.name).to_numpy(),
+            study.best(row.name).predict(TINY).to_numpy(),
+        )
+        for row in study.results.variants
+    }
+
+
+def test_stretches_of_epochs_in_flight_give_the_plain_result(fly):
+    variants = ["norm=batch", "stop=window", "stop=loss", "norm=neighborhood", "patience=0"]
+    plain = outcome(quick_study(variants, base=BASE))
+    fly()
+    random = torch.get_rng_state()
+    flown = quick_study(variants, base=BASE)
+    assert CpuLane.replays > 300 and torch.equal(random, torch.get_rng_state())
+    np.testing.assert_equal(outcome(flown), plain)
+
+
+def test_an_interrupted_flight_resumes_from_the_end_of_a_stretch(fly, tmp_path, monkeypatch):
+    options = {"base": BASE | {"patience": 0}, "runs": 1}
+    whole, seen = outcome(quick_study(**options)), []
+
+    def interrupt(progress):
+        seen.append(progress.epochs)
+        if len(seen) == 40:
+            raise KeyboardInterrupt
+
+    fly()
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    monkeypatch.setattr(trainer, "_pruner", lambda job: interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        quick_study(out=tmp_path / "s", **options)
+    np.testing.assert_equal(outcome(quick_study(out=tmp_path / "s", **options)), whole)
+    assert seen[40] == 27

@@ -25,7 +25,7 @@ NORMS = ["norm=frozen", "norm=neighborhood", "norm=window"]
 
 
 def window():
-    """Ends are drawn evenly, so nothing is evicted and no cache helps. Three events share a time."""
+    """Ends are drawn evenly, so nothing is evicted and no cache helps. Times come in threes."""
     print(f"\nwindow of 100: {NODES:,} nodes, {EVENTS:,} events, width {WIDTH}")
     x, random = torch.randn(NODES, WIDTH), np.random.default_rng(0)
     norm = WindowedNeighborhoodNorm(WIDTH)
@@ -68,10 +68,11 @@ def published():
             with torch.no_grad():
                 embeddings = stage.whole(model.module, model.spec).scores(model.module)
                 scores = model.module.score(embeddings, placed, heuristics)
-            bank = np.isfinite(history.ages(pairs, now, either_way=False))
+            banks = [np.isfinite(history.ages(pairs, now, way)) for way in (False, True)]
             labels = np.repeat([1, 0], true.shape[1])
-            aucs.append([roc_auc_score(labels, bank), roc_auc_score(labels, scores)])
-        print("\n{}: EdgeBank {:.1f}, baseline {:.1f}".format(name, *100 * np.mean(aucs, 0)))
+            aucs.append([100 * roc_auc_score(labels, own) for own in (*banks, scores)])
+        line = "\n{}: EdgeBank {:.1f}, or {:.1f} if it remembers both ways; baseline {:.1f}"
+        print(line.format(name, *np.mean(aucs, 0)))
 
 
 def show(study, measure):

@@ -11,7 +11,9 @@ def python_blocks(page):
     return re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/layers.md", "docs/predicting.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/layers.md", "docs/predicting.md", "docs/temporal-graphs.md"]
+)
 def test_its_python_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (block,) = python_blocks(page)

@@ -123,9 +123,10 @@ class Dataset:
         split = self.splits.draw(run, seed)
         for part, items in vars(split).items():
             if not len(items):
-                missing = f"{part} {KINDS[self.kind].items}"
+                what = KINDS[self.kind].items
                 raise InputError(
-                    f"too few labels: the split ({self.describe_split()}) has no {missing}"
+                    f"too few {'labels' if what == 'nodes' else what}: "
+                    f"the split ({self.describe_split()}) has no {part} {what}"
                 )
         return split
 
@@ -185,6 +186,7 @@ class Dataset:
             )
         edges = self.edge_index.shape[1] // (1 if self.directed else 2)
         label = f"{self.target.kind} {self.target.column!r}" if self.target else "no label"
+        label = KINDS[self.kind].title if KINDS[self.kind].question else label
         return (
             f"Dataset({self.name!r}: {self.num_nodes:,} nodes, {edges:,} edges, "
             f"{self.num_features:,} features, {label}, {self.describe_split()})"

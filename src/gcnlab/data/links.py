@@ -86,5 +86,6 @@ def places_among(keys: Array, ordered: Array) -> Array:
     """Each key's place among the ascending `ordered`, or -1."""
     if not len(ordered):
         return np.full(len(keys), -1)
-    places = np.minimum(ordered.searchsorted(keys), len(ordered) - 1)
+    order, places = keys.argsort(), np.empty(len(keys), np.int64)  # in order, they miss no cache
+    places[order] = np.minimum(ordered.searchsorted(keys[order]), len(ordered) - 1)
     return np.where(ordered[places] == keys, places, -1)

@@ -26,7 +26,8 @@ def _rows(x: Tensor, rows: Array) -> Tensor:
 
 
 def _pair_order(ends: Array) -> Array:
-    return ends[:, 0].astype(np.int64) << 31 | ends[:, 1]
+    keys: Array = ends[:, 0].astype(np.int64) << 31 | ends[:, 1]
+    return keys
 
 
 class _Pages:
@@ -161,10 +162,12 @@ class FeatureWindow:
         blocks, rank = self._pages.read(self._queues.slots(np.arange(len(degree)), 2**31)[1])
         return {
             "degree": torch.from_numpy(degree),
-            "features": _rows(torch.cat(blocks), rank) if blocks else held.features[:0, 0].clone(),
+            "features": _rows(
+                torch.cat([held.features[:0, 0].cpu(), *map(Tensor.cpu, blocks)]), rank
+            ),
             "time": torch.from_numpy(np.array([] if self.time is None else [self.time])),
             "last_events": torch.from_numpy(held.ends),
-            "last_features": held.features,
+            "last_features": held.features.cpu(),
         }
 
     @torch.inference_mode(False)

@@ -28,10 +28,11 @@ class _After(View):
     """A view that a model sees after another, which it remembers."""
 
     def __init__(self, earlier: View, view: View) -> None:
-        vars(self).update(vars(view), _earlier=earlier)
+        vars(self).update(vars(view))
+        self._earlier = earlier
 
     def scores(self, model: Network) -> Tensor:
-        vars(self)["_earlier"].scores(model)
+        self._earlier.scores(model)
         return super().scores(model)
 
 
@@ -49,12 +50,12 @@ class GrowingProblem(NodeProblem):
         return Split(*(self._positions[part] for part in vars(split).values()))
 
     def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
-        training, placed = self._snapshots.at(_TRAINING), self._placed(split)
+        training, placed = self._snapshots.at(_TRAINING).views, self._placed(split)
         pin_mean_degree(model, training.data.graph)
         task = (SampledNodeTask if spec.batch_size else NodeTask)(
             training, placed, model, spec, metric
         )
-        task.valid = self._snapshots.at(_VALIDATION).of(placed.valid, model, spec, training=False)
+        task.valid = self._snapshots.at(_VALIDATION).views.of(placed.valid, model, spec, False)
         if remembers(model):
             task.valid = _After(task.train, task.valid)
         return task
@@ -63,7 +64,7 @@ class GrowingProblem(NodeProblem):
         moments, scores = self._moments[split.test], []
         for number in self._snapshots.visit(model, spec, set(moments.tolist())):
             nodes = self._positions[split.test[moments == number]]
-            view = self._snapshots.at(number).of(nodes, model, spec, training=False)
+            view = self._snapshots.at(number).views.of(nodes, model, spec, training=False)
             scores.append(view.scores(model))
         outputs = Objective.fit(self.target, split.train).outputs(torch.cat(scores))
         return outputs[_unsorting(moments)]

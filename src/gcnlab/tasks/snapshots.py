@@ -1,8 +1,9 @@
 """A data set with only some of its edges, and a growing one as a series of those."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -21,26 +22,29 @@ from gcnlab.tasks.node import Views
 _MOST_KEPT = 1 << 25
 
 
-def room_for(data: Dataset) -> int:
-    """How many copies of the data to keep at once."""
-    return max(_MOST_KEPT // (data.edge_index.shape[1] + data.features.size // 8 + 1), 2)
+def room_for(data: Dataset, stages: int) -> int:
+    """How many to keep. They are used in turn, so keeping only some would save nothing."""
+    size = data.edge_index.shape[1] + data.features.size // 8
+    return stages if stages * size <= _MOST_KEPT else 2
 
 
-class Stage(Views):
-    """Also gives the view of all nodes."""
+class Stage:
+    """A data set as a model is to see it."""
 
     def __init__(self, data: Dataset) -> None:
-        super().__init__(data)
-        self._whole: Callable[..., View] = lru_cache(maxsize=2)(self._make_whole)
+        self.data = data
+        self._whole: dict[Hashable, View] = {}
+
+    @cached_property
+    def views(self) -> Views:
+        return Views(self.data)
 
     def whole(self, model: Network, spec: Spec) -> View:
-        return self._whole(spec.row_normalize, model.takes_sparse, device_of(model))
-
-    def _make_whole(self, normalize: bool, sparse: bool, device: torch.device) -> View:
-        x, graph = self.data.features, self.data.graph
-        return View(
-            x, graph, None, reach=None, row_normalize=normalize, sparse=sparse, device=device
-        )
+        form: dict[str, Any] = {"row_normalize": spec.row_normalize, "sparse": model.takes_sparse}
+        form["device"] = device_of(model)
+        if (key := tuple(form.values())) not in self._whole:
+            self._whole = {key: View(self.data.features, self.data.graph, None, reach=None, **form)}
+        return self._whole[key]
 
 
 class Snapshots:
@@ -63,7 +67,7 @@ class Snapshots:
             data.target.restricted(order) if data.target and timeline.asked is not None else None
         )
         self._data = replace(data, features=data.features[order], target=target)
-        self.at: Callable[[int], Stage] = lru_cache(room_for(data))(self._make)
+        self.at: Callable[[int], Stage] = lru_cache(room_for(data, len(self.cuts)))(self._make)
 
     @staticmethod
     def until_now(data: Dataset, model: Network) -> "Snapshots":

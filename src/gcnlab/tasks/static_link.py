@@ -32,7 +32,7 @@ class _Folds:
         self.keys = pair_keys(data.links.pairs[:, train])
         shuffled = np.random.default_rng(0).permutation(train)
         self.folds = [np.sort(fold) for fold in np.array_split(shuffled, min(FOLDS, len(train)))]
-        self.without: Callable[[int], Stage] = lru_cache(room_for(data))(self._without)
+        self.without: Callable[[int], Stage] = lru_cache(room_for(data, FOLDS))(self._without)
 
     @cached_property
     def whole(self) -> Stage:

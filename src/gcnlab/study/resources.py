@@ -48,6 +48,8 @@ def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
         matrices = spec.bases or data.typed.num_types / spec.blocks
         weights += int(matrices * spec.layers * spec.hidden**2)
     guess = 40 * weights + _PROCESS_BYTES
+    if data.kind == "events":
+        guess += 300 * len(data.target.values) if data.target else 0
     if 0 < spec.batch_size < data.num_nodes and spec.decoder == "none":
         branches = 1 + (spec.fanout or edges / data.num_nodes)
         sampled = min(spec.batch_size * branches ** min(spec.layers, 30) / data.num_nodes, 1)

@@ -45,7 +45,16 @@ VALUES = {key: choices(key) for key in Spec.model_fields} | {
     **{key: [False, True] for key, field in Spec.model_fields.items() if field.annotation is bool},
 }
 # These need more than one pass over a plain graph, and are tested with what they act on.
-ELSEWHERE = {"batch_size", "fanout", "bases", "blocks", "pooled", "decoder", "negatives", "penalty"}
+ELSEWHERE = {
+    "batch_size",
+    "fanout",
+    "bases",
+    "block_size",
+    "pooled",
+    "decoder",
+    "negatives",
+    "penalty",
+}
 ELSEWHERE |= {"window", "heuristics"}
 VALUES = {
     key: [value for value in values if (key, value) not in SPECIAL]

@@ -145,7 +145,7 @@ def test_the_norms_memory_does_not_follow_nodes_times_relations():
 
 @pytest.mark.parametrize(
     "changes",
-    [{"bases": 2}, {"blocks": 2}, {"pooled": True}, {"norm": "none"}, {"edge_dropout": 0.5}],
+    [{"bases": 2}, {"block_size": 2}, {"pooled": True}, {"norm": "none"}, {"edge_dropout": 0.5}],
 )
 def test_each_relational_key_changes_a_model(changes):
     base = Spec(aggregate="rgcn", layers=3, hidden=4, dropout=0, norm="neighborhood_fixed")

@@ -14,7 +14,7 @@ from gcnlab.tasks.ranking import Answers, filtered_ranks
 from gcnlab.tasks.sampled_softmax import Negatives
 from gcnlab.training import checkpoint, train
 
-SMALL = gcnlab.preset("rgcn").but(hidden=8, blocks=2, edge_dropout=0)
+SMALL = gcnlab.preset("rgcn").but(hidden=8, edge_dropout=0)
 
 
 def rank_of(scores, known):

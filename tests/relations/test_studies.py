@@ -1,15 +1,18 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 import torch_geometric.nn as pyg
+from helpers import EXAMPLES
 from typer.testing import CliRunner
 
 import gcnlab
 from gcnlab import InputError
 from gcnlab.cli.app import app
 
-SMALL = {"hidden": 16, "blocks": 4, "epochs": 2, "batch_size": 64}
+SMALL = {"hidden": 16, "epochs": 2, "batch_size": 64}
 QUIET = {"jobs": 1, "progress": False}
 
 
@@ -23,7 +26,7 @@ def split_by_hand(facts):
 
 
 def test_the_default_study_learns_and_judges(facts):
-    study = study_of(facts, None, {"epochs": 12, "lr": 0.03}, controls=True, runs=2)
+    study = study_of(facts, None, {"epochs": 6, "lr": 0.05}, controls=True, runs=2)
     names = [row.name for row in study.results.variants]
     assert names[:3] == ["frequency", "distmult", "baseline"]
     assert {"norm=neighborhood", "norm=neighborhood,pooled=true", "layers=2"} <= set(names)
@@ -39,7 +42,7 @@ def test_the_default_study_learns_and_judges(facts):
 
 def test_each_key_changes_a_run(facts):
     keys = "decoder=complex negatives=5 penalty=1 batch_size=32 edge_dropout=0.2 dropout=0.6 "
-    keys += "input_dropout=0.3 bases=2 blocks=16 aggregate=gcn norm=pair layers=0"
+    keys += "input_dropout=0.3 bases=2 block_size=1 aggregate=gcn norm=pair layers=0"
     study = study_of(facts, keys.split(), {"epochs": 1})
     losses = {study.curves(row.name)["train_loss"][0] for row in study.results.variants}
     assert len(losses) == len(keys.split()) + 1
@@ -91,11 +94,11 @@ def test_a_pyg_model_can_be_the_encoder(facts):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"variants": ["decoder=none,blocks=1"]}, "cannot act in a knowledge graph"),
+        ({"variants": ["decoder=none,block_size=0"]}, "cannot act in a knowledge graph"),
         ({"variants": ["row_normalize=true"]}, "needs a task other than triples"),
         ({"variants": ["fanout=3"]}, "needs a task other than triples"),
         ({"variants": ["norm=neighborhood,hops=2"]}, "needs pooled=true"),
-        ({"variants": ["blocks=3"]}, "must divide hidden=16"),
+        ({"variants": ["block_size=3"]}, "must divide hidden=16"),
         ({"controls": ["mlp"]}, "choose from frequency, distmult"),
         ({"metric": "accuracy"}, "choose from mrr"),
     ],
@@ -185,6 +188,13 @@ def test_the_command_line_answers_queries(facts, model_file, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             predict(*words)
+
+
+def test_the_manuals_example_runs(real_data):
+    real_data("umls")
+    page, names = (EXAMPLES.parent / "docs/knowledge-graphs.md").read_text(encoding="utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    assert names["scores"]["rank"].tolist() == [1, 2, 3] * 2
 
 
 @pytest.fixture

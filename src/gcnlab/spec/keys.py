@@ -100,8 +100,8 @@ class Keys(BaseModel):
     attention_dropout: Probability = _key(0.0, "Dropout on the attention weights.")
     value_dropout: Probability = _key(0.0, "Dropout on the messages, after they are scored.")
     bases: int = _key(0, "Shared matrices that each relation mixes; 0 for its own.", ge=0, le=1000)
-    blocks: Annotated[int, NO_BASES] = _key(
-        1, "Diagonal blocks in each relation's matrix, where it maps hidden to hidden.", ge=1
+    block_size: Annotated[int, NO_BASES] = _key(
+        0, "Above 0, hidden-to-hidden matrices have diagonal blocks of this size.", ge=0
     )
 
     residual: Annotated[Literal["none", "add", "linear", "scaled", "initial", "dense"], LAYERS] = (
@@ -185,6 +185,11 @@ class Keys(BaseModel):
     def normed_blocks(self) -> int:
         """How many have a norm. Before a decoder the last has one too, but no activation."""
         return self.layers if self.transform and self.decoder != "none" else self.hidden_blocks
+
+    @property
+    def blocks(self) -> int:
+        """How many diagonal blocks a relation's matrix has."""
+        return self.hidden // self.block_size if self.block_size else 1
 
     @property
     def scores_triples(self) -> bool:

@@ -144,11 +144,11 @@ class Spec(Keys):
             raise InputError("layers=0 with heuristics=false leaves nothing to score a link by")
         if self.decoder == "complex" and self.hidden % 2:
             raise InputError(f"decoder=complex needs an even width, not hidden={self.hidden}")
-        if self.aggregate == "rgcn" and self.blocks > 1:
+        if self.aggregate == "rgcn" and self.block_size:
             if self.decoder == "none" and self.hidden_blocks + self.input_linear < 2:
-                raise InputError(f"blocks={self.blocks} needs {SQUARE.what}")
-            if self.hidden % self.blocks:
-                raise InputError(f"blocks={self.blocks} must divide hidden={self.hidden}")
+                raise InputError(f"block_size={self.block_size} needs {SQUARE.what}")
+            if self.hidden % self.block_size:
+                raise InputError(f"block_size={self.block_size} must divide hidden={self.hidden}")
         if self.residual == "initial" and self.transform and self.layers + self.input_linear < 2:
             raise InputError("residual=initial needs layers=2 or more, or input_linear=true")
         if not self.transform and self.residual not in ("none", "initial"):

@@ -127,7 +127,7 @@ def _widened(base: Spec, variant: Spec, count_parameters: Callable[[Spec], int])
     if base.why_idle("hidden") or wanted < 1.1 * count_parameters(base):
         return None
 
-    step = math.lcm(base.heads, base.blocks, 2 if base.decoder == "complex" else 1)
+    step = math.lcm(base.heads, base.block_size or 1, 2 if base.decoder == "complex" else 1)
 
     def at(steps: int) -> Spec:
         return base.but(hidden=steps * step)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import EXAMPLES, TINY, quick_study, scores
-from hypothesis import assume, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -52,7 +52,6 @@ def test_unlimited_fanout_gives_the_whole_graphs_scores(
     spec = Spec().where_acting(
         layers=3, hidden=8, residual=residual, batch_size=4, fanout=0, **keys
     )
-    assume(spec.fanout == 0)
     graph = graph_of(kind)
     model = ready(spec, graph)
     features = sparse.csr_array(DATA.features) if as_sparse else DATA.features
@@ -115,6 +114,9 @@ def test_a_users_model_gets_the_sampled_subgraph():
     batches = Batches(DATA.features, DATA.graph, model, Spec(batch_size=4, fanout=0))
     whole = model(torch.from_numpy(DATA.features), DATA.graph)[TARGETS]
     torch.testing.assert_close(batches.scores(model, TARGETS, 0), whole)
+    study = quick_study({"mine": sage}, base={"batch_size": 64, "fanout": 3, "layers": 3})
+    assert study["mine"].mean > 0.6 and "sampled subgraphs" in study["mine"].flags[0]
+    assert [study["mine"].spec[key] for key in ("batch_size", "fanout", "layers")] == [64, 3, 3]
     few = Batches(DATA.features, DATA.graph, model, Spec(batch_size=4, fanout=2))
     assert np.bincount(few.sample(TARGETS, 0)[1].edge_index[1]).max() == 2
 
@@ -137,9 +139,10 @@ def test_a_graph_that_does_not_fit_switches_every_variant(monkeypatch, capsys):
     assert "every variant trains on sampled mini-batches" in capsys.readouterr().err
     assert "mini-batches" in study.results.data["notes"][-1]
     assert "batch_size = 1024" in (study.path / "study.toml").read_text()
+    whole = quick_study([], data, base | {"batch_size": 0}, runs=1)
+    assert whole["baseline"].spec["batch_size"] == 0
 
 
 def test_edge_dropout_is_refused_in_batches():
     with pytest.raises(InputError, match="edge_dropout"):
-        spec = Spec(batch_size=8, edge_dropout=0.1)
-        Batches(DATA.features, DATA.graph, Model(spec, 8, 3), spec)
+        quick_study(["edge_dropout=0.1"], base={"batch_size": 8})

@@ -82,7 +82,8 @@ def make_request(
     kind = KINDS[loaded.kind]
     start = published or kind.baseline(name).but(**plan.baseline)
     baseline = kind.completed(start)
-    baseline = baseline.but(**_changes(kind, baseline, base or {}))
+    typed = _changes(kind, baseline, base or {})
+    baseline = baseline.but(**typed)
     factories = {name: given for name, given in named.items() if callable(given)}
     changes = {
         n: _changes(kind, baseline, given) for n, given in named.items() if n not in factories
@@ -91,6 +92,7 @@ def make_request(
         changes = standard_variants(kind, baseline, swept)
     plan = plan.but(
         baseline=baseline.settings(),
+        whole_graph=not baseline.batch_size if "batch_size" in typed else None,
         sweep=swept,
         variants=(plan.variants or {}) | changes,
         controls=kind.chosen_controls(plan.controls),

@@ -6,7 +6,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnlab.errors import InputError
 from gcnlab.graph import Graph, ReceptiveField
 from gcnlab.graph.pattern import Array
 from gcnlab.graph.sampling import NeighborSampler, Rehearsal
@@ -21,8 +20,6 @@ class Batches:
     """Inputs for one model. A user's module, which takes any graph, gets the sampled subgraph."""
 
     def __init__(self, features: Any, graph: Graph, model: Network, spec: Spec) -> None:
-        if spec.edge_dropout:
-            raise InputError("edge_dropout cannot act with batch_size; a lower fanout drops edges")
         self._features, self._spec = features, spec
         self._form = spec.row_normalize, model.takes_sparse, device_of(model)
         self._sampler, self._steps = NeighborSampler(graph, spec.fanout), None

@@ -20,6 +20,10 @@ class Needs:
 TRANSFORM = Needs("transform=true", lambda s: s.transform)
 LAYERS = Needs("layers=1 or more", lambda s: s.layers)
 GRAPH = Needs("an aggregator other than none", lambda s: s.layers and s.aggregate != "none")
+EDGES = Needs(
+    "a layer that reads the edges",
+    lambda s: GRAPH.holds(s) or s.norm.startswith("neighborhood") or s.component("norm").build,
+)
 HIDDEN = Needs("a hidden layer", lambda s: s.hidden_blocks or s.input_linear)
 WIDTH = Needs("a hidden layer or a decoder", lambda s: HIDDEN.holds(s) or s.decoder != "none")
 HIDDEN_BLOCK = Needs("a graph layer before the output layer", lambda s: s.hidden_blocks)
@@ -160,7 +164,7 @@ class Keys(BaseModel):
         "Training items in each step; 0 for all, or for an eighth of the triples up to 8,192.",
         ge=0,
     )
-    fanout: Annotated[int, GRAPH, BATCHES, NO_TRIPLES] = _key(
+    fanout: Annotated[int, EDGES, BATCHES, NO_TRIPLES] = _key(
         10, "Neighbours sampled for each node in each layer of a batch; 0 for all.", ge=0
     )
     epochs: int = _key(1000, "The most epochs to train for.", ge=1)

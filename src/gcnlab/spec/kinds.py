@@ -57,9 +57,11 @@ class ProblemKind:
         return list(dict.fromkeys(names))
 
 
-def _sampled_relations(spec: Spec) -> str | None:
+def _sampled_nodes(spec: Spec) -> str | None:
     if spec.aggregate == "rgcn" and spec.batch_size:
         return "batch_size cannot act with aggregate=rgcn, which classifies on the whole graph"
+    if spec.edge_dropout and spec.batch_size:
+        return "edge_dropout cannot act with batch_size; a lower fanout leaves out edges too"
     return None
 
 
@@ -91,6 +93,7 @@ KINDS: dict[str, ProblemKind] = {
         ("residual=add", "aggregate=cosine", "propagation=random_walk", *_NORMS),
         _NODE_CONTROLS,
         other_controls=("shuffled-edges", "widened"),
+        refusal=_sampled_nodes,
     ),
     "typed-nodes": ProblemKind(
         "node classification with typed edges",
@@ -99,7 +102,7 @@ KINDS: dict[str, ProblemKind] = {
         _NODE_CONTROLS,
         preset="rgcn-nodes",
         special={"aggregate": ("rgcn",)},
-        refusal=_sampled_relations,
+        refusal=_sampled_nodes,
     ),
     "growing-nodes": ProblemKind(
         "node classification over time",

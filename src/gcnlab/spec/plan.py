@@ -41,6 +41,7 @@ class Plan(BaseModel):
     only_split: int | None = Field(
         default=None, ge=1
     )  # which of several given splits to stay within
+    whole_graph: bool = False  # never switch to mini-batches for want of memory
     plugins: tuple[str, ...] = ()
     data: dict[str, Any] | None = None  # the options of `load`
     baseline: dict[str, Any] = Field(default_factory=dict)

@@ -26,6 +26,7 @@ DECODER_KEYS = (
     "batch_size",
     "edge_dropout",
 )
+SAMPLING_KEYS = ("batch_size", "fanout", "layers")
 FAR_MORE_PARAMETERS = 1.5
 
 
@@ -98,6 +99,7 @@ def _cell_entries(
             yield control(f"widened,hidden={wide.hidden}", Method(wide))
     for name, factory in factories.items():
         keys = TRAINING_KEYS + DECODER_KEYS * (spec.decoder != "none")
+        keys += SAMPLING_KEYS * (spec.decoder == "none" and spec.batch_size > 0)
         training = Spec().where_acting(**{key: getattr(spec, key) for key in keys})
         method = Method(training, name, factory.version)
         yield Entry(named(name)[0], "variant", method, baseline, swept)

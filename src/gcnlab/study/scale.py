@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 from gcnlab.errors import InputError
 from gcnlab.spec import Spec
+from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.text import format_changes
+from gcnlab.spec.variants import check_variants
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
 from gcnlab.study.resources import memory_for
@@ -20,9 +22,9 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
     """Changes the plan's baseline if any of the methods would not fit, and says whether it did."""
     plan, data = experiment.plan, experiment.data
     trained = [method for method in methods if method.spec is not None]
-    chosen = any(method.spec and method.spec.batch_size for method in trained)
+    chosen = plan.whole_graph or any(method.spec and method.spec.batch_size for method in trained)
     can_sample = experiment.trainer.problem.can_sample
-    if team().size > 1 and not can_sample:
+    if team().size > 1 and (plan.whole_graph or not can_sample):
         raise InputError("torchrun shares out sampled batches of nodes, which this study has not")
     if chosen or not can_sample:
         return False
@@ -44,6 +46,7 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
     experiment.plan = plan.but(baseline=batched.settings())
     shown = format_changes(batched.changes_from(base))
     experiment.note(f"{reason}, so every variant trains on sampled mini-batches: {shown}")
+    check_variants(KINDS[data.kind], experiment.plan, experiment.trainer.factories)
     return True
 
 

@@ -89,6 +89,9 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
 
     if infos[0].ignores_weights:
         row.flags.append("does not take the edge weights")
+    sampled = method.spec and method.spec.batch_size and method.spec.decoder == "none"
+    if sampled and method.runs_user_code:
+        row.flags.append("trained with the degrees of sampled subgraphs")
     # A component and its own options are one change.
     replaced = {f"{key}={value}" for key, value in entry.changes.items()}
     things = [key for key in entry.changes if not replaced & {*owners(key)}]

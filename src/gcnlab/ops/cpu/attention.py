@@ -15,7 +15,7 @@ from gcnlab.ops.cpu import attention_loops as loops
 from gcnlab.ops.cpu.attention_scores import ADDITIVE, COSINE, DOT, GATV2, node_terms
 from gcnlab.ops.cpu.buffers import array, empty, incoming, optional
 from gcnlab.ops.noise import Noise
-from gcnlab.ops.scores import Additive, Cosine, Dot, GATv2, Score
+from gcnlab.ops.scores import Additive, Cosine, Dot, GATv2, Score, vectors_of
 
 _KINDS = {Dot: DOT, Cosine: COSINE, Additive: ADDITIVE, GATv2: GATV2}
 
@@ -148,13 +148,8 @@ def attend(
 ) -> tuple[Tensor, Tensor]:
     features = value, score.key, score.query
     owners = tuple([id(x) for x in features].index(id(x)) for x in features)
-    vectors: tuple[Tensor | None, ...] = (None, None)
-    if isinstance(score, Additive):
-        vectors = score.key_vector, score.query_vector
-    elif isinstance(score, GATv2):
-        vectors = score.vector, score.vector
     heads, lanes = value.shape[1], lanes_for(value.shape[2], most=32)
     kind, constant = _KINDS[type(score)], float(score[-1])
     plan = _Plan(csr.pattern, kind, constant, noise, keep_weights, heads, lanes, owners)
-    result: tuple[Tensor, Tensor] = _Attend.apply(plan, *features, *vectors, weight, bias)
+    result: tuple[Tensor, Tensor] = _Attend.apply(plan, *features, *vectors_of(score), weight, bias)
     return result

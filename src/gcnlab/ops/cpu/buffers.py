@@ -8,6 +8,7 @@ from torch import Tensor
 
 from gcnlab.graph.pattern import Array
 from gcnlab.ops.cpu.pool import SMALLEST_BYTES, pooled
+from gcnlab.ops.dispatch import require_first_order
 
 
 def array(tensor: Tensor) -> Array:
@@ -24,22 +25,9 @@ def empty(like: Array, *shape: int) -> Array:
     return np.empty(shape, like.dtype) if size < SMALLEST_BYTES else pooled(shape, like.dtype, size)
 
 
-def needs_gradient(*tensors: Tensor | None) -> bool:
-    if torch.is_grad_enabled():
-        for tensor in tensors:
-            if tensor is not None and tensor.requires_grad:
-                return True
-    return False
-
-
 def incoming(gradient: Tensor) -> Array:
     """The gradient that a backward pass starts from."""
-    # `once_differentiable` would let a penalty on this gradient pass silently as a constant.
-    if torch.is_grad_enabled():
-        raise RuntimeError(
-            "gcnlab's kernels have no second derivative (create_graph=True); "
-            "run the forward pass inside `with gcnlab.ops.use_reference():`"
-        )
+    require_first_order()
     if gradient.is_contiguous():
         return array(gradient)
     return array(empty_tensor(gradient, *gradient.shape).copy_(gradient))

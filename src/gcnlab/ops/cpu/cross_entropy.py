@@ -11,7 +11,8 @@ from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import even_bounds, sum_parts
 from gcnlab.jit.tiles import at, load, store, tile
 from gcnlab.jit.vector import exp
-from gcnlab.ops.cpu.buffers import array, empty, incoming, needs_gradient
+from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.dispatch import needs_gradient
 
 
 @Kernel

@@ -10,7 +10,8 @@ from gcnlab.jit.kernel import Helper, Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import at, drop, load, store, tile
 from gcnlab.jit.vector import at_least, filled, if_positive
-from gcnlab.ops.cpu.buffers import array, empty, incoming, needs_gradient
+from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.dispatch import needs_gradient
 from gcnlab.ops.noise import Noise
 
 

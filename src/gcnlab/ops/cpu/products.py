@@ -10,8 +10,9 @@ from gcnlab.graph.pattern import Array, Pattern
 from gcnlab.jit.kernel import LANES, Kernel, lanes_for
 from gcnlab.jit.threads import run_parts
 from gcnlab.jit.tiles import at, load, store, tile
-from gcnlab.ops.cpu.buffers import array, empty, incoming, needs_gradient, optional
+from gcnlab.ops.cpu.buffers import array, empty, incoming, optional
 from gcnlab.ops.cpu.rows import dot, gather, upcoming, weighted_gather
+from gcnlab.ops.dispatch import needs_gradient
 
 
 @Kernel

@@ -14,8 +14,9 @@ from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.jit.vector import at_least, if_positive, sqrt, total
-from gcnlab.ops.cpu.buffers import array, empty, incoming, needs_gradient
+from gcnlab.ops.cpu.buffers import array, empty, incoming
 from gcnlab.ops.cpu.rows import add_to, dot, upcoming
+from gcnlab.ops.dispatch import needs_gradient
 
 Settings = tuple[float, float, bool]  # eps, variance floor, match_rms
 

@@ -31,7 +31,7 @@ _FAMILIES: Families = {
     "stack": (
         {},
         {
-            "layers": (1, 2, 3, 4, 6, 8, 12),
+            "layers": (1, 2, 3, 4, 6, 8, 12, 16),
             "aggregate": ("gcn", "sage", "gat", "cosine"),
             "residual": ("none", "add", "linear"),
             "norm": ("none", "batch", "layer", "neighborhood"),
@@ -52,15 +52,16 @@ _FAMILIES: Families = {
 # Where few labels call for strong regularisation, and where many allow little.
 _FEW_LABELS = {"row_normalize": True, "input_dropout": 0.5, "stop": "loss"}
 _MANY_LABELS = {"dropout": 0.2, "weight_decay": 0.0, "output_linear": True, "norm": "batch"}
+_OWN_AND_OTHERS = {"aggregate": "sage", "residual": "add"}
 _STARTS: list[tuple[str, dict[str, Any]]] = [
     ("stack", {}),
     ("stack", _MANY_LABELS | {"layers": 4, "hidden": 32, "residual": "linear"}),
     ("spread", _FEW_LABELS | {"layers": 10}),
-    ("stack", _MANY_LABELS | {"layers": 8, "hidden": 32, "aggregate": "sage", "residual": "add"}),
+    ("stack", _MANY_LABELS | _OWN_AND_OTHERS | {"layers": 12, "hidden": 16, "lr": 0.02}),
     ("mapped", _FEW_LABELS | {"layers": 8}),
     ("stack", _FEW_LABELS | {"hidden": 128}),
     ("spread", {"layers": 10, "input_dropout": 0.7, "dropout": 0.7, "weight_decay": 1e-2}),
-    ("stack", {"aggregate": "sage", "norm": "layer", "output_linear": True, "residual": "add"}),
+    ("stack", _OWN_AND_OTHERS | {"norm": "layer", "output_linear": True}),
 ]
 
 

@@ -2,7 +2,7 @@
 
 python benchmarks/temporal.py [window] [published] [links] [periods]
 
-With no argument it runs the first two, which take about a minute.
+With no argument it runs the first two, which take about a minute; the others take ten in all.
 """
 
 import resource
@@ -49,8 +49,8 @@ def window():
 
 
 def published():
-    """The evaluation of Yu et al. (2023): every test event, a negative target drawn from all the
-    data's targets, and the mean AUC of batches of 200 that are hidden from each other's scores."""
+    """As DyGLib evaluates: every test event, a negative target drawn from all the data's targets,
+    and the mean AUC of batches of 200. Here a batch is also hidden from its own history."""
     for name in ("collegemsg", "bitcoin_otc"):
         data = gcnlab.load(name)
         model = gcnlab.compare(data, variants=[], runs=3, controls=False, progress=False).best()

@@ -79,6 +79,7 @@ def test_it_reduces_to_the_plain_layer(adaptive):
 
 def test_the_worked_value_on_the_path():
     norm = WindowedNeighborhoodNorm(1, adaptive=False)
+    norm.update(PATH_X, [[], []], [])
     norm.update(PATH_X, [[0, 1], [1, 2]], [0, 1])
     assert norm(PATH_X).flatten().tolist() == pytest.approx([0.132557, 0.447727, 3.83137], 1e-5)
 
@@ -128,6 +129,14 @@ def test_new_nodes_some_rows_many_pages_and_a_query_in_parts(monkeypatch):
     monkeypatch.setattr(feature_window, "_GATHERED", 500)
     assert_all_close([whole(x), local(x[some], nodes=some)], [expected, expected[some]])
     assert local(x[:1], nodes=[10**8]).isfinite().all() and local(x[:0]).shape == (0, 3)
+
+
+@pytest.mark.parametrize("largest", [12, 2**30 - 1])
+def test_events_are_ordered_alike_however_large_the_node_numbers(largest):
+    edges, times = stream(3)
+    ends, times = (largest - edges.T.numpy()).astype(np.int32), times.flip(0).numpy()
+    expected = sorted(range(150), key=lambda event: (times[event], *ends[event]))
+    assert feature_window._in_order(ends, times).tolist() == expected
 
 
 def test_memory_follows_what_is_stored():

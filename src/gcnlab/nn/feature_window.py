@@ -30,6 +30,17 @@ def _pair_order(ends: Array) -> Array:
     return keys
 
 
+def _in_order(ends: Array, time: Array) -> Array:
+    """A stream mostly comes in order of time, and then one nearly sorted key will do."""
+    order = np.argsort(time, kind="stable")
+    moments = np.append(0, np.cumsum(np.diff(time[order]) != 0))
+    bits = int(ends.max(initial=0)).bit_length()
+    if int(moments[-1]).bit_length() + 2 * bits > 63:
+        return np.lexsort((_pair_order(ends), time))
+    keys = (moments << bits | ends[:, 0][order]) << bits | ends[:, 1][order]
+    return order[np.argsort(keys, kind="stable")]
+
+
 class _Pages:
     """Rows of features, by slot."""
 
@@ -79,11 +90,10 @@ class FeatureWindow:
     @torch.inference_mode(False)
     def add(self, x: Tensor, rows: Array, ends: Array, time: Array) -> None:
         """Both [events, 2]: `ends` are nodes, and `rows` their rows of x."""
-        if not len(time):
+        order = _in_order(ends, time) if len(time) else np.arange(0)
+        if not len(order := order[(ends[:, 0] != ends[:, 1])[order]]):
             return
-        if not (time[1:] > time[:-1]).all():
-            order = np.lexsort((_pair_order(ends), time))
-            rows, ends, time = rows[order], ends[order], time[order]
+        rows, ends, time = rows.take(order, 0), ends.take(order, 0), time[order]
         self.require_not_before(time[0].item(), "an event")
         x, senders = x.detach(), rows[:, ::-1]
 

@@ -70,17 +70,16 @@ class WindowedNeighborhoodNorm(NeighborhoodNorm):
         if times.shape not in ((), (len(rows),)):
             raise InputError(f"time must have shape [{len(rows)}], not {list(times.shape)}")
         ends = rows if numbers is None else numbers[rows]
-        kept = np.flatnonzero(ends[:, 0] != ends[:, 1])
-        self._state.add(x, rows[kept], ends[kept], np.broadcast_to(times, len(rows))[kept])
+        self._state.add(x, rows, ends, np.broadcast_to(times, len(rows)))
 
     @eager
-    def forward(self, x: Tensor, time: Any = None, nodes: Any = None) -> Tensor:  # type: ignore[override]
+    def forward(self, x: Tensor, time: Any = None, nodes: Any = None) -> Tensor:
         """Sees the events strictly before `time`, or with None all. It changes no state."""
         normalize = super().forward
         parts = [normalize(*part) for part in self._around(x, time, nodes)]
         return parts[0] if len(parts) == 1 else torch.cat(parts)
 
-    def statistics(self, x: Tensor, time: Any = None, nodes: Any = None) -> Statistics:  # type: ignore[override]
+    def statistics(self, x: Tensor, time: Any = None, nodes: Any = None) -> Statistics:
         """The alpha, mu and sigma that `forward` uses on this input."""
         measure = super().statistics
         parts = [measure(*part) for part in self._around(x, time, nodes)]

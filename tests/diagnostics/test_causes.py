@@ -11,6 +11,10 @@ from typer.testing import CliRunner
 
 import gcnlab
 from gcnlab.cli.app import app
+from gcnlab.diagnostics.case import Case
+from gcnlab.diagnostics.fit_rules import weak_low_degree
+from gcnlab.diagnostics.snapshot import Fit, Snapshot
+from gcnlab.store.diagnosis import DegreeBucket
 
 SMALL = "generated:nodes=600,features=16,classes=3,homophily=0.85,skew=0.5"
 BASE = {"hidden": 16, "epochs": 200, "patience": 40}
@@ -105,3 +109,10 @@ def test_the_suggested_command_helps_a_plain_deep_gcn(real_data):
     quick = ["--runs", "4", "--no-controls", "--jobs", "1", "--json"]
     _, cured = json.loads(CliRunner().invoke(app, first_cure + quick).stdout)["variants"]
     assert cured["verdict"] == "better"
+
+
+@pytest.mark.parametrize(("nodes", "reported"), [(8, False), (800, True)])
+def test_r2_on_a_few_low_degree_nodes_is_too_noisy_to_report(nodes, reported):
+    degrees = [DegreeBucket("<3", 999, -0.5, nodes), DegreeBucket("3-9", 999, 0.6, 500)]
+    fit = Fit(0.6, 0.6, 0.4, 0.4, 1.0, 500 + nodes, "r2")
+    assert bool(weak_low_degree(Case(gcnlab.Spec(), Snapshot([], degrees, fit)))) == reported

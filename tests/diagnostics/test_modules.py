@@ -188,6 +188,8 @@ def test_models_of_other_shapes(data):
     [
         (lambda: pyg.GCNConv(-1, 3), {}, "lazy layers"),
         (nn.Identity, {}, "found no layer"),
+        (lambda: pyg.GCNConv(5, 3), {}, "could not run the model on the 12 features"),
+        (torch.jit.ScriptModule, {}, "TorchScript"),
         (Stack, {"variant": "baseline"}, "variant cannot act"),
         (lambda: Stack, {}, "expected an nn.Module"),
         (lambda: "no/such/folder", {}, "expected an nn.Module"),
@@ -229,3 +231,40 @@ def test_a_nan_is_traced_to_its_layer_and_nodes(data, fault, where):
     data.x[[4, 9]] = 0
     model = nn.Sequential(nn.Linear(12, 6, bias=False), fault(), nn.Linear(6, 3))
     assert f"{where} ({fault.__name__}), on nodes 4, 9." in evidence(model, data)
+
+
+def test_a_step_in_place_is_not_blamed_on_the_next_layer(data):
+    model = Stack(act=lambda h: h.mul_(h > 0).sqrt_())
+    model.forward = lambda x, edge_index: model.convs[1](
+        model.act(model.convs[0](x, edge_index)), edge_index
+    )
+    (finding,) = gcnlab.diagnose(model, data).findings
+    assert "backward pass, at the step after convs.0" in finding.evidence
+    assert not finding.command
+
+
+def test_negative_weights_are_not_called_sound(data):
+    data.edge_weight = torch.full((data.num_edges,), -1.0)
+    assert "negative weights" in evidence(pyg.GCN(12, 8, 2, 3), data)
+
+
+@pytest.mark.parametrize(("outputs", "squash"), [(3, nn.Softmax(1)), (1, nn.Sigmoid())])
+def test_probabilities_are_read_as_their_logits_would_be(data, outputs, squash):
+    data.y %= max(outputs, 2)
+    model = nn.Sequential(nn.Linear(12, 8), nn.ReLU(), nn.Linear(8, outputs))
+    plain, squashed = (gcnlab.diagnose(m, data) for m in (model, nn.Sequential(*model, squash)))
+    assert squashed.layers[0].gradient_norm == pytest.approx(plain.layers[0].gradient_norm, 1e-3)
+    assert "aggregate=none" in plain.findings[0].command
+
+
+def test_a_split_that_the_model_cannot_have_known_is_noted(data):
+    assert not gcnlab.diagnose(Stack(), data).notes
+    del data.val_mask
+    assert "no val_mask" in gcnlab.diagnose(Stack(), data).notes[0]
+
+
+def test_a_compiled_model_is_read_as_the_plain_one_is(data):
+    model = Stack()
+    plain = gcnlab.diagnose(model, data)
+    model.convs[0].compile(backend="eager")
+    assert gcnlab.diagnose(torch.compile(model, backend="eager"), data) == plain

@@ -277,3 +277,25 @@ def test_the_smoke_test_finds_each_fault():
         (fault,) = faults[expected]
         assert expected in fault
     assert run("compare", TINY, "--smoke", "--try", "lr=1e30")[0] == 1
+
+
+def test_a_model_that_remembers_is_read_on_the_same_snapshot_as_the_baseline():
+    edges = user_tables()[1].sample(frac=1, random_state=0)
+    data = gcnlab.load(edges=edges.assign(at=range(len(edges))), time="at")
+    found = stored(quick_study(["norm=window"], data, {"hidden": 8, "epochs": 1}, runs=1))
+    plain, windowed = ([bucket.nodes for bucket in one.degrees] for one in found.values())
+    assert windowed == plain and plain[1] > 0
+
+
+def test_batches_do_not_hide_the_memory_that_a_pass_over_the_graph_needs(monkeypatch):
+    def memory_for(data, method):
+        return 0, 0 if method.spec.batch_size else 1 << 60
+
+    monkeypatch.setattr(examination, "memory_for", memory_for)
+    found = stored(quick_study(base={"batch_size": 64, "fanout": 2, "epochs": 2}, runs=1))
+    assert found["baseline"].notes == ["Its layers were not examined, for want of memory."]
+
+
+def test_the_command_insists_on_the_whole_graph_if_the_study_did():
+    command = compare_command(gcnlab.load(TINY), Plan(whole_graph=True), gcnlab.Spec(), [{"lr": 1}])
+    assert "--set batch_size=0 " in command

@@ -44,8 +44,8 @@ def unjudged(name):
         ),
         (
             [row("a", "better"), row("mlp", "better", "control")],
-            "a beats the baseline by 3.0 points of accuracy; but the control mlp, which uses no "
-            "edges, beats the baseline by 3.0 points.",
+            "a beats the baseline by 3.0 points of accuracy; but the control mlp, which passes "
+            "no messages, beats the baseline by 3.0 points.",
         ),
     ],
 )

@@ -49,7 +49,8 @@ def _applicable(kind: ProblemKind, spec: Spec, cures: Iterable[Changes]) -> Iter
 def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes]) -> str:
     """For a shell; or for Python, if the data came from memory."""
     kind = KINDS[data.kind]
-    base = format_changes(spec.changes_from(kind.completed(kind.baseline(data.name))))
+    changes = spec.changes_from(kind.completed(kind.baseline(data.name)))
+    base = format_changes({"batch_size": 0} | changes if plan.whole_graph else changes)
     tried = list(map(format_changes, cures))
     asked = {key: value for key in _PLAN_OPTIONS if (value := getattr(plan, key))}
     if data.options is None:

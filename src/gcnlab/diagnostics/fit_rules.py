@@ -34,7 +34,8 @@ def _unlearned(case: Case) -> str | None:
         return None
     return (
         f"The training loss is {fit.train_loss:.3g}, where guessing gives {fit.guess_loss:.3g}, "
-        f"and its gradient's norm is {slope:.2g}."
+        f"and its gradient's norm is {slope:.2g}. Train it longer: the command's baseline shows "
+        "what such a model can reach."
     )
 
 
@@ -128,7 +129,10 @@ def weak_low_degree(case: Case) -> Cause | None:
         return None
     others = sum(one.scored for one in scored[1:])
     rest = sum((one.score or 0.0) * one.scored for one in scored[1:]) / others
-    error = 0.5 * math.sqrt(1 / low.scored + 1 / others)  # the largest that a share can have
+    spread, fit = 0.5, case.snapshot.fit  # the largest that a share can have
+    if fit is not None and fit.metric == "r2":  # a ratio of two variances, with no lower bound
+        spread = max(spread, 2 * (1 - (low.score or 0.0)))
+    error = math.sqrt(spread**2 / low.scored + 0.25 / others)
     if rest - (low.score or 0.0) - 2 * error < 0.25:
         return None
     evidence = (

@@ -33,13 +33,15 @@ def lookalike(model: nn.Module, layers: list[LayerReadings], training: Spec) -> 
     if graph_layers:
         keys["input_linear"] = not layers[0].reads_edges
         keys["output_linear"] = not layers[-1].reads_edges
+    else:
+        keys["aggregate"] = "none"
     if widths := Counter(layer.channels for layer in layers[:-1]):
         keys["hidden"] = widths.most_common(1)[0][0]
     names = " ".join(type(module).__name__ for module in model.modules())
     for key, known in (("aggregate", _AGGREGATORS), ("norm", _NORMS)):
         keys |= next(({key: value} for word, value in known.items() if word in names), {})
     first: Any = next(filter(reads_edges, layers_of(model)), None)
-    if keys.get("aggregate", "sage") != "sage":
+    if keys.get("aggregate", "sage") not in ("sage", "none"):
         dropout = getattr(first, "dropout", 0)
         keys["attention_dropout"] = dropout if isinstance(dropout, float) and dropout < 1 else 0.0
         keys["temperature"] = getattr(first, "temperature", 1.0)

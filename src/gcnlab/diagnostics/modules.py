@@ -37,6 +37,7 @@ from gcnlab.tasks.metrics import choose_metric
 Forward = Callable[[nn.Module], object]
 
 _USUAL = ("x", "y", "edge_index", "edge_weight")
+_MASKS = ("train_mask", "val_mask")
 
 
 class _Caller(Adapter):
@@ -50,8 +51,11 @@ def examine_module(
     model: nn.Module, given: Any, options: dict[str, Any], forward: Forward | None, plan: Plan
 ) -> Diagnosis:
     """`forward` runs the model on the whole graph, where its signature does not say how."""
+    model = getattr(model, "_orig_mod", model)  # of `torch.compile`
     if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         raise InputError("this model has lazy layers that have never run; train it first")
+    if any(isinstance(part, torch.jit.ScriptModule) for part in model.modules()):
+        raise InputError("a TorchScript module takes no hooks; give the one that it was made from")
     if hasattr(given, "len") and hasattr(given, "get") and len(given) == 1:
         given = given[0]  # of a PyG data set
     tensors = _own_tensors(given)
@@ -75,7 +79,15 @@ def examine_module(
     caller = model if isinstance(model, Model) else _Caller(model, "the model", 0)
 
     def run() -> object:
-        return forward(model) if forward else caller(x, data.graph)
+        try:
+            return forward(model) if forward else caller(x, data.graph)
+        except (TypeError, RuntimeError) as error:
+            if forward:
+                raise
+            raise InputError(
+                f"could not run the model on the {data.num_features:,} features and the edges of "
+                f"{data.name} ({error}); to call it in another way, give `forward`"
+            ) from error
 
     labels, sample = _labels(data, plan), Sample(data.graph, laplacian_exponent(model))
 
@@ -86,7 +98,8 @@ def examine_module(
         snapshot, scores = node_snapshot(model, run, sample, labels)
     except FloatingPointError:
         cause = trace(model, lambda: _both_passes(model, run(), sample, labels), spec, data)
-        return Diagnosis(reported([cause], spec))
+        is_ours = isinstance(model, Model)  # no `Spec` would repeat another model's fault
+        return Diagnosis(reported([cause if is_ours else replace(cause, cures=[])], spec))
     if not snapshot.layers:
         raise InputError(
             f"found no layer in {type(model).__name__} that gives a row for each of the "
@@ -106,6 +119,11 @@ def examine_module(
             else "its output does not fit the labels"
         )
         notes.append(f"Its fit and its gradients were not examined, as {lack}.")
+    elif tensors and (lacking := [key for key in _MASKS if getattr(given, key, None) is None]):
+        notes.append(
+            f"The data has no {' or '.join(lacking)}, so a split was drawn. Its validation scores "
+            "may include nodes that the model was trained on."
+        )
     findings = reported(causes(Case(spec, snapshot, None, rival)), spec)
     return Diagnosis(findings, snapshot.layers, snapshot.degrees, notes=notes)
 

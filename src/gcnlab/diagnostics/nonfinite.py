@@ -47,7 +47,7 @@ class Watch:
         self._encoder, self._rows = encoder_of(model), _Rows()
         self._running: list[nn.Module] = []
         self._paths = {module: plain_name(path) for path, module in model.named_modules()}
-        self._blamed: dict[int, tuple[Tensor, str]] = {}
+        self._blamed: dict[object, tuple[Tensor, str]] = {}  # by the step that made the tensor
         self._weights: Sighting | None = None
         for module in model.modules():
             module.register_forward_pre_hook(self._before, with_kwargs=True)
@@ -88,7 +88,7 @@ class Watch:
     def _after(self, module: nn.Module, args: Any, out: Any) -> None:
         out = out[0] if isinstance(out, tuple) and out else out
         self._see("forward", self._place(), self._rows, out)
-        if id(out) not in self._blamed:
+        if _made_by(out) not in self._blamed:
             self._blame(out, f"the step after {self._place()}")
         self._running.pop()
         if module is self._encoder:
@@ -98,7 +98,7 @@ class Watch:
     def _blame(self, x: Any, reader: str) -> None:
         """A gradient that turns non-finite at x was made by whatever read x last."""
         if isinstance(x, Tensor) and x.grad_fn is not None:
-            if (key := id(x)) not in self._blamed:
+            if (key := _made_by(x)) not in self._blamed:
                 rows = self._rows
                 x.register_hook(lambda g: self._see("backward", self._blamed[key][1], rows, g))
             self._blamed[key] = x, reader
@@ -131,6 +131,11 @@ class _Rows:
         if x.dim() and self.field is not None and len(x) <= len(self.field):
             return np.sort(self.field[rows])
         return rows if x.shape[:1] == (self.count,) else rows[:0]
+
+
+def _made_by(x: Any) -> object:
+    """Unlike its id, this changes when a tensor is edited in place."""
+    return (x.grad_fn, x.output_nr) if isinstance(x, Tensor) else None
 
 
 def _is_finite(x: Tensor | None) -> bool:
@@ -251,6 +256,9 @@ def _explained(
     if spec.propagation == "sum" and not spec.why_idle("propagation"):
         why = "Sums over neighbours grow with every layer, as nothing scales the adjacency"
         return Cause(NON_FINITE, f"{what}. {why}.", [{"propagation": "symmetric"}, *tamer])
+    if data.edge_weight is not None and (negative := int((data.edge_weight < 0).sum())):
+        why = f"The edges have negative weights ({negative:,}), and a negative degree has no root"
+        return Cause(NON_FINITE, f"{what}. {why}.")
     part = "attention" if seen is not None and seen.in_attention else "arithmetic"
     why = f"The input, the edges and the weights are sound, so suspect the {part} there"
     plain: list[Changes] = [{"temperature": 1.0}]

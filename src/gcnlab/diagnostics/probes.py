@@ -75,6 +75,9 @@ class Probes:
         self._settle(None)
         self._active = False
 
+    def resume(self) -> None:
+        self._active = True
+
     def finish(self) -> list[tuple[nn.Module, LayerReadings]]:
         """Each layer with its readings, in the order of their calls."""
         self.stop()

@@ -9,7 +9,7 @@ from gcnlab.diagnostics.commands import Cause
 Rule = Callable[[Case], Cause | None]
 
 # Raise this with any change to a reading or a rule, so that stored diagnoses are made again.
-RULES_VERSION = 1
+RULES_VERSION = 2
 
 _BROKEN_SIGNAL: tuple[Rule, ...] = (
     signal_rules.exploding_gradients,

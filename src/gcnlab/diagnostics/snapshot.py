@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 
 import numpy as np
 import torch
@@ -35,6 +36,7 @@ class Fit:
     valid_loss: float
     guess_loss: float  # on validation, of giving every node the training labels' shares or mean
     valid_nodes: int
+    metric: str
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Labels:
     """Training and validation labels, and how scores meet them. Test labels never get here."""
 
     def __init__(self, data: Dataset, split: Split, metric: Metric, standardized: bool) -> None:
+        """Outputs that are not `standardized` may be probabilities, or in the label's units."""
         target = data.target
         assert target is not None
         self.metric, self.width = metric, output_width(target.kind, target.names)
@@ -72,13 +75,14 @@ class Labels:
     def as_scores(self, out: Tensor) -> Tensor | None:
         """A model's output as the objective takes it, or None if it does not predict the labels."""
         out = out[:, None] if out.dim() == 1 else out
-        if self._kind == "binary" and out.shape[1:] == (1,):
-            return torch.cat([torch.zeros_like(out), out], 1)
-        if out.shape[1:] != (self.width,):
+        one_logit = self._kind == "binary" and out.shape[1:] == (1,)
+        if not one_logit and out.shape[1:] != (self.width,):
             return None
         if self._kind == "numeric" and not self._standardized:
             return (out - self._objective.centre) / self._objective.scale
-        return out
+        if not self._standardized:
+            out = _as_logits(out, exclusive=self._has_classes and not one_logit)
+        return torch.cat([torch.zeros_like(out), out], 1) if one_logit else out
 
     def loss(self, scores: Tensor) -> Tensor:
         return self._loss(scores.index_select(0, torch.from_numpy(self.train)), self._train_labels)
@@ -97,6 +101,7 @@ class Labels:
             self._loss(valid, self._valid_labels).item(),
             self._guess_loss,
             len(self.valid),
+            self.metric.name,
         )
 
     def by_degree(self, scores: Tensor | None, sample: Sample) -> list[DegreeBucket]:
@@ -122,6 +127,14 @@ class Labels:
         elif self._kind == "multilabel":
             guess = torch.from_numpy(labels.mean(0)).logit(1e-6)
         return self._loss(guess.float().repeat(len(self.valid), 1), self._valid_labels).item()
+
+
+def _as_logits(out: Tensor, exclusive: bool) -> Tensor:
+    """Undoes a softmax, or the sigmoids of labels that are not `exclusive`."""
+    seen = out.detach()[torch.from_numpy(some(len(out)))]
+    if seen.min() < 0 or seen.max() > 1 or (exclusive and (seen.sum(1) - 1).abs().max() > 1e-4):
+        return out
+    return out.clamp(min=1e-12).log() if exclusive else out.logit(1e-6)
 
 
 def predicts_nodes(data: Dataset) -> bool:
@@ -171,11 +184,19 @@ def scores_of(out: object, sample: Sample, labels: Labels | None) -> Tensor | No
     return None
 
 
-def task_snapshot(model: Network, task: Task) -> Snapshot:
-    """For any kind of prediction: the first batch of validation, and of training."""
+def task_snapshot(model: Network, task: Task, timed: bool) -> Snapshot:
+    """For any kind of prediction: one pass of validation, and the first batch of training.
+
+    If `timed` it is the last pass, as a model that remembers begins by replaying the past.
+    """
+    encoder, skipped = encoder_of(model), _count_passes(model, task) - 1 if timed else 0
     with untouched(model):
-        probes = Probes(model.eval(), None, laplacian_exponent(model))
-        encoder_of(model).register_forward_hook(lambda *_: probes.stop())
+        probes, passes = Probes(model.eval(), None, laplacian_exponent(model)), count()
+        probes.stop()
+        encoder.register_forward_pre_hook(
+            lambda *_: probes.resume() if next(passes) == skipped else None
+        )
+        encoder.register_forward_hook(lambda *_: probes.stop())
         with torch.no_grad():
             task.validation(model)
         read = probes.finish()
@@ -187,6 +208,14 @@ def task_snapshot(model: Network, task: Task) -> Snapshot:
         snapshot.degrees = [DegreeBucket(name, size, None) for name, size in sizes]
         snapshot.degree_spread = _degree_spread(sample)
     return snapshot
+
+
+def _count_passes(model: Network, task: Task) -> int:
+    passes: list[None] = []
+    with untouched(model), torch.no_grad():
+        encoder_of(model).register_forward_pre_hook(lambda *_: passes.append(None))
+        task.validation(model.eval())
+    return len(passes)
 
 
 def _degree_spread(sample: Sample) -> float:

@@ -1,8 +1,9 @@
 """Running somebody's model, and leaving no trace of it."""
 
 import random
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from copy import copy
 
 import numpy as np
@@ -23,8 +24,10 @@ def untouched(model: nn.Module) -> Iterator[None]:
     ]
     tensors = [(tensor, tensor.detach().clone()) for tensor in _state(model)]
     python_state, numpy_state = random.getstate(), np.random.get_state()
+    # Hooks must not be compiled. Nothing can be until the compiler, a slow import, is loaded.
+    eager = torch.compiler.set_stance if "torch._dynamo" in sys.modules else nullcontext
     try:
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False), eager("force_eager"):
             yield
     finally:
         random.setstate(python_state)

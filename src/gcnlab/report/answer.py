@@ -17,13 +17,14 @@ _MOST_NAMED = 4
 CONTROLS = {
     "majority": "ignores both features and edges",
     "label-propagation": "uses no features",
-    "mlp": "uses no edges",
+    "mlp": "passes no messages",
     "shuffled-edges": "uses a shuffled graph",
     "widened": "is only a wider baseline",
     "frequency": "ranks by how often an entity occurs with the relation",
     "distmult": "passes no messages",
     "edgebank": "only remembers past edges",
-    "adamic-adar": "only counts shared neighbours",
+    "adamic-adar": "only counts shared neighbours, weighing the rare ones more",
+    "heuristics": "has no graph layers, and reads only counts about the pair and its ends",
 }
 _OUTCOMES = {
     "better": "better",

@@ -5,6 +5,8 @@ from textwrap import fill
 
 from rich.cells import cell_len
 
+from gcnlab.report.axes import number
+from gcnlab.report.table import counted
 from gcnlab.store.diagnosis import Checked, Diagnosis, Profile
 
 _COLUMNS = {
@@ -52,14 +54,14 @@ def _layer_lines(diagnosis: Diagnosis) -> list[str]:
 def _profile_lines(profile: Profile) -> list[str]:
     training, costs = [], []
     if profile.epochs_to_converge is not None:
-        training.append(f"converges in {profile.epochs_to_converge:.0f} epochs")
+        training.append(f"converges in {counted(round(profile.epochs_to_converge), 'epoch')}")
     if profile.loss_stability is not None:
         training.append(f"loss jitter {profile.loss_stability:.2g}")
     if profile.gradient_norms:
         low, _, middle, _, high = profile.gradient_norms
         training.append(f"gradient norm {middle:.2g} (5% {low:.2g}, 95% {high:.2g})")
     if profile.peak_memory is not None:
-        costs.append(f"{profile.peak_memory / 1e6:,.1f} MB in a training step")
+        costs.append(f"{number(profile.peak_memory / 1e6)} MB in a training step")
     for what, times in (("the graph", profile.latency), ("32 nodes", profile.latency_32)):
         if times:
             costs.append(f"{what} in {1000 * times[0]:,.2f} ms (P99 {1000 * times[1]:,.2f})")

@@ -78,7 +78,7 @@ class _Examiner:
     def updated(self, row: Row, stored: Diagnosis | None, profiled: bool) -> Diagnosis:
         plan = self._plan
         facts = RULES_VERSION, row.runs, row.scores, self._without_edges(row), self._data.options
-        asked = plan.seed, plan.metric, plan.only_split, plan.plugins  # as commands repeat them
+        asked = plan.seed, plan.metric, plan.only_split, plan.plugins, plan.whole_graph
         source = hashlib.sha256(repr((facts, asked)).encode()).hexdigest()[:16]
         diagnosis = stored if stored is not None and stored.source == source else Diagnosis()
         try:
@@ -104,7 +104,8 @@ class _Examiner:
             raise InputError("; ".join(row.flags) if row.mean is None else "a run is missing")
         subject, notes = self._subject(row, 0), []
         spec, snapshot = subject.spec, Snapshot()
-        if memory_for(self._data, subject.method)[1] > max(available_memory(), 1 << 30):
+        in_one_pass = replace(subject.method, spec=spec.where_acting(batch_size=0))
+        if memory_for(self._data, in_one_pass)[1] > max(available_memory(), 1 << 30):
             notes.append("Its layers were not examined, for want of memory.")
         else:
             with subject.isolated():
@@ -137,11 +138,13 @@ class _Examiner:
                 model = subject.trained()
                 view = self._whole_graph(spec.row_normalize, model.takes_sparse)
                 cause = trace(model, lambda: view.scores(model), spec, data)
+        if subject.method.factory is not None:  # no `Spec` would repeat its fault
+            cause = replace(cause, cures=[])
         return Diagnosis([as_finding(cause, spec, data, self._plan)])
 
     def _snapshot(self, subject: "_Subject", model: Network) -> Snapshot:
         if not self._predicts_nodes:
-            return task_snapshot(model, subject.task(model))
+            return task_snapshot(model, subject.task(model), self._data.timeline is not None)
         view = self._whole_graph(subject.spec.row_normalize, model.takes_sparse)
         labels = Labels(self._data, subject.split, METRICS[self._trainer.metric], standardized=True)
         sample = self._sample(laplacian_exponent(model))

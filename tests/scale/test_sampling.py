@@ -121,6 +121,16 @@ def test_a_users_model_gets_the_sampled_subgraph():
     assert np.bincount(few.sample(TARGETS, 0)[1].edge_index[1]).max() == 2
 
 
+def test_a_pyg_layer_does_not_cache_the_first_batch():
+    from torch_geometric.nn.models import GCN
+
+    def study(cached):
+        mine = {"mine": lambda inputs, outputs: GCN(inputs, 8, 2, outputs, cached=cached)}
+        return quick_study(mine, base={"batch_size": 64, "epochs": 2}, runs=1)["mine"]
+
+    assert study(cached=True).mean == study(cached=False).mean > 0
+
+
 def test_a_sampled_study_repeats_learns_and_resumes(tmp_path):
     base, plugins = {"batch_size": 32, "fanout": 4}, [EXAMPLES / "my_layer.py"]
     variants = ["norm=neighborhood", "norm=batch", "aggregate=gat"]

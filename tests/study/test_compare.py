@@ -221,3 +221,11 @@ def test_kipf2017_is_reproduced(real_data, name, published):
     study = gcnlab.compare(name, None, {"copy": {}}, preset="kipf2017", **options)
     assert 100 * study["baseline"].mean == pytest.approx(published, abs=0.7)
     assert (study["mlp"].verdict, study["copy"].verdict) == ("worse", "equivalent")
+
+
+def test_a_folder_of_the_same_name_does_not_hide_built_in_data(real_data, tmp_path, monkeypatch):
+    real_data("planetoid/Cora")
+    monkeypatch.chdir(tmp_path)
+    quick_study(out="cora", runs=1)
+    assert quick_study(data="cora", runs=1).results.data["nodes"] == 2708
+    assert quick_study(data="./cora", runs=1).results.data["nodes"] == 300

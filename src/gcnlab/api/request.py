@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from gcnlab.data import Dataset, load
+from gcnlab.data.named import known_name
 from gcnlab.data.splits import FixedSplits
 from gcnlab.errors import InputError
 from gcnlab.spec import Spec, load_plugin, preset
@@ -48,7 +49,7 @@ def make_request(
 ) -> Request:
     """Given a study.toml, the other arguments change or add to what it says."""
     folder = None if out is None else StudyFolder(Path(out))
-    if isinstance(data, str | Path) and (stored := StudyFolder(Path(data))).is_study():
+    if (stored := stored_study(data)) is not None:
         data = stored.plan_path
     if is_plan(data):
         path = Path(data).expanduser()
@@ -100,6 +101,13 @@ def make_request(
     check_variants(kind, plan, factories)
     plan = plan.but(only_split=_only_split(plan, loaded, tuning=searching or plan.tune > 0))
     return Request(plan.model_copy(update={"data": loaded.options}), loaded, factories, folder)
+
+
+def stored_study(data: Any) -> StudyFolder | None:
+    """A built-in name means that data, even beside a study's folder of the same name."""
+    if not isinstance(data, str | Path) or (isinstance(data, str) and known_name(data)):
+        return None
+    return folder if (folder := StudyFolder(Path(data))).is_study() else None
 
 
 def _only_split(plan: Plan, data: Dataset, tuning: bool) -> int | None:

@@ -37,16 +37,16 @@ def diagnose(
 ) -> None:
     """Name what is wrong with a model, with the evidence and a command that tests the cure."""
     from gcnlab.api.diagnosing import diagnose_study, trial_study
+    from gcnlab.api.request import stored_study
     from gcnlab.report.findings import diagnoses_as_text
     from gcnlab.spec.plan import is_plan
-    from gcnlab.store import StudyFolder
 
     base, reading = ",".join(set_) if set_ else None, data_options(given)
     training: dict[str, Any] = {"preset": preset, "seed": seed, "metric": metric}
     training |= {"only_split": only_split, "out": out, "jobs": jobs}
     path = Path(data or "")
     with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
-        if data and StudyFolder(path.parent if path.name == "study.toml" else path).is_study():
+        if data and stored_study(path.parent if path.name == "study.toml" else data):
             _refuse({"set": base} | training | reading, "a stored study is examined as it was run")
             found = diagnose_study(gcnlab.open_study(path, plugin or ()), variant)
         elif is_plan(data):

@@ -152,6 +152,6 @@ def _finish(study: "Study", as_json: bool) -> None:
     if not team().leads:
         return
     _print(study, as_json)
-    print(f"stored in {study.path}, with its report.html", file=sys.stderr)
+    print(f"report in {study.path / 'report.html'}\nstored in {study.path}", file=sys.stderr)
     if all(row.mean is None for row in study.results.variants if row.role != "control"):
         raise Exit(1)

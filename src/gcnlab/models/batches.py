@@ -23,6 +23,9 @@ class Batches:
         self._features, self._spec = features, spec
         self._form = spec.row_normalize, model.takes_sparse, device_of(model)
         self._sampler, self._steps = NeighborSampler(graph, spec.fanout), None
+        for module in model.modules():
+            if getattr(module, "cached", None) is True:  # PyG's layer would keep the first batch
+                vars(module)["cached"] = False
         if not any(isinstance(module, Adapter) for module in model.modules()):
             rehearsal, training = Rehearsal(graph), model.training
             with torch.no_grad():

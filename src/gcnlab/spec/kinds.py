@@ -60,6 +60,8 @@ class ProblemKind:
 def _sampled_nodes(spec: Spec) -> str | None:
     if spec.aggregate == "rgcn" and spec.batch_size:
         return "batch_size cannot act with aggregate=rgcn, which classifies on the whole graph"
+    if spec.norm == "batch" and spec.batch_size == 1:
+        return "norm=batch needs a batch_size of 2 or more"
     if spec.edge_dropout and spec.batch_size:
         return "edge_dropout cannot act with batch_size; a lower fanout leaves out edges too"
     return None

@@ -64,7 +64,9 @@ def _read_pyg(data: Any) -> RawGraph:
         return None if value is None else as_array(value, f"{name}'s {key}")
 
     if data.edge_index is None:
-        raise InputError(f"{name} has no edge_index")
+        raise InputError(
+            f"{name} has no edge_index; ToSparseTensor(remove_edge_index=False) keeps it"
+        )
     x = getattr(data, "x", None)
     features = None if x is None else as_matrix(x, f"{name}'s x")
     labels, weights, attributes = array("y"), array("edge_weight"), array("edge_attr")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -61,12 +62,13 @@ def load_triples(options: LoadOptions) -> Dataset:
     else:
         raw.notes += _alike(raw.entities, "entities") + _alike(raw.relations, "relations")
     raw.notes += _held_out_notes(raw, rows, chosen.draw(0, 0))
+    columns = raw.decisions | raw.columns
     recipe = Recipe(
         FeatureRecipe(),
         directed=True,
-        source=raw.decisions.get("source"),
-        relation=raw.decisions.get("relation"),
-        target=raw.decisions.get("target"),
+        source=columns.get("source"),
+        relation=columns.get("relation"),
+        target=columns.get("target"),
         target_kind="triples",
         kind="triples",
         relation_names=target.names,
@@ -80,18 +82,7 @@ def load_triples_with(recipe: Recipe, options: LoadOptions) -> Dataset:
     """Known facts, numbered as the model numbers them. New entities follow the model's own."""
     import pandas as pd
 
-    from gcnlab.data.tables.names import UnknownColumnError, is_unnamed
-
-    trained = {role: getattr(recipe, role) for role in reader.ROLES}
-    trained = {k: v for k, v in trained.items() if isinstance(v, str) and not is_unnamed(v)}
-    try:
-        raw = _read(
-            options.model_copy(update=trained | options.given())
-            if options.edges is not None
-            else options
-        )
-    except UnknownColumnError:  # other names, which may still say what the columns are
-        raw = _read(options)
+    raw = _read_like(recipe, options)
     known = np.array(recipe.entity_names, object)
     position = pd.Index(known, dtype=object).get_indexer(raw.entities)
     new = np.flatnonzero(position < 0)
@@ -110,6 +101,25 @@ def load_triples_with(recipe: Recipe, options: LoadOptions) -> Dataset:
     relations = np.array(recipe.relation_names, object)
     raw = RawTriples(raw.name, rows[:, types >= 0], entities, relations, notes=raw.notes)
     return _finish(raw, _distinct(raw)[0], recipe, target=None)
+
+
+def _read_like(recipe: Recipe, options: LoadOptions) -> RawTriples:
+    """By the columns that training had, if they are there. Else others may say what they are."""
+    from gcnlab.data.tables.names import UnknownColumnError, is_unnamed
+
+    trained = {role: getattr(recipe, role) for role in reader.ROLES}
+    if options.edges is None and not _parts_path(options.data):
+        return _read(options)
+    if all(str(column).isdecimal() for column in trained.values()):
+        with suppress(InputError):  # places may fit a table that is laid out otherwise
+            raw = _read(options.model_copy(update=trained | options.given()))
+            met = set(raw.relations).intersection(recipe.relation_names)
+            if raw.columns == trained and 2 * len(met) > len(raw.relations):
+                return raw
+    trained = {k: v for k, v in trained.items() if isinstance(v, str) and not is_unnamed(v)}
+    with suppress(UnknownColumnError):
+        return _read(options.model_copy(update=trained | options.given()))
+    return _read(options)
 
 
 def _read(options: LoadOptions) -> RawTriples:

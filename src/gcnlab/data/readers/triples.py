@@ -46,6 +46,7 @@ class RawTriples:
     parts: Array | None = None  # 0, 1 or 2 for train, valid and test; -1 for none
     decisions: dict[str, Any] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)  # of the first table, by role
 
 
 def _part_of(name: str) -> int | None:
@@ -153,6 +154,7 @@ def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptio
         np.concatenate(parts) if parts else None,
         dict(decisions) if None in sources else {},
         notes,
+        places[0][2],
     )
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
@@ -26,6 +26,14 @@ class Links:
 
     def arrays(self) -> list[Array]:
         return [self.pairs, self.sources, self.targets]
+
+    def among(self, items: Array) -> Links:
+        """With only the nodes that have one of these links on either side."""
+        sources, targets = (
+            side[np.isin(side, self.pairs[:, items], kind="table")]
+            for side in (self.sources, self.targets)
+        )
+        return replace(self, sources=sources, targets=targets)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import logging
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -17,6 +18,7 @@ from gcnlab.data.tables.names import SOURCE_WORDS, TARGET_WORDS, fold
 from gcnlab.errors import InputError
 
 _OPEN = ("", "?")
+_log = logging.getLogger("gcnlab")
 
 
 def read_pairs(given: Any, data: Dataset) -> Array:
@@ -40,10 +42,14 @@ def read_pairs(given: Any, data: Dataset) -> Array:
 
 
 def _from_table(source: Any, data: Dataset) -> Array:
-    """The columns named as in training or as edges' ends usually are, or else the only two."""
+    """The columns named as in training or as edges' ends usually are, or else the only two.
+
+    A lone column lists sources.
+    """
     frame = read_table(source, what="queries", header=False)
     cells, names = np.stack([id_text(frame[name]) for name in frame.columns]), list(frame.columns)
-    if len(frame) and names[0] == "1" and not np.isin(cells[:, 0], data.ids).any():
+    has_header = len(frame) and names[0] == "1" and set(cells[:, 0]).isdisjoint([*data.ids, "?"])
+    if has_header:
         cells, names = cells[:, 1:], list(cells[:, 0])
     ends = (data.recipe.source, SOURCE_WORDS), (data.recipe.target, TARGET_WORDS)
     named = [
@@ -52,9 +58,11 @@ def _from_table(source: Any, data: Dataset) -> Array:
     ]
     if len(named[0]) == len(named[1]) == 1:
         return cells[[named[0][0], named[1][0]]]
-    if len(cells) != 2:
+    if len(cells) > 2:
         raise InputError("queries need two columns, or columns called source and target")
-    return cells
+    if has_header and not named[0]:
+        _log.warning(f"the first row of the queries, {','.join(names)!r}, was taken as a header")
+    return cells if len(cells) == 2 else np.vstack([cells, np.full_like(cells, "?")])
 
 
 def _from_list(given: Any) -> Array:

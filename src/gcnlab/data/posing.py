@@ -9,6 +9,7 @@ import numpy as np
 from gcnlab.data import splits
 from gcnlab.data.edges import Edges, clean_edges
 from gcnlab.data.labels import read_target
+from gcnlab.data.link_splits import LinkedSplits
 from gcnlab.data.links import Clock, Links, Timeline, pair_keys
 from gcnlab.data.options import Kind
 from gcnlab.data.raw import Array, Note, Split
@@ -25,6 +26,10 @@ TEST_PERIODS = 5
 _TRAINING_SNAPSHOTS = 20
 _EVENT_SHARES: Shares = (0.7, 0.15, 0.15)
 _LINK_SHARES: Shares = (0.85, 0.05, 0.1)
+_USER_WORDS = frozenset({"user", "userid", "customer", "buyer", "reviewer"})
+_ITEM_WORDS = frozenset(
+    {"item", "itemid", "movie", "movieid", "product", "book", "song", "track", "artist", "business"}
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,7 @@ def pose(reading: Reading, times: Times | None, edges: Edges) -> Posed:
         options.refuse("inductive", because=f"{cause} decides what training sees")
     if of_links:
         options.refuse("label", because="--task link predicts edges")
+        _refuse_shared_ids(reading)
         if times is None and options.task == "events":
             raise InputError("--task events needs times; name their column with --time")
         if times is None:
@@ -72,6 +78,28 @@ def pose(reading: Reading, times: Times | None, edges: Edges) -> Posed:
     arrival = times[0] if times[1].of_nodes else timeline.arrival
     posed = Posed("growing-nodes", target, *choose_splits(reading, target, arrival), edges)
     return _growing_nodes(reading, posed, timeline, times[1])
+
+
+def _nodes_are_ends(reading: Reading) -> bool:
+    return reading.options.edges is not None and reading.options.nodes is None
+
+
+def _refuse_shared_ids(reading: Reading) -> None:
+    """Users and items are often numbered apart, and user 1 would become item 1."""
+    if not _nodes_are_ends(reading):
+        return
+    from gcnlab.data.tables.names import name_words
+
+    raw = reading.raw
+    names = [str(raw.decisions.get(end)) for end in ("source", "target")]
+    words = [set(name_words(name)) for name in names]
+    kinds = {(bool(own & _USER_WORDS), bool(own & _ITEM_WORDS)) for own in words}
+    if kinds == {(True, False), (False, True)} and (both := np.isin(raw.source, raw.target)).any():
+        raise InputError(
+            f"{raw.edge_origin}: the id {reading.id_at(raw.source[both.argmax()])!r} is in both "
+            f"{names[0]!r} and {names[1]!r}, and would be one node; give one column's ids a "
+            "prefix, or if it is one node, call the columns source and target"
+        )
 
 
 def read_links(reading: Reading, edges: Edges) -> Links:
@@ -100,6 +128,11 @@ def _static_links(reading: Reading, edges: Edges) -> Posed:
     target = _all_true("link", np.ones(count, bool))
     drawn = splits.stratified(replace(target, kind="binary"), shares, options.split_seed)
     drawn = replace(drawn, description=f"unordered pairs, {splits.shares_text(shares)}")
+    if _nodes_are_ends(reading):
+        held_out, drawn = len(drawn.test), LinkedSplits.of(drawn, links.pairs)
+        if unscored := held_out - len(drawn.test):
+            message = "test links with an end that has no link outside the test: not scored"
+            raw.notes.append(Note("new_nodes", message, unscored))
     raw.decisions |= {"task": "link", "split_seed": options.split_seed}
     kept = np.isin(links.item_of_edge, drawn.pool)
     known = Edges(edges.index[:, kept], None if edges.weight is None else edges.weight[kept])

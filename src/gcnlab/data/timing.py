@@ -67,6 +67,14 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
         raise InputError(
             f"the model was trained with the times of the {side}{column}; name theirs with --time"
         )
+    latest, end = np.nanmax(times[0], initial=-np.inf), trained.cuts[-1]
+    is_alike = times[1].dated == trained.dated or end / 10 < latest < end * 10  # or Unix seconds
+    if not is_alike and np.isfinite(latest):
+        forms = ("dates", "numbers") if trained.dated else ("numbers", "dates")
+        raise InputError(
+            f"the model was trained with {forms[0]} as times, such as "
+            f"{trained.text(end)}, and these are {forms[1]}; write them alike"
+        )
     return times
 
 

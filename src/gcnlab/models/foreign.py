@@ -15,6 +15,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import Graph, TypedGraph
 from gcnlab.models.network import Network
 from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
+from gcnlab.nn.windowed_norm import WindowedNeighborhoodNorm
 
 
 @dataclass(frozen=True)
@@ -127,6 +128,9 @@ class ForeignModel(Network):
 
 @torch.no_grad()
 def pin_mean_degree(model: nn.Module, graph: Graph) -> None:
+    """A window's degrees count events, and so it keeps a mean of its own."""
     for module in model.modules():
+        if isinstance(module, WindowedNeighborhoodNorm):
+            continue
         if isinstance(module, NeighborhoodNorm) and module.mean_degree is None:
             module.mean_degree = graph.mean_degree

@@ -48,6 +48,12 @@ class _Present:
     def embeddings(self, nodes: Array) -> Array:
         return self._z.numpy()[self._position[nodes]]
 
+    def on_the_far_side(self, nodes: Array) -> Array:
+        """Those that are among the targets of a bipartite graph, and so link to none of them."""
+        is_bipartite = not np.isin(self.sources, self.targets).any()
+        far: Array = nodes[np.isin(nodes, self.targets) & is_bipartite]
+        return far
+
     def known(self, pairs: Array) -> Array:
         return places_among(pair_keys(pairs, self._directed), self._known) >= 0
 
@@ -115,6 +121,11 @@ class LinkScorer(Scorer):
         if asked is None:
             sources = present.sources if nodes is None else nodes
             asked = np.stack([sources, np.full(len(sources), -1)])
+        for node in present.on_the_far_side(asked[0, asked[1] < 0])[:1]:
+            raise InputError(
+                f"the id {data.ids[node]!r} is a target, and no target is a source in this graph; "
+                "ask for a source's targets, or for whole pairs"
+            )
         query, targets, ranks = self._answers(present, asked, wanted)
         pairs = np.stack([asked[0, query], targets])
         named = {"query": query + 1, "source": data.ids[pairs[0]], "target": data.ids[pairs[1]]}

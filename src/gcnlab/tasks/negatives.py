@@ -7,23 +7,27 @@ import numpy as np
 
 from gcnlab.data.links import Links, pair_keys, places_among
 from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
 from gcnlab.tasks.heuristics import History
 
 # Where nearly every candidate has an event at the same moment, the last one drawn must do.
 _ATTEMPTS = 16
+_MOST_DRAWS = 10_000
 
 
 def unlinked_pairs(links: Links, avoided: Array, count: int, seed: int) -> Array:
     """[2, count] pairs, drawn evenly from all but those whose `pair_keys` are in `avoided`."""
     random, pairs = np.random.default_rng(seed), np.empty((2, count), np.int32)
     open_ = np.arange(count)
-    while len(open_):
+    for _ in range(_MOST_DRAWS):
         drawn = np.stack(
             [random.choice(side, len(open_)) for side in (links.sources, links.targets)]
         )
         pairs[:, open_] = drawn
         open_ = open_[(drawn[0] == drawn[1]) | (places_among(pair_keys(drawn), avoided) >= 0)]
-    return pairs
+        if not len(open_):
+            return pairs
+    raise InputError("nearly all pairs of the nodes in training are linked, leaving no negatives")
 
 
 class StreamNegatives:

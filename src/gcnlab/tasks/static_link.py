@@ -7,7 +7,8 @@ import numpy as np
 from torch import Tensor
 
 from gcnlab.data import Dataset, Split
-from gcnlab.data.links import pair_keys
+from gcnlab.data.link_splits import LinkedSplits
+from gcnlab.data.links import Links, pair_keys
 from gcnlab.data.raw import Array
 from gcnlab.graph.overlap import overlap
 from gcnlab.models import Network
@@ -23,12 +24,22 @@ from gcnlab.tasks.snapshots import Stage, room_for
 FOLDS = 8
 
 
+def _candidates(data: Dataset, known: Array | None = None) -> Links:
+    """A negative's ends must pass the same test as those of a held-out link: having one of the
+    `known` links, by default those outside the test."""
+    assert data.links is not None
+    if not isinstance(data.splits, LinkedSplits):
+        return data.links
+    return data.links.among(data.splits.pool if known is None else known)
+
+
 class _Folds:
     """One split's training links."""
 
     def __init__(self, data: Dataset, train: Array) -> None:
         assert data.links is not None
         self._data, self._links, self._train = data, data.links, train
+        self.candidates = _candidates(data, train)
         self.keys = pair_keys(data.links.pairs[:, train])
         shuffled = np.random.default_rng(0).permutation(train)
         self.folds = [np.sort(fold) for fold in np.array_split(shuffled, min(FOLDS, len(train)))]
@@ -69,7 +80,7 @@ class StaticLinkProblem(LinkProblem):
     ) -> Iterator[Tensor]:
         folds = self._folds(split)
         for number, items in enumerate(folds.folds):
-            negatives = unlinked_pairs(self._links, folds.keys, len(items), seed + number)
+            negatives = unlinked_pairs(folds.candidates, folds.keys, len(items), seed + number)
             pairs = [self._links.pairs[:, items], negatives]
             yield _scores(model, spec, folds.without(number), pairs)
 
@@ -82,11 +93,12 @@ class StaticLinkProblem(LinkProblem):
             return self.pairs(split.test)
         known = np.sort(np.concatenate([split.train, split.valid]))
         avoided = pair_keys(self._links.pairs[:, known])
-        negatives = unlinked_pairs(self._links, avoided, len(split.valid), 0)
+        negatives = unlinked_pairs(self._folds(split).candidates, avoided, len(split.valid), 0)
         return [self._links.pairs[:, split.valid], negatives]
 
     def pairs(self, items: Array) -> list[Array]:
-        negatives = unlinked_pairs(self._links, pair_keys(self._links.pairs), len(items), 1)
+        avoided = pair_keys(self._links.pairs)
+        negatives = unlinked_pairs(_candidates(self.data), avoided, len(items), 1)
         return [self._links.pairs[:, items], negatives]
 
     def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:

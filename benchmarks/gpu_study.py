@@ -78,7 +78,7 @@ if __name__ == "__main__":
     for peer in peers.values():
         peer.study(1)
     calls = {name: lambda n=name: scores.update({n: peers[n].study()}) for name in peers}
-    report("the study", race(warmed({"gcnlab": ours}) | calls, rounds=2, seconds=3))
+    report("the study", race(warmed({"gcnlab": ours}) | calls, rounds=1, seconds=4))
     means = {name: statistics.fmean(values) for name, values in scores.items()}
     print("  test accuracy:", "; ".join(f"{name} {100 * mean:.1f}" for name, mean in means.items()))
     if max(means.values()) - min(means.values()) > 0.01:

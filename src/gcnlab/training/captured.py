@@ -31,7 +31,8 @@ class CapturedStepper(Stepper):
         self._lane, device = lane, self._parameters[0].device
         self._noise = torch.randint(2**62, (1,)).to(device)
         self._row = torch.zeros(1, dtype=torch.int64, device=device)
-        self._log = self._figures = self._scores = torch.empty(0)
+        self._log = torch.empty(0)
+        self._figures: list[list[float]] = []
         self._launched = self._read = 0
         self._to_keep: int | None = None
 
@@ -47,7 +48,7 @@ class CapturedStepper(Stepper):
         if self.is_settled:
             self._run_stretch()
         row, self._read = self._read, self._read + 1
-        train_loss, gradient_norm, valid_loss = self._figures[row].tolist()
+        train_loss, gradient_norm, valid_loss = self._figures[row]
         if not math.isfinite(train_loss + gradient_norm):
             return Epoch(train_loss, gradient_norm)
         return Epoch(train_loss, gradient_norm, valid_loss, self._task.score(self._scores[row]))
@@ -78,7 +79,8 @@ class CapturedStepper(Stepper):
             count = min(len(self._log), self._spec.epochs - self._launched)
             self._lane.replay(count)
         read = self._log[:count, : 3 + self._shape.numel()].cpu()
-        self._figures, self._scores = read[:, :3], read[:, 3:].unflatten(1, self._shape)
+        self._figures = read[:, :3].tolist()
+        self._scores = read[:, 3:].unflatten(1, self._shape).unbind()
         self._launched, self._read = self._launched + count, 0
 
     def _logged_epoch(self) -> None:

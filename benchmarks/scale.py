@@ -15,7 +15,7 @@ from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problems import problem_of
 from gcnlab.training.stepper import Stepper
 
-# What the largest graph switches to on a machine of up to 24 GB, so that all sizes are alike.
+# What the largest graph switches to on a machine of up to 24 GB, and smaller ones are told.
 BATCHES = {"batch_size": 1024, "epochs": 10, "patience": 2}
 
 
@@ -66,7 +66,8 @@ for nodes in sys.argv[1:] or ["250000", "2500000"]:
     print(name, flush=True)
     with tempfile.TemporaryDirectory() as folder:
         settings = [f"--set={key}={value}" for key, value in BATCHES.items()]
-        study = ["--try=residual=add", "--runs=1", "--jobs=1", "--device=cpu", f"--out={folder}/s"]
+        settings *= int(nodes) < 2_500_000
+        study = ["--try=layers=1", "--runs=1", "--jobs=1", "--device=cpu", f"--out={folder}/s"]
         for row in json.loads(command("compare", name, *settings, *study, "--json"))["variants"]:
             print(f"    {row['name']:<20}{100 * row['mean']:>6.1f}{row['seconds']:>8.0f} s")
         command("export", f"{folder}/s", f"--out={folder}/model.gcnlab")

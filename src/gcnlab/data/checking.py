@@ -56,6 +56,7 @@ class DataCheck:
     chance_homophily: float | None = None  # what it would be if edges ignored labels
     split: str | None = None
     split_sizes: tuple[int, int, int] | None = None
+    tested: int = 0  # a node that is scored in several periods counts once
     resolution: float | None = None  # roughly the smallest difference that a study can show
     enough_labels: bool = False
     kind: str = "nodes"  # of problem
@@ -123,7 +124,7 @@ class DataCheck:
         gap = f"differences below about {100 * self.resolution:.1f} points will not show"
         if self.enough_labels:
             return f"enough labels to tell variants apart; {gap}"
-        needed = self.split_sizes[2] * (self.resolution / _USEFUL_RESOLUTION) ** 2
+        needed = self.tested * (self.resolution / _USEFUL_RESOLUTION) ** 2
         useful = f"{100 * _USEFUL_RESOLUTION:g} points need about {round(needed + 5, -1):,.0f}"
         return f"few labels: {gap}; {useful} test {KINDS[self.kind].items}"
 
@@ -214,7 +215,8 @@ def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
         split = dataset.splits.draw(0, 0)
         facts["split_sizes"] = (len(split.train), len(split.valid), len(split.test))
         if min(facts["split_sizes"]):
-            effective = float(target.labelled[split.test].sum())
+            facts["tested"] = int(target.labelled[split.test].sum())
+            effective = float(facts["tested"])
             if target.kind == "binary":  # a rare class is what limits ROC AUC
                 positive = float(target.values[split.test].mean())
                 effective = max(4 * positive * (1 - positive) * effective, 1)

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import csv
 import logging
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gcnlab.data.dataset import Dataset
+from gcnlab.data.queries import query_columns
 from gcnlab.data.raw import Array
 from gcnlab.data.tables import id_text, read_table
 from gcnlab.data.tables.names import SOURCE_WORDS, TARGET_WORDS, fold
@@ -70,15 +69,5 @@ def _from_list(given: Any) -> Array:
         raise InputError("an array of two rows could be an edge_index; give a list of pairs")
     given = given.tolist() if hasattr(given, "tolist") else given
     alone = isinstance(given, tuple) and not any(isinstance(part, tuple | list) for part in given)
-    rows = []
-    for query in [given] if alone or isinstance(given, str | int | float) else given:
-        if isinstance(query, str):
-            query = next(csv.reader([" ".join(query.splitlines())], skipinitialspace=True), [])
-        row = list(query) if isinstance(query, Iterable) else [query]
-        if len(row) != 2:
-            raise InputError(
-                f"expected SOURCE,TARGET or SOURCE,?, not {','.join(map(str, row))!r}; "
-                'put an id that has a comma in "quotes"'
-            )
-        rows += row
-    return id_text(pd.Series(rows, dtype=object)).reshape(-1, 2).T
+    listed = [given] if alone or isinstance(given, str | int | float) else given
+    return query_columns(listed, 2, "SOURCE,TARGET or SOURCE,?")

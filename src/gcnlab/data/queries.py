@@ -63,9 +63,6 @@ def _from_table(source: Any, data: Dataset) -> Array:
 
 
 def _from_list(given: Any) -> Array:
-    import pandas as pd
-
-    from gcnlab.data.tables import id_text
 
     def is_cell(part: Any) -> bool:
         return "," not in part if isinstance(part, str) else not isinstance(part, Iterable)
@@ -73,15 +70,24 @@ def _from_list(given: Any) -> Array:
     listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
     if len(listed) == 3 and any(map(is_cell, listed)) and isinstance(given, tuple):
         listed = [listed]
+    return query_columns(listed, 3, "HEAD,RELATION,? or ?,RELATION,TAIL")
+
+
+def query_columns(listed: Iterable[Any], width: int, form: str) -> Array:
+    """Queries that are texts or sequences, as [width, queries] texts."""
+    import pandas as pd
+
+    from gcnlab.data.tables import id_text
+
     rows = []
     for query in listed:
         if isinstance(query, str):
             query = next(csv.reader([" ".join(query.splitlines())], skipinitialspace=True), [])
         row = list(query) if isinstance(query, Iterable) else [query]
-        if len(row) != 3:
+        if len(row) != width:
             raise InputError(
-                f"expected HEAD,RELATION,? or ?,RELATION,TAIL, not {','.join(map(str, row))!r}; "
+                f"expected {form}, not {','.join(map(str, row))!r}; "
                 'put a name that has a comma in "quotes"'
             )
         rows += row
-    return id_text(pd.Series(rows, dtype=object)).reshape(-1, 3).T
+    return id_text(pd.Series(rows, dtype=object)).reshape(-1, width).T

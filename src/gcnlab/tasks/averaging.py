@@ -16,7 +16,7 @@ class Averaging:
     """
 
     def __init__(self, model: nn.Module) -> None:
-        self._weights = [weight for weight in model.parameters() if weight.requires_grad]
+        self._weights: list[Tensor] = [w for w in model.parameters() if w.requires_grad]
         self._store = model.averaging = nn.Module()
         for number, tensor in enumerate([torch.zeros((), dtype=torch.int64), *self._weights]):
             self._store.register_buffer(f"_{number}", tensor.detach().clone(), persistent=False)

@@ -56,8 +56,10 @@ class Stepper:
         return progress
 
     def epoch(self) -> Epoch:
-        figures = self.step()
-        return Epoch(*figures, *self.validate()) if math.isfinite(sum(figures)) else Epoch(*figures)
+        loss, norm = self.step()
+        return (
+            Epoch(loss, norm, *self.validate()) if math.isfinite(loss + norm) else Epoch(loss, norm)
+        )
 
     def keep(self) -> None:
         """Remembers the weights of the last epoch."""

@@ -42,7 +42,7 @@ def compare_layers(graph, **form):
         peer.load_state_dict(ours.state_dict())
         calls[name] = lambda peer=peer: step(peer, x, edge_index, edge_type)
         require_same(expected, calls[name]())
-    memory = {name: peak_memory(call) for name, call in calls.items()}
+    memory = {name: peak_memory(call, torch.device("cpu")) for name, call in calls.items()}
     shown = ", ".join(f"{key}={value}" for key, value in form.items())
     report(f"one layer, forward and backward, width {WIDTH}, {shown}", race(calls, 3), memory)
 

@@ -6,7 +6,7 @@ import pytest
 from helpers import TINY, quick_study, scores
 
 import gcnlab
-from gcnlab.data import blocks
+from gcnlab.data import blocks, limits
 
 
 def is_mapped(array):
@@ -42,6 +42,12 @@ def test_mapped_features_give_the_same_data_and_scores(options, monkeypatch):
     options["features"][0].write_bytes(bytes(len(stored)))
     np.testing.assert_allclose(mapped.features, held.features, rtol=1e-6, atol=1e-7)
     assert scores(quick_study([], mapped, base)) == scores(quick_study([], held, base))
+
+
+def test_a_feature_file_past_the_limit_is_refused(options, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_ARRAY_BYTES", 1000)
+    with pytest.raises(gcnlab.InputError, match=r"x\.npy: .* above the limit"):
+        gcnlab.load(**options)
 
 
 def test_no_room_for_mapped_features_is_one_error(options, monkeypatch, tmp_path):

@@ -19,7 +19,7 @@ from gcnlab.data.blocks import row_blocks
 from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.matrices import as_matrix, mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix, Note
-from gcnlab.data.readers.arrays import Npz
+from gcnlab.data.readers.arrays import Npz, read_npy
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import Layout
 from gcnlab.errors import InputError
@@ -174,8 +174,7 @@ def _unquoted(item: Any) -> Any:
 
 def _read_file(path: Path) -> tuple[Any, Array | None]:
     if path.suffix.lower() == ".npy":
-        with limits.reading(path, "npy"):
-            return np.lib.format.open_memmap(path, mode="r"), None
+        return read_npy(path, mapped=True), None
     if path.suffix.lower() == ".json":
         with limits.reading(path, "JSON"):
             limits.check_text_size(path)

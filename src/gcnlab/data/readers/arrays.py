@@ -76,9 +76,11 @@ class Npz(Mapping[str, Array]):
             return sparse.csr_array(matrix)
 
 
-def read_npy(path: Path) -> Array:
+def read_npy(path: Path, mapped: bool = False) -> Array:
     with limits.reading(path, "npy", MemoryError), path.open("rb") as stream:
         limits.refuse_above(path.stat().st_size, limits.MAX_ARRAY_BYTES, "bytes", path.name)
+        if mapped:
+            return np.lib.format.open_memmap(path, mode="r")
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 

@@ -204,6 +204,5 @@ def smoke(
     from gcnlab.models import Factory
     from gcnlab.study.smoke import smoke_test
 
-    made = request.factories.items()
-    factories = {name: one if isinstance(one, Factory) else Factory(one) for name, one in made}
+    factories = {name: Factory.of(given) for name, given in request.factories.items()}
     return SmokeTest(smoke_test(request.data, request.plan, factories))

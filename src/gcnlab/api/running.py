@@ -42,10 +42,7 @@ def run_request(
             print(line, file=sys.stderr, flush=True)
 
     data, plan = request.data, request.plan
-    factories = {
-        name: factory if isinstance(factory, Factory) else Factory(factory)
-        for name, factory in request.factories.items()
-    }
+    factories = {name: Factory.of(given) for name, given in request.factories.items()}
     folder = request.folder or StudyFolder(
         _cached_path(request) if keep else Path(tempfile.mkdtemp()), temporary=not keep
     )

@@ -85,5 +85,7 @@ def take_rows(matrix: Matrix, rows: Array) -> Matrix:
     if isinstance(matrix, np.ndarray) and len(matrix):
         shape = len(rows), matrix.shape[1]
         return from_blocks(shape, lambda b: np.where(rows[b, None] < 0, 0, matrix[rows[b]]))
+    if (rows >= 0).all():
+        return matrix[rows]
     zeros = sparse.csr_array((1, matrix.shape[1]), dtype=np.float32)
     return sparse.vstack([sparse.csr_array(matrix), zeros], format="csr")[rows]

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import logging
-import os
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gcnlab.data.dataset import Dataset
-from gcnlab.data.queries import query_columns
+from gcnlab.data.queries import OPEN, is_table, query_columns
 from gcnlab.data.raw import Array
 from gcnlab.data.tables import id_text, read_table
 from gcnlab.data.tables.names import SOURCE_WORDS, TARGET_WORDS, fold
 from gcnlab.errors import InputError
 
-_OPEN = ("", "?")
 _log = logging.getLogger("gcnlab")
 
 
@@ -26,13 +24,11 @@ def read_pairs(given: Any, data: Dataset) -> Array:
     `given` is a table or its path, one query, or a list of them. A query is two ids, or those as
     a line of CSV; `?` or nothing leaves the target open.
     """
-    is_table = hasattr(given, "columns") or isinstance(given, os.PathLike)
-    is_table = is_table or (isinstance(given, str) and (os.path.isfile(given) or "," not in given))  # noqa: PTH113
-    cells = _from_table(given, data) if is_table else _from_list(given)
+    cells = _from_table(given, data) if is_table(given) else _from_list(given)
     if not cells.size:
         raise InputError("there is no query to answer")
     pairs: Array = pd.Index(data.ids, dtype=object).get_indexer(cells.ravel()).reshape(2, -1)
-    unknown = (pairs < 0) & ~(np.isin(cells, _OPEN) & [[False], [True]])
+    unknown = (pairs < 0) & ~(np.isin(cells, OPEN) & [[False], [True]])
     for query, end in np.argwhere(unknown.T)[:1]:
         raise InputError(f"query {query + 1}: the id {cells[end, query]!r} is not in this graph")
     for query in np.flatnonzero(pairs[0] == pairs[1])[:1]:

@@ -15,8 +15,15 @@ from gcnlab.data.raw import Array
 from gcnlab.data.readers.triples import ROLES, find_roles, open_triples
 from gcnlab.errors import InputError, unknown
 
-_OPEN = ("", "?")
+OPEN = ("", "?")
 _MOST_SUGGESTED = 100_000  # names to search for a near spelling
+
+
+def is_table(given: Any) -> bool:
+    """Whether queries come as a frame or a file. A text with no comma can only name a file."""
+    if isinstance(given, str):
+        return os.path.isfile(given) or "," not in given  # noqa: PTH113
+    return hasattr(given, "columns") or isinstance(given, os.PathLike)
 
 
 def read_queries(given: Any, data: Dataset) -> Array:
@@ -28,12 +35,10 @@ def read_queries(given: Any, data: Dataset) -> Array:
     import pandas as pd
 
     assert data.typed is not None
-    is_table = hasattr(given, "columns") or isinstance(given, os.PathLike)
-    is_table = is_table or (isinstance(given, str) and (os.path.isfile(given) or "," not in given))  # noqa: PTH113
-    cells = _from_table(given, data) if is_table else _from_list(given)
+    cells = _from_table(given, data) if is_table(given) else _from_list(given)
     if not cells.size:
         raise InputError("there is no query to answer")
-    is_open = np.isin(cells, _OPEN)
+    is_open = np.isin(cells, OPEN)
     if len(bad := np.flatnonzero(is_open[1] | (is_open[0] & is_open[2]))):
         raise InputError(
             f"query {bad[0] + 1} ({','.join(cells[:, bad[0]])}) needs a relation, "

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from numpy.typing import NDArray
 
+from gcnlab.errors import InputError
+
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
@@ -68,3 +70,18 @@ class RawGraph:
     times: tuple[Array, Clock] | None = None  # of each node or edge, in a built-in data set
     directed: bool | None = None  # what the format says of itself, if anything
     published: bool = False  # a built-in data set, whose features stay exactly as stored
+
+    @property
+    def edge_column_names(self) -> list[str]:
+        """With those of the edges' ends, which `edge_columns` leaves out."""
+        frame = self.edge_columns
+        return [] if frame is None else frame.attrs.get("all_columns", list(frame.columns))
+
+    def find_edge_column(self, wanted: str | int, role: str) -> str:
+        from gcnlab.data.tables import find_column
+
+        assert self.edge_columns is not None
+        name = find_column(self.edge_column_names, wanted, origin=self.edge_origin)
+        if name not in self.edge_columns:
+            raise InputError(f"column {name!r} cannot be both an end of the edges and their {role}")
+        return name

@@ -40,7 +40,7 @@ def read_clock(reading: Reading) -> Times | None:
             f"{origin}, row {column.index[bad.argmax()]}: column {name!r} holds no time "
             f"({np.count_nonzero(bad):,} rows do not); fill it in or delete the row"
         )
-    is_shared = name in reading.column_names and name in _edge_names(reading)
+    is_shared = name in reading.column_names and name in raw.edge_column_names
     raw.decisions["time"] = f"{side}:{name}" if is_shared else name
     if side == "nodes":
         reading.reserve(name, "time", "given as --time")
@@ -52,7 +52,7 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
     from gcnlab.data.tables.names import UnknownColumnError
 
     side = "nodes" if trained.of_nodes else "edges"
-    names = reading.column_names if trained.of_nodes else _edge_names(reading)
+    names = reading.column_names if trained.of_nodes else reading.raw.edge_column_names
     inherits = reading.options.time is None and trained.column and names
     if inherits:
         reading.options = reading.options.model_copy(update={"time": f"{side}:{trained.column}"})
@@ -78,18 +78,13 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
     return times
 
 
-def _edge_names(reading: Reading) -> list[str]:
-    frame = reading.raw.edge_columns
-    return [] if frame is None else frame.attrs.get("all_columns", list(frame.columns))
-
-
 def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
     """The table that has the column, and the column's name."""
     from gcnlab.data.tables import find_column
 
     raw = reading.raw
     tables = {
-        "edges": (_edge_names(reading), raw.edge_origin),
+        "edges": (raw.edge_column_names, raw.edge_origin),
         "nodes": (reading.column_names, raw.node_origin),
     }
     tables = {side: table for side, table in tables.items() if table[0]}

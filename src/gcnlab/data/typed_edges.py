@@ -64,7 +64,6 @@ class TypedEdges:
 
 def read_types(raw: RawGraph, wanted: bool | str | int) -> tuple[Array, Array]:
     """Each stored edge's relation as a position among their ordered names, and those names."""
-    from gcnlab.data.tables import find_column
     from gcnlab.data.tables.ids import distinct
 
     if raw.edge_types is not None and (wanted is True or wanted == "edge_type"):
@@ -75,10 +74,7 @@ def read_types(raw: RawGraph, wanted: bool | str | int) -> tuple[Array, Array]:
         has = "its own, which --relation edge_type uses" if raw.edge_types is not None else "none"
         raise InputError(f"--relation needs edge types, and {raw.name} has {has}")
     else:
-        names = raw.edge_columns.attrs.get("all_columns", list(raw.edge_columns.columns))
-        name = find_column(names, "relation" if wanted is True else wanted, origin=raw.edge_origin)
-        if name not in raw.edge_columns:
-            raise InputError(f"column {name!r} cannot be both an end of the edges and their type")
+        name = raw.find_edge_column("relation" if wanted is True else wanted, "type")
         values, raw.decisions["relation"] = raw.edge_columns[name], name
     (types,), texts = in_name_order([distinct(values)])
     if len(empty := np.flatnonzero(types < 0)):

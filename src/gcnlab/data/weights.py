@@ -76,12 +76,8 @@ def read_weights(reading: Reading) -> Array | None:
         raise InputError(f"--weight cannot act: {raw.name} has {has or 'no edge weights'}")
     else:
         from gcnlab.data.columns import read_numbers
-        from gcnlab.data.tables import find_column
 
-        names = raw.edge_columns.attrs.get("all_columns", list(raw.edge_columns.columns))
-        name = find_column(names, "weight" if wanted is True else wanted, origin=raw.edge_origin)
-        if name not in raw.edge_columns:
-            raise InputError(f"column {name!r} cannot be both an end of the edges and their weight")
+        name = raw.find_edge_column("weight" if wanted is True else wanted, "weight")
         weights = np.asarray(read_numbers(raw.edge_columns[name], origin=raw.edge_origin), float)
         where = f"{raw.edge_origin}, column {name!r}"
         raw.decisions["weight"] = name

@@ -6,7 +6,6 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -32,7 +31,7 @@ from gcnlab.models.foreign import Adapter
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import Diagnosis, Finding
-from gcnlab.tasks.metrics import choose_metric
+from gcnlab.tasks.problems import first_split_and_metric
 
 Forward = Callable[[nn.Module], object]
 
@@ -159,10 +158,7 @@ def _with_extras(model: nn.Module, given: Any) -> Forward | None:
 def _labels(data: Dataset, plan: Plan) -> Labels | None:
     if data.target is None or not predicts_nodes(data):
         return None
-    split = data.split((plan.only_split or 1) - 1, plan.seed)
-    known = data.target.values[np.concatenate([split.train, split.valid])]
-    metric = choose_metric(plan.metric, data.target.kind, known)
-    return Labels(data, split, metric, standardized=False)
+    return Labels(data, *first_split_and_metric(data, plan), standardized=False)
 
 
 def _both_passes(model: nn.Module, out: object, sample: Sample, labels: Labels | None) -> None:

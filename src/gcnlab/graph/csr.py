@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gcnlab.errors import InputError
 from gcnlab.graph.devices import capturing
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Derived, Pattern
+from gcnlab.graph.pattern import MOST_ENTRIES, Array, Derived, Pattern, kept
 from gcnlab.jit.eager import eager
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.tape import do
@@ -49,12 +49,8 @@ class CSR:
         self._derived: dict[Hashable, Any] = {}
 
     def _cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
-        if key not in self._derived:
-            if not self.fixed or (self.values is not None and self.values.requires_grad):
-                return build()
-            with torch.inference_mode(False):
-                self._derived[key] = build()
-        return self._derived[key]  # type: ignore[no-any-return]
+        changing = not self.fixed or (self.values is not None and self.values.requires_grad)
+        return build() if changing else kept(self._derived, key, build)
 
     @staticmethod
     @eager

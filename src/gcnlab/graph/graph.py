@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -12,12 +12,11 @@ from torch import Tensor
 
 from gcnlab.errors import InputError, unknown
 from gcnlab.graph.csr import CSR, index_array
-from gcnlab.graph.pattern import MOST_ENTRIES
+from gcnlab.graph.pattern import MOST_ENTRIES, Derived, kept
 from gcnlab.graph.topology import Topology
 from gcnlab.jit.eager import eager
 
 Propagation: TypeAlias = Literal["symmetric", "random_walk", "sum"] | float
-Derived = TypeVar("Derived")
 
 _EXPONENTS = {"symmetric": 0.5, "random_walk": 1.0}
 _MOST_EDGES = MOST_ENTRIES // 2  # neighbourhoods hold each edge both ways
@@ -63,11 +62,7 @@ class Structure(ABC):
         """The mean of `degree` over the whole graph."""
 
     def _cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
-        if key not in self._derived:
-            # A tensor made in inference mode could never be used in training afterwards.
-            with torch.inference_mode(False):
-                self._derived[key] = build()
-        return self._derived[key]  # type: ignore[no-any-return]
+        return kept(self._derived, key, build)
 
 
 class Graph(Structure):

@@ -27,6 +27,14 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def kept(store: dict[Hashable, Any], key: Hashable, build: Callable[[], Derived]) -> Derived:
+    if key not in store:
+        # A tensor made in inference mode could never be used in training afterwards.
+        with torch.inference_mode(False):
+            store[key] = build()
+    return store[key]  # type: ignore[no-any-return]
+
+
 @Kernel
 def _counting_sort(rows: Any, columns: Any, indptr: Any, indices: Any, rank: Any) -> None:
     # Counts go two slots up, so that filling advances each row's start to its end.
@@ -84,10 +92,7 @@ class Pattern:
 
     def cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         """Keeps what is made of the pattern, such as its copy on a device."""
-        if key not in self._derived:
-            with torch.inference_mode(False):
-                self._derived[key] = build()
-        return self._derived[key]  # type: ignore[no-any-return]
+        return kept(self._derived, key, build)
 
     def coordinates(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Each entry's row and column, as tensors."""

@@ -28,6 +28,10 @@ class Factory:
     build: Callable[[int, int], nn.Module]
     version: str | None = None
 
+    @staticmethod
+    def of(given: "Factory | Callable[[int, int], nn.Module]") -> "Factory":
+        return given if isinstance(given, Factory) else Factory(given)
+
     def __post_init__(self) -> None:
         if isinstance(self.build, nn.Module):
             raise InputError(

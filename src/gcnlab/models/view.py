@@ -66,7 +66,6 @@ def as_input(features: Any, row_normalize: bool, sparse: bool, device: torch.dev
     elif row_normalize:
         features = _normalized(features)
     if not is_dense and sparse:
-        rows = CSR.from_scipy(features)
-        return rows if device == _CPU else rows.to(device)
+        return CSR.from_scipy(features).to(device)
     dense = features if is_dense else features.toarray()
     return torch.from_numpy(np.require(dense, requirements=["C", "W"])).to(device)

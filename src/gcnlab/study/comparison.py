@@ -3,23 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from gcnlab.spec import Spec
 from gcnlab.spec.kinds import KINDS
 from gcnlab.store import Results
 from gcnlab.study.entries import Entry, plan_entries
 from gcnlab.study.experiment import Experiment
-from gcnlab.study.jobs import Method
 from gcnlab.study.logs import run_log
 from gcnlab.study.scale import switch_to_batches
 from gcnlab.study.tuning.fair import tuned_entries
 
 
 def entries_of(experiment: Experiment) -> list[Entry]:
-    def count_parameters(spec: Spec) -> int:
-        model = experiment.trainer.build(Method(spec), seed=0)
-        return sum(parameter.numel() for parameter in model.parameters())
-
-    return plan_entries(experiment.plan, experiment.trainer.factories, count_parameters)
+    trainer = experiment.trainer
+    return plan_entries(experiment.plan, trainer.factories, trainer.count_parameters)
 
 
 def compare_variants(experiment: Experiment) -> None:

@@ -24,7 +24,7 @@ from gcnlab.study.machines import Machines, local_device
 from gcnlab.study.resources import memory_for, threads_for, usable_cores
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import can_fork, run_in_workers
-from gcnlab.tasks.metrics import choose_metric
+from gcnlab.tasks.problems import first_split_and_metric
 from gcnlab.tasks.team import team
 
 if TYPE_CHECKING:
@@ -47,10 +47,7 @@ class Experiment:
         listener: Listener,
         say: Callable[[str], None] = lambda _: None,
     ) -> None:
-        first = data.split((plan.only_split or 1) - 1, plan.seed)
-        assert data.target is not None
-        known = data.target.values[np.concatenate([first.train, first.valid])]
-        self.metric = choose_metric(plan.metric, data.target.kind, known)
+        _, self.metric = first_split_and_metric(data, plan)
         self.data, self.plan, self.folder = data, plan, folder
         self.machines, self.listener = machines, listener
         self.trainer = Trainer(data, self.metric.name, plan.seed, factories, folder.checkpoints)

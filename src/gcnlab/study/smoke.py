@@ -16,15 +16,15 @@ from gcnlab.diagnostics.nonfinite import explain_divergence
 from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, Network, View
-from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import Checked
 from gcnlab.study.entries import plan_entries
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Method
 from gcnlab.study.trainer import Trainer
-from gcnlab.tasks.metrics import METRICS, choose_metric
+from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problem import Task
+from gcnlab.tasks.problems import first_split_and_metric
 from gcnlab.training import Diverged, train
 
 NODES, EPOCHS = 100, 3
@@ -33,11 +33,9 @@ _LABELLED_WANTED = 20
 
 def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> list[Checked]:
     """Of every row that has a model. Nothing is stored."""
-    split = data.split((plan.only_split or 1) - 1, plan.seed)
-    assert data.target is not None
-    known = np.concatenate([split.train, split.valid])
-    metric = choose_metric(plan.metric, data.target.kind, data.target.values[known])
+    split, metric = first_split_and_metric(data, plan)
     if predicts_nodes(data):
+        known = np.concatenate([split.train, split.valid])
         nodes = connected_nodes(data, known)
         data = replace(data.restricted(nodes), inductive=False)
         labelled = np.flatnonzero(np.isin(nodes, known))
@@ -45,13 +43,9 @@ def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> l
     else:  # the graph is what such a task learns from, so it stays whole
         split = Split(split.train[-NODES:], split.valid[:NODES], split.test)
     trainer = Trainer(data, metric.name, plan.seed, factories, None)
-
-    def count_parameters(spec: Spec) -> int:
-        return sum(parameter.numel() for parameter in trainer.build(Method(spec), 0).parameters())
-
     return [
         Checked(entry.name, _faults(trainer, entry.method, split))
-        for entry in plan_entries(plan, factories, count_parameters)
+        for entry in plan_entries(plan, factories, trainer.count_parameters)
         if entry.method.spec is not None
     ]
 

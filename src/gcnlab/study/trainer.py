@@ -18,6 +18,7 @@ from gcnlab.models import Factory, Model, Network
 from gcnlab.models.foreign import Adapter
 from gcnlab.models.network import derive_seed
 from gcnlab.models.probe import probe_scores
+from gcnlab.spec import Spec
 from gcnlab.store import Run, RunInfo
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Job, Method
@@ -93,6 +94,9 @@ class Trainer:
             raise MemoryError(f"its weights alone need {least / 1e9:,.0f} GB")
         factory = None if method.factory is None else self.factories[method.factory]
         return self.problem.build(method.spec, seed, factory)
+
+    def count_parameters(self, spec: Spec) -> int:
+        return sum(parameter.numel() for parameter in self.build(Method(spec), 0).parameters())
 
     @cached_property
     def problem(self) -> Problem:

@@ -8,6 +8,7 @@ from scipy import sparse
 from torch import Tensor
 
 from gcnlab.data.edges import clean_edges
+from gcnlab.data.links import pair_keys
 from gcnlab.data.raw import Array
 from gcnlab.data.typed_edges import TypedEdges
 from gcnlab.graph import Graph, TypedGraph
@@ -36,7 +37,7 @@ class HeldOut:
     def __init__(self, triples: TypedEdges, known: TypedEdges) -> None:
         self.triples, self.queries = triples, Queries.of(triples)
         self._entities = Queries.of(known).known()
-        self._relations = Answers(_pairs(known), known.types)
+        self._relations = Answers(pair_keys(known.index, directed=True), known.types)
 
     def ranks(self, model: TripleModel, z: Tensor) -> Tensor:
         """[triples, 3]: of the tail, the head and the relation."""
@@ -75,11 +76,6 @@ class HeldOut:
         answers = torch.as_tensor(queries.answers, device=device)
         ends = filtered_ranks(by_entity, entities, answers, self._entities, queries.questions())
         types = torch.as_tensor(queries.relations[: len(triples.types)], device=device)
-        known = self._relations, _pairs(triples)
+        known = self._relations, pair_keys(triples.index, directed=True)
         relations = filtered_ranks(by_relation, triples.num_relations, types, *known)
         return torch.stack([*ends.chunk(2), relations], 1)
-
-
-def _pairs(triples: TypedEdges) -> Array:
-    pairs: Array = triples.index[0].astype(np.int64) << 32 | triples.index[1]
-    return pairs

@@ -77,11 +77,8 @@ class NodeTask(Task):
     def valid(self) -> View:
         return self._view(self._split.valid, training=False)
 
-    def loss(self, model: Network) -> Tensor:
-        return self.objective.loss(self.train.scores(model), self._train_wanted)
-
     def losses(self, model: Network) -> Iterator[Tensor]:
-        yield self.loss(model)
+        yield self.objective.loss(self.train.scores(model), self._train_wanted)
 
     def validation(self, model: Network) -> tuple[Tensor, Tensor]:
         scores = self.valid.scores(model)

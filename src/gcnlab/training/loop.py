@@ -70,5 +70,5 @@ def _stepper(model: Network, task: Task, spec: Spec, team: Team, lane: Lane | No
         from gcnlab.training.captured import CapturedStepper
 
         return CapturedStepper(model, task, spec, lane)
-    on_cpu = all(parameter.is_cpu and on_kernels(parameter) for parameter in model.parameters())
+    on_cpu = all(map(on_kernels, model.parameters()))
     return Stepper(model, task, spec, replay=static and size <= REPLAY_BELOW and on_cpu)

@@ -1,6 +1,8 @@
 import json
+from collections import Counter
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from helpers import TINY, quick_study, scores
 from hypothesis import given
@@ -10,7 +12,10 @@ import gcnlab
 from gcnlab import InputError, Spec
 from gcnlab.data.splits import FixedSplits
 from gcnlab.spec import PRESETS, preset
-from gcnlab.study.tuning.space import draw, starting_points
+from gcnlab.store import Run, RunInfo, StudyFolder
+from gcnlab.study.tuning.ranking import soft_accuracy, steady_score
+from gcnlab.study.tuning.sampler import Sampler, Trial
+from gcnlab.study.tuning.space import draw, starting_points, suitable_families
 
 HELD = {"hidden": 8, "epochs": 20, "aggregate": "gcn", "norm": "none"}
 
@@ -61,15 +66,46 @@ def test_a_search_finds_confirms_takes_back_and_resumes(tmp_path):
 
 @given(st.randoms(use_true_random=False))
 def test_every_point_of_the_space_is_a_valid_spec(random):
-    spec = draw(lambda name, values: random.choice(values), Spec(), {})
+    family = random.choice(suitable_families(Spec(), {}))
+    spec = draw(family, lambda name, values: random.choice(values), Spec(), {})
     assert Spec(**spec.settings()) == spec
 
 
 def test_the_search_starts_from_no_data_sets_own_preset():
-    starts = {draw(lambda name, _, at=at: at[name], Spec(), {}) for at in starting_points()}
+    points = starting_points(Spec())
+    starts = {draw(family, lambda name, _, at=at: at[name], Spec(), {}) for family, at in points}
     published = {preset(name, data) for name in PRESETS for data in PRESETS[name].get("data", [])}
-    assert len(starts) == len(starting_points())
+    assert len(starts) == len(points)
     assert not starts & published
+
+
+def test_a_family_gets_less_time_the_further_behind_it_is(tmp_path):
+    sampler = Sampler(StudyFolder(tmp_path), "test", Spec(), {}, seed=0)
+    reaches = {"spread": 0.8, "mapped": 0.79, "stack": 0.7}
+    for _ in range(40):
+        one = sampler.propose()
+        score = reaches[one.family]
+        sampler.record(Trial(one.spec.settings(), one.family, one.picks, score, False, 1, 0, []))
+    tried = Counter(trial.family for trial in sampler.trials)
+    starts = Counter(family for family, _ in starting_points(Spec()))
+    assert tried["stack"] == starts["stack"]
+    assert tried["mapped"] / tried["spread"] == pytest.approx(np.exp(-1 / 1.5), abs=0.1)
+
+
+def test_close_calls_count_for_about_a_half():
+    labels = np.zeros(100, int)
+    clear = np.array([[5.0, 0]] * 70 + [[0, 5.0]] * 10)
+    barely_right, barely_wrong = (np.vstack([clear, [[gap, 0]] * 20]) for gap in (0.01, -0.01))
+    assert soft_accuracy(barely_right, labels) == pytest.approx(0.8, abs=0.01)
+    assert soft_accuracy(barely_wrong, labels) == pytest.approx(0.8, abs=0.01)
+
+
+@pytest.mark.parametrize(("items", "wanted"), [(4, 0.8 + 0.055 / 11), (10_000, 0.855 - 0.0015)])
+def test_a_peak_is_discounted_only_as_far_as_luck_explains_it(items, wanted):
+    info = RunInfo("key", {"metric": "roc_auc"}, epochs=101, best_epoch=51)
+    arrays = {"valid_outputs": np.zeros((items, 2)), "valid_labels": np.zeros(items, int)}
+    run = Run(info, {"valid_score": [0.8] * 50 + [0.855] + [0.8] * 50}, arrays)
+    assert steady_score(run) == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("budget", ["ten", "10", "0m", -1])

@@ -1,8 +1,10 @@
 """Optuna's sampler over the search space, with its trials kept in the study's folder."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import optuna
@@ -12,14 +14,16 @@ from gcnlab.errors import InputError
 from gcnlab.models.network import derive_seed
 from gcnlab.spec import Spec
 from gcnlab.store import StudyFolder
-from gcnlab.study.tuning.space import draw, starting_points
+from gcnlab.study.tuning.space import draw, starting_points, suitable_families
 
-_MOST_REDRAWS = 200
+_MOST_REDRAWS = 70
+_FALLING_BEHIND = 0.015  # a family this far behind the best gets 1/e of its time
 
 
 @dataclass
 class Proposal:
     spec: Spec
+    family: str
     picks: dict[str, tuple[int, list[Any]]]  # by name: the index picked, and the values
     is_start: bool
 
@@ -27,12 +31,17 @@ class Proposal:
 @dataclass
 class Trial:
     spec: dict[str, Any]
+    family: str
     picks: dict[str, tuple[int, list[Any]]]
     valid_score: float | None  # None if it failed
     pruned: bool
     seconds: float
     searched: float  # seconds of search up to its end
     reached: list[float]  # its best validation score by each hurdle
+
+    @property
+    def value(self) -> float:
+        return -1e9 if self.valid_score is None else self.valid_score
 
 
 def _distribution(values: Sequence[Any]) -> BaseDistribution:
@@ -42,6 +51,8 @@ def _distribution(values: Sequence[Any]) -> BaseDistribution:
 
 
 class Sampler:
+    """Each family of models has a sampler of its own: a shared one settles on the first to lead."""
+
     def __init__(
         self, folder: StudyFolder, name: str, base: Spec, held: Mapping[str, Any], seed: int
     ) -> None:
@@ -49,22 +60,26 @@ class Sampler:
         path = folder.path / self._file
         stored = json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
         self.trials = [Trial(**trial) for trial in stored]
-        self._starts = starting_points(base)
         self._proposed = {_without_cap(Spec(**trial.spec)) for trial in self.trials}
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        sampler = optuna.samplers.TPESampler(
-            n_startup_trials=len(self._starts), seed=derive_seed(seed, len(stored)) % 2**32
-        )
-        self._study = optuna.create_study(direction="maximize", sampler=sampler)
+        self._studies = {
+            family: _new_study(derive_seed(seed, family, len(stored)))
+            for family in suitable_families(base, held)
+        }
+        # A start whose family the held keys rule out still lends its training settings.
+        first = next(iter(self._studies))
+        self._starts = [
+            (family if family in self._studies else first, start)
+            for family, start in starting_points(base)
+        ]
         for trial in self.trials:
             self._learn(trial)
 
     def propose(self) -> Proposal | None:
         """A spec not yet tried, or None if none can be found."""
-        for _ in range(_MOST_REDRAWS):
-            start = self._starts.pop(0) if self._starts else None
+        for family, start in self._attempts():
             try:
-                proposal = self._draw(start)
+                proposal = self._draw(family, start)
             except InputError:  # a point at which a held key cannot act
                 continue
             if _without_cap(proposal.spec) not in self._proposed:
@@ -72,12 +87,27 @@ class Sampler:
                 return proposal
         return None
 
-    def _draw(self, start: Mapping[str, Any] | None) -> Proposal:
-        asked, picks = self._study.ask(), {}
+    def _attempts(self) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
+        while self._starts:
+            yield self._starts.pop(0)
+        for family in sorted(self._studies, key=self._turn):
+            yield from repeat((family, None), _MOST_REDRAWS)
+
+    def _turn(self, family: str) -> float:
+        """The family with the least goes next, so its time falls off with how far it is behind."""
+        own = [trial for trial in self.trials if trial.family == family]
+        if not own:
+            return -math.inf
+        spent = sum(trial.seconds for trial in own)
+        return math.log(spent) - max(trial.value for trial in own) / _FALLING_BEHIND
+
+    def _draw(self, family: str, start: Mapping[str, Any] | None) -> Proposal:
+        study, picks = self._studies[family], {}
+        asked = study.ask()
 
         def pick(name: str, values: Sequence[Any]) -> Any:
             if start is not None:
-                index = values.index(start[name]) if start[name] in values else 0
+                index = values.index(start[name]) if start.get(name) in values else 0
             elif isinstance(distribution := _distribution(values), CategoricalDistribution):
                 index = int(asked.suggest_categorical(name, distribution.choices))  # type: ignore[arg-type]
             else:
@@ -86,25 +116,31 @@ class Sampler:
             return values[index]
 
         try:
-            return Proposal(draw(pick, self._base, self._held), picks, start is not None)
+            spec = draw(family, pick, self._base, self._held)
+            return Proposal(spec, family, picks, start is not None)
         finally:  # its result comes back through `record`, just as a stored trial's does
-            self._study.tell(asked, state=optuna.trial.TrialState.FAIL)
+            study.tell(asked, state=optuna.trial.TrialState.FAIL)
 
     def record(self, trial: Trial) -> None:
         self.trials.append(trial)
-        self._folder.write_text(self._file, json.dumps([asdict(known) for known in self.trials]))
+        self._folder.write_text(self._file, json.dumps([vars(known) for known in self.trials]))
         self._learn(trial)
 
     def _learn(self, trial: Trial) -> None:
-        self._study.add_trial(
+        self._studies[trial.family].add_trial(
             optuna.trial.create_trial(
                 params={name: index for name, (index, _) in trial.picks.items()},
                 distributions={
                     name: _distribution(values) for name, (_, values) in trial.picks.items()
                 },
-                value=-1e9 if trial.valid_score is None else trial.valid_score,
+                value=trial.value,
             )
         )
+
+
+def _new_study(seed: int) -> optuna.Study:
+    sampler = optuna.samplers.TPESampler(n_startup_trials=1, seed=seed % 2**32)
+    return optuna.create_study(direction="maximize", sampler=sampler)
 
 
 def _without_cap(spec: Spec) -> Spec:

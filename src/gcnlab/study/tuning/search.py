@@ -20,13 +20,13 @@ from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.resources import memory_for
 from gcnlab.study.scale import switch_to_batches
+from gcnlab.study.tuning.ranking import steady_score
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 
 _HURDLES = (50, 120, 300)
 _LEADERS, _BEHIND = 5, 0.02  # a trial stops at a hurdle if it is this far behind all the leaders
 _FINALISTS, _CONFIRMATIONS = 4, 3
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
-_MOST_EPOCHS_AROUND = 5
 # The most of the budget that the final comparison may take. It also limits how long one trial
 # may train, since the winner is trained again for each change that is taken back.
 _FINAL_SHARE = 0.4
@@ -34,18 +34,6 @@ _FINAL_SHARE = 0.4
 
 def _runs_within(seconds: float, each: float) -> int:
     return min(max(int(seconds / each), _FEWEST_RUNS), _MOST_RUNS)
-
-
-def steady_score(run: Run) -> float | None:
-    """The mean validation score of the epochs around the one that was kept.
-
-    The kept epoch's own score flatters the trials that chose it by that score, the more so the
-    noisier they are.
-    """
-    if run.info.failure:
-        return None
-    best, reach = run.info.best_epoch - 1, min(run.info.epochs // 20, _MOST_EPOCHS_AROUND)
-    return fmean(run.curves["valid_score"][max(best - reach, 0) : best + reach + 1])
 
 
 class Search:
@@ -104,7 +92,7 @@ class Search:
 
     def _leaders(self, count: int) -> list[Trial]:
         whole = [t for t in self._sampler.trials if t.valid_score is not None and not t.pruned]
-        return sorted(whole, key=lambda trial: -(trial.valid_score or 0.0))[:count]
+        return sorted(whole, key=lambda trial: -trial.value)[:count]
 
     def _hurdles(self) -> dict[int, float]:
         reached = zip(*(trial.reached for trial in self._leaders(_LEADERS)), strict=True)
@@ -121,9 +109,8 @@ class Search:
             spec = spec.but(epochs=info.epochs)  # so that it is trained again for just as long
         score = steady_score(run)
         reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
-        return Trial(
-            spec.settings(), proposal.picks, score, pruned, info.seconds, self._elapsed(), reached
-        )
+        drawn = spec.settings(), proposal.family, proposal.picks
+        return Trial(*drawn, score, pruned, info.seconds, self._elapsed(), reached)
 
     def _taken_back(self, spec: Spec) -> dict[str, Spec]:
         """The spec without each of its changes in turn, where that leaves a valid one."""

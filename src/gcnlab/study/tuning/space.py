@@ -45,7 +45,13 @@ _FAMILIES: Families = {
     ),
     "mapped": (
         {"input_linear": True, "output_linear": True, "residual": "initial", "lambda_": 0.5},
-        {"layers": (2, 4, 8, 16, 32), "alpha": OPTIONS["alpha"]},
+        {
+            "layers": (2, 4, 8, 16, 32),
+            "alpha": OPTIONS["alpha"],
+            # Identity mapping wants its own weights decayed far more than the dense layers'.
+            "weight_decay": (0.0, 1e-4, 1e-3, 1e-2, 1e-1),
+            "dense_weight_decay": TRAINING["weight_decay"],
+        },
     ),
 }
 
@@ -58,7 +64,7 @@ _STARTS: list[tuple[str, dict[str, Any]]] = [
     ("stack", _MANY_LABELS | {"layers": 4, "hidden": 32, "residual": "linear"}),
     ("spread", _FEW_LABELS | {"layers": 10}),
     ("stack", _MANY_LABELS | _OWN_AND_OTHERS | {"layers": 12, "hidden": 16, "lr": 0.02}),
-    ("mapped", _FEW_LABELS | {"layers": 8}),
+    ("mapped", _FEW_LABELS | {"layers": 8, "weight_decay": 1e-2, "dense_weight_decay": 5e-4}),
     ("stack", _FEW_LABELS | {"hidden": 128}),
     ("spread", {"layers": 10, "input_dropout": 0.7, "dropout": 0.7, "weight_decay": 1e-2}),
     ("stack", _OWN_AND_OTHERS | {"norm": "layer", "output_linear": True}),
@@ -90,6 +96,9 @@ class Space:
     shared: Mapping[str, Sequence[Any]]  # what `tune` searches besides, in every family
     families: Families
     starts: Sequence[tuple[str, dict[str, Any]]]  # a family, and changes to the baseline
+
+    def searched(self, family: str) -> dict[str, Sequence[Any]]:
+        return {**self.training, **self.shared, **self.families[family][1]}
 
 
 _NODES = Space(TRAINING, _SHARED, _FAMILIES, _STARTS)
@@ -155,40 +164,29 @@ def space_for(base: Spec) -> Space:
     return _TYPED_NODES if base.aggregate == "rgcn" else _NODES
 
 
-def _name(family: str, key: str) -> str:
-    """Depth means something else in each family, so the sampler keeps them apart."""
-    return f"{family}.{key}" if key == "layers" else key
-
-
-def draw(pick: Pick, base: Spec, held: Mapping[str, Any]) -> Spec:
-    """A point of the space, as changes to `base`. Keys that the user holds stay as they are."""
-    space = space_for(base)
-    suitable = [
+def suitable_families(base: Spec, held: Mapping[str, Any]) -> list[str]:
+    return [
         name
-        for name, (fixed, _) in space.families.items()
+        for name, (fixed, _) in space_for(base).families.items()
         if all(getattr(base, key) == fixed[key] for key in fixed.keys() & held.keys())
     ]
-    family = pick("family", suitable)
-    fixed, searched = space.families[family]
+
+
+def draw(family: str, pick: Pick, base: Spec, held: Mapping[str, Any]) -> Spec:
+    """A point of the space, as changes to `base`. Keys that the user holds stay as they are."""
+    space = space_for(base)
     drawn = {
-        key: pick(_name(family, key), values)
-        for key, values in {**space.training, **space.shared, **searched}.items()
-        if key not in held
+        key: pick(key, values) for key, values in space.searched(family).items() if key not in held
     }
-    spec = base.where_acting(**fixed | drawn)
+    spec = base.where_acting(**space.families[family][0] | drawn)
     spec.require_acting(held)
     return spec
 
 
-def starting_points(base: Spec | None = None) -> list[dict[str, Any]]:
-    """For each, the value of every name that `draw` will ask for."""
-    base = base or Spec()
+def starting_points(base: Spec) -> list[tuple[str, dict[str, Any]]]:
+    """For each, its family and the value of every key that `draw` will ask for."""
     space = space_for(base)
     return [
-        {"family": family}
-        | {
-            _name(family, key): changes.get(key, getattr(base, key))
-            for key in (*space.training, *space.shared, *space.families[family][1])
-        }
+        (family, {key: changes.get(key, getattr(base, key)) for key in space.searched(family)})
         for family, changes in space.starts
     ]

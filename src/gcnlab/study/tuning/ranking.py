@@ -1,0 +1,37 @@
+"""A validation score to rank trials by. The best of hundreds is otherwise mostly the luckiest."""
+
+import math
+from statistics import fmean
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.predictor.calibration import fit_temperature, probabilities
+from gcnlab.store import Run
+
+_MOST_EPOCHS_AROUND = 5
+_LUCK = 0.15  # the deviation of one item's score between two epochs that differ on 2% of items
+_SHARPENING = 3  # so that only close calls count in part
+
+
+def steady_score(run: Run) -> float | None:
+    if run.info.failure:
+        return None
+    outputs, labels = run.items["valid_outputs"], run.items["valid_labels"]
+    kept = run.curves["valid_score"][run.info.best_epoch - 1]
+    by_class = run.info.identity["metric"] == "accuracy" and outputs.ndim > labels.ndim
+    score = soft_accuracy(outputs, labels) if by_class else kept
+    # Beyond what luck with the items can explain, the kept weights really are better.
+    return score - min(kept - _around_the_kept_epoch(run), _LUCK / math.sqrt(len(labels)))
+
+
+def soft_accuracy(logits: Array, labels: Array) -> float:
+    """An item that is barely right or barely wrong counts for about a half."""
+    temperature = fit_temperature("multiclass", logits, labels) / _SHARPENING
+    shares = probabilities("multiclass", logits, temperature)
+    return float(shares[np.arange(len(labels)), labels].mean())
+
+
+def _around_the_kept_epoch(run: Run) -> float:
+    best, reach = run.info.best_epoch - 1, min(run.info.epochs // 20, _MOST_EPOCHS_AROUND)
+    return fmean(run.curves["valid_score"][max(best - reach, 0) : best + reach + 1])

@@ -13,7 +13,7 @@ from gcnlab.graph import Graph
 from gcnlab.graph.sampling import NeighborSampler, Step
 from gcnlab.models.batches import Batches
 from gcnlab.models.foreign import pin_mean_degree
-from gcnlab.study import experiment
+from gcnlab.study import comparison, experiment, scale
 
 DATA = gcnlab.load(TINY)
 TARGETS = np.array([3, 77, 40, 299])
@@ -151,6 +151,18 @@ def test_a_graph_that_does_not_fit_switches_every_variant(monkeypatch, capsys):
     assert "batch_size = 1024" in (study.path / "study.toml").read_text()
     whole = quick_study([], data, base | {"batch_size": 0}, runs=1)
     assert whole["baseline"].spec["batch_size"] == 0
+
+
+def test_a_deep_variant_lowers_every_variants_fanout(monkeypatch):
+    monkeypatch.setattr(scale, "BATCH_SIZE", 8)
+    monkeypatch.setattr(experiment, "total_memory", lambda: 400 << 20)
+    data, base = "generated:nodes=40000,features=8,classes=3", {"hidden": 64, "epochs": 1}
+    monkeypatch.setattr(comparison, "run_comparison", lambda ran, entries: planned.extend(entries))
+    for variant, fanout in (("residual=add", 10), ("norm=neighborhood", 8), ("layers=4", 4)):
+        planned = []
+        with pytest.raises(InputError, match="unfinished"):
+            quick_study([variant], data, base)
+        assert [entry.method.spec.fanout for entry in planned] == [fanout, fanout]
 
 
 def test_edge_dropout_is_refused_in_batches():

@@ -1,6 +1,7 @@
 """Run as a script, this is one member of a team."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ import gcnlab
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problems import problem_of
 from gcnlab.tasks.team import team
+from gcnlab.training import checkpoint
 from gcnlab.training.shared import SharedStepper
 from gcnlab.training.stepper import Stepper
 
@@ -37,12 +39,28 @@ def gradients(make_stepper):
     return torch.stack(seen)
 
 
-def test_two_processes_give_the_joined_batchs_gradients_and_one_result(tmp_path):
+def launch_two(*arguments):
     launch = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    done = subprocess.run(
-        [*launch, *local, __file__, tmp_path], capture_output=True, text=True, timeout=300
+    command = [*launch, *local, __file__, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+def test_a_team_that_loses_a_member_resumes_to_the_same_weights(tmp_path):
+    assert launch_two(tmp_path, "interrupted").returncode != 0
+    assert any((tmp_path / "resumed" / "checkpoints").iterdir())
+    done = launch_two(tmp_path, "resumed")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == {"resumed": 4, "undisturbed": 0}
+    resumed, undisturbed = (
+        next(tmp_path.glob(f"{name}/runs/*/weights.safetensors")).read_bytes()
+        for name in ("resumed", "undisturbed")
     )
+    assert resumed == undisturbed
+
+
+def test_two_processes_give_the_joined_batchs_gradients_and_one_result(tmp_path):
+    done = launch_two(tmp_path)
     assert done.returncode == 0, done.stderr
     for rank in range(2):
         shared = torch.load(tmp_path / f"{rank}.pt")
@@ -55,7 +73,28 @@ def test_two_processes_give_the_joined_batchs_gradients_and_one_result(tmp_path)
     assert len(list((tmp_path / "study" / "runs").iterdir())) == len(rows)
 
 
-if __name__ == "__main__":
+def train_with_checkpoints(out, interrupted):
+    """Prints how many epochs each study was spared."""
+    checkpoint.SECONDS_BETWEEN, epoch, trained, spared = 0, SharedStepper.epoch, [], {}
+
+    def counted(self):
+        if interrupted and team().rank == 1 and len(trained) == 4:
+            os._exit(1)
+        trained.append(epoch(self))
+        return trained[-1]
+
+    SharedStepper.epoch, keys = counted, {"hidden": 8, "epochs": 9, "batch_size": 50}
+    for name in ("resumed", "undisturbed"):
+        gcnlab.compare(DATA, keys, [], runs=1, controls=False, out=out / name, device="cpu")
+        spared[name] = 9 - len(trained)
+        trained.clear()
+    if team().leads:
+        print(json.dumps(spared))
+
+
+if __name__ == "__main__" and sys.argv[2:]:
+    train_with_checkpoints(Path(sys.argv[1]), sys.argv[2] == "interrupted")
+elif __name__ == "__main__":
     from gcnlab.cli import main
 
     out = Path(sys.argv[1])

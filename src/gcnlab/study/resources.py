@@ -3,6 +3,7 @@
 from loky import cpu_count
 
 from gcnlab.data import Dataset
+from gcnlab.spec import Spec
 from gcnlab.study.jobs import Method
 
 # Below this many activations, runs side by side beat threads within a run.
@@ -31,6 +32,11 @@ def threads_for(data: Dataset, method: Method) -> int:
     )
 
 
+def hops_of(spec: Spec) -> int:
+    """How many times a batch is widened to its nodes' neighbours."""
+    return spec.layers + spec.normed_blocks * spec.norm.startswith("neighborhood")
+
+
 def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
     """Bytes that one run needs: at the very least, and as a generous guess."""
     spec = method.spec
@@ -52,7 +58,7 @@ def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
         guess += 300 * len(data.target.values) if data.target else 0
     if 0 < spec.batch_size < data.num_nodes and spec.decoder == "none":
         branches = 1 + (spec.fanout or edges / data.num_nodes)
-        sampled = min(spec.batch_size * branches ** min(spec.layers, 30) / data.num_nodes, 1)
+        sampled = min(spec.batch_size * branches ** min(hops_of(spec), 30) / data.num_nodes, 1)
         evaluation = 20 * data.num_nodes * spec.hidden + 40 * edges + features * spec.row_normalize
     else:
         sampled, evaluation = 1, 0

@@ -10,12 +10,13 @@ from gcnlab.spec.text import format_changes
 from gcnlab.spec.variants import check_variants
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
-from gcnlab.study.resources import memory_for
+from gcnlab.study.resources import hops_of, memory_for
 from gcnlab.tasks.team import team
 
 BATCH_SIZE = 1024
 # An epoch is now many steps. Default limits shrink to ten steps for each former epoch, or these.
 _LEAST = {"epochs": 10, "patience": 2}
+_MOST_SAMPLED = 750  # nodes for each target. Beyond that, every batch is most of a large graph.
 
 
 def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool:
@@ -36,10 +37,14 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
         for key, least in _LEAST.items()
         if getattr(base, key) == (default := getattr(Spec(), key))
     }
-    batched = base.but(**changes)
+    if team().size == 1 and base.fanout == Spec().fanout:
+        changes["fanout"] = _fanout_for(
+            max(hops_of(m.spec) for m in trained if m.spec), base.fanout
+        )
+    batched = base.where_acting(**changes)
     if team().size > 1:
         reason = f"{team().size} processes share each run"
-    elif need > room and _would_fit_better(experiment, trained, need):
+    elif need > room and _would_fit_better(experiment, trained, changes, need):
         reason = f"the whole graph may need {need / 1e9:,.0f} GB, of {room / 1e9:,.0f} GB here"
     else:
         return False
@@ -50,10 +55,16 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
     return True
 
 
-def _would_fit_better(experiment: Experiment, methods: Sequence[Method], need: int) -> bool:
+def _fanout_for(hops: int, most: int) -> int:
+    return max((n for n in range(2, most + 1) if (n + 1) ** hops <= _MOST_SAMPLED), default=2)
+
+
+def _would_fit_better(
+    experiment: Experiment, methods: Sequence[Method], changes: dict[str, int], need: int
+) -> bool:
     """Batches do not help a model whose weights are what is too large."""
     batched = (
-        Method(method.spec.but(batch_size=BATCH_SIZE), method.factory)
+        Method(method.spec.where_acting(**changes), method.factory)
         for method in methods
         if method.spec is not None
     )

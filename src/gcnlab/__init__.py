@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gcnlab.api.comparing import compare
     from gcnlab.api.diagnosing import diagnose, smoke
     from gcnlab.api.inspecting import check
+    from gcnlab.api.reproducing import reproduce
     from gcnlab.api.study import Study, open_study
     from gcnlab.api.tuning import tune
     from gcnlab.data import Dataset, generate, load
@@ -24,6 +25,7 @@ _MODULES = {
     "api.comparing": ["compare"],
     "api.diagnosing": ["diagnose", "smoke"],
     "api.inspecting": ["check"],
+    "api.reproducing": ["reproduce"],
     "api.study": ["Study", "open_study"],
     "api.tuning": ["tune"],
     "data": ["Dataset", "generate", "load"],
@@ -55,6 +57,7 @@ __all__ = [
     "preset",
     "register_aggregator",
     "register_norm",
+    "reproduce",
     "smoke",
     "tune",
 ]

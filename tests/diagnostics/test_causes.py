@@ -60,7 +60,7 @@ PLANTED = {
 def findings(data, base, **options):
     options = {"controls": ["mlp"], "progress": False, "jobs": 1} | options
     study = gcnlab.compare(data, base, [], runs=1, **options)
-    return study._folder.read_diagnoses()["baseline"].findings
+    return study.folder.read_diagnoses()["baseline"].findings
 
 
 @pytest.mark.parametrize("cause", PLANTED)

@@ -28,7 +28,7 @@ def run(*words):
 
 
 def stored(study):
-    return study._folder.read_diagnoses()
+    return study.folder.read_diagnoses()
 
 
 def test_a_study_stores_its_diagnoses_and_examines_each_variant_once(tmp_path, monkeypatch):

@@ -6,12 +6,12 @@ import torch
 from helpers import assert_all_close, leaf, with_gradients
 
 import gcnlab
-from gcnlab.tasks import ranking, sampled_softmax
+from gcnlab.tasks import ranking, sampled_losses
 from gcnlab.tasks.averaging import Averaging
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problems import problem_of
 from gcnlab.tasks.ranking import Answers, filtered_ranks
-from gcnlab.tasks.sampled_softmax import Negatives
+from gcnlab.tasks.sampled_losses import Negatives
 from gcnlab.training import checkpoint, train
 
 SMALL = gcnlab.preset("rgcn").but(hidden=8, edge_dropout=0)
@@ -103,8 +103,8 @@ def test_the_frequency_control_is_the_naive_one(facts):
 @pytest.mark.parametrize("count", [7, 30])
 @pytest.mark.parametrize("at_once", [1, 10_000])
 def test_the_sampled_loss_is_its_definition(count, at_once, monkeypatch):
-    monkeypatch.setattr(sampled_softmax, "_SHARING", 4)
-    monkeypatch.setitem(sampled_softmax._SCORES_AT_ONCE, True, at_once)
+    monkeypatch.setattr(sampled_losses, "_SHARING", 4)
+    monkeypatch.setitem(sampled_losses._SCORES_AT_ONCE, True, at_once)
     torch.manual_seed(0)
     queries, table, answers = leaf(11, 3), leaf(20, 3), torch.randint(20, (11,))
     negatives = Negatives(torch.arange(1.0, 21), count)
@@ -120,6 +120,18 @@ def test_the_sampled_loss_is_its_definition(count, at_once, monkeypatch):
     if count >= 20:
         torch.testing.assert_close(naive, torch.nn.functional.cross_entropy(scores, answers))
     ours = negatives.cross_entropy(queries, answers, table, drawn)
+    assert_all_close(*(with_gradients(loss, [queries, table]) for loss in (ours, naive)))
+
+
+def test_the_logistic_loss_weighs_true_and_wrong_answers_alike():
+    torch.manual_seed(0)
+    queries, table, answers = leaf(11, 3), leaf(20, 3), torch.randint(20, (11,))
+    drawn, scores = torch.randint(20, (2, 5)), queries @ table.T
+    true, wrong = scores[range(11), answers], scores.gather(1, drawn[torch.arange(11) // 6])
+    logits = torch.stack([true[:, None].expand_as(wrong), wrong])
+    wanted = torch.stack([torch.ones_like(wrong), torch.zeros_like(wrong)])
+    naive = torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted)
+    ours = sampled_losses.logistic_loss(queries, answers, table, drawn)
     assert_all_close(*(with_gradients(loss, [queries, table]) for loss in (ours, naive)))
 
 

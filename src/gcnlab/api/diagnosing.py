@@ -110,7 +110,7 @@ def diagnose_study(
     names = [row.name for row in rows if row.role != "control"]
     if not names:
         raise InputError(f"{variant!r} is a control; only the baseline and variants are examined")
-    found = study._folder.read_diagnoses()
+    found = study.folder.read_diagnoses()
     if all(name in found and found[name].profile.peak_memory is not None for name in names):
         return {name: found[name] for name in names}
     try:
@@ -126,7 +126,7 @@ def diagnose_study(
 
 
 def _plan_and_data(study: Study, data: Dataset | None) -> tuple[Plan, Dataset]:
-    path = study._folder.plan_path
+    path = study.folder.plan_path
     if data is None:
         plan = read_plan(path)
     else:  # which `read_plan` would refuse, if the plan names no data
@@ -147,7 +147,7 @@ def _examine(study: Study, plan: Plan, data: Dataset, names: list[str]) -> dict[
     from gcnlab.study.examination import examine_study
     from gcnlab.study.trainer import Trainer
 
-    folder = study._folder
+    folder = study.folder
     trainer = Trainer(data, study.results.metric, plan.seed, study._factories, None)
     with folder.locked(on_wait=lambda: None):
         if folder.read_results()[0] != study.results:

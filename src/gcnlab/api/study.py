@@ -20,12 +20,12 @@ class Study:
     """A finished comparison. It prints as its table, in a terminal or a notebook."""
 
     def __init__(self, folder: StudyFolder, factories: Mapping[str, Factory] | None = None) -> None:
-        self._folder, self._factories = folder, factories or {}
+        self.folder, self._factories = folder, factories or {}
         self.results, self._recipe = folder.read_results()
 
     @property
     def path(self) -> Path:
-        return self._folder.path
+        return self.folder.path
 
     def __repr__(self) -> str:
         return as_text(self.results)
@@ -56,7 +56,7 @@ class Study:
         """
         from gcnlab.api.reporting import export
 
-        return export(self._folder, out)
+        return export(self.folder, out)
 
     def curves(self, variant: str = "baseline") -> pd.DataFrame:
         """Training loss, validation loss and validation score, by run and epoch."""
@@ -111,9 +111,9 @@ class Study:
         return max(trained, key=lambda row: row.valid_mean or 0.0)
 
     def _run(self, key: str, weights: bool = False) -> Run:
-        run = self._folder.read_run(key, weights=weights)
+        run = self.folder.read_run(key, weights=weights)
         if run is None:
-            plan = self._folder.plan_path
+            plan = self.folder.plan_path
             raise InputError(f"run {key} is missing or damaged; redo it: gcnlab compare {plan}")
         return run
 

@@ -2,7 +2,7 @@ import sys
 
 import typer
 
-from gcnlab.cli import diagnosis, inspection, models, reporting, studies
+from gcnlab.cli import diagnosis, inspection, models, reporting, reproduction, studies
 from gcnlab.errors import InputError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for _command in (
     reporting.report,
     models.export,
     models.predict,
+    reproduction.reproduce,
     inspection.keys,
 ):
     app.command()(_command)

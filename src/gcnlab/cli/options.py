@@ -67,6 +67,9 @@ Plugins = Annotated[
 Out = Annotated[
     Path | None, Option(metavar="FOLDER", help="Where to store the study; by default, the cache.")
 ]
+Device = Annotated[
+    str, Option(metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU if there is one.")
+]
 Jobs = Annotated[int | None, Option(metavar="N", help="Runs at once; it changes no score.")]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster, or 'local'.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

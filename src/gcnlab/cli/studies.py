@@ -15,10 +15,6 @@ from gcnlab.errors import InputError
 if TYPE_CHECKING:
     from gcnlab.api.study import Study
 
-Device = Annotated[
-    str, Option(metavar="NAME", help="cpu, cuda or cuda:N; auto takes a GPU if there is one.")
-]
-
 
 @with_data_options(learning=True)
 def compare(
@@ -56,7 +52,7 @@ def compare(
     only_split: options.OnlySplit = None,
     plugin: options.Plugins = None,
     out: options.Out = None,
-    device: Device = "auto",
+    device: options.Device = "auto",
     jobs: options.Jobs = None,
     ray: options.Ray = None,
     as_json: options.Json = False,
@@ -111,7 +107,7 @@ def tune(
     only_split: options.OnlySplit = None,
     plugin: options.Plugins = None,
     out: options.Out = None,
-    device: Device = "auto",
+    device: options.Device = "auto",
     jobs: options.Jobs = None,
     ray: options.Ray = None,
     as_json: options.Json = False,

@@ -96,20 +96,32 @@ def known_name(text: str) -> str | None:
 
 def locate(name: str) -> Path:
     """The file or folder that holds a named data set, downloading it if need be."""
-    source = SOURCES[name]
-    own = os.environ.get("GCNLAB_DATA")
-    roots = ([Path(own).expanduser()] if own else []) + [cache_folder() / "data"]
-    for root in roots:
-        folder = root / source.folder
+    if (found := find(name)) is None:
+        folders = _folders(name)
+        _download(name, folders[-1], folders[0])
+        found = find(name)
+    assert found is not None
+    return found
+
+
+def find(name: str) -> Path | None:
+    """As `locate`, if the data set is already on this machine."""
+    files = SOURCES[name].files
+    for folder in _folders(name):
         if (folder / "raw" / "edge.csv.gz").exists():  # as OGB's own loader leaves it
             return folder
         if name in TRIPLES and (folder / "train.txt").exists():
             return folder
-        if all((folder / file).exists() for file in source.files):
-            break
-    else:
-        _download(name, folder, roots[0] / source.folder)
-    return folder / next(iter(source.files)) if len(source.files) == 1 else folder
+        if all((folder / file).exists() for file in files):
+            return folder / next(iter(files)) if len(files) == 1 else folder
+    return None
+
+
+def _folders(name: str) -> list[Path]:
+    """The user's own place first, and the cache last."""
+    own = os.environ.get("GCNLAB_DATA")
+    roots = ([Path(own).expanduser()] if own else []) + [cache_folder() / "data"]
+    return [root / SOURCES[name].folder for root in roots]
 
 
 def _download(name: str, folder: Path, by_hand: Path) -> None:

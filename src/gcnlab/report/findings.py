@@ -3,10 +3,8 @@
 from collections.abc import Mapping, Sequence
 from textwrap import fill
 
-from rich.cells import cell_len
-
 from gcnlab.report.axes import number
-from gcnlab.report.table import counted
+from gcnlab.report.table import aligned, counted
 from gcnlab.store.diagnosis import Checked, Diagnosis, Profile
 
 _COLUMNS = {
@@ -33,22 +31,17 @@ def _figure(value: float | None) -> str:
     return f"{value:z.3f}" if value == 0 or 0.001 <= abs(value) < 1000 else f"{value:.0e}"
 
 
-def _padded(text: str, width: int) -> str:
-    return text + " " * (width - cell_len(text))
-
-
 def _layer_lines(diagnosis: Diagnosis) -> list[str]:
     """A deep model shows every so many layers, and its last two."""
     every = diagnosis.layers
     layers = every[: -2 : len(every) // _MOST_LAYERS + 1] + every[-2:]
-    names = ["layer", *(layer.name for layer in layers)]
-    columns = [[_padded(name, max(map(cell_len, names))) for name in names]]
+    columns = [["layer", *(layer.name for layer in layers)]]
     for key, title in _COLUMNS.items():
         values = [getattr(layer, key) for layer in layers]
         if any(values):
-            cells = [title, *map(_figure, values)]
-            columns.append([cell.rjust(max(map(len, cells))) for cell in cells])
-    return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)] if layers else []
+            columns.append([title, *map(_figure, values)])
+    rows = list(zip(*columns, strict=True))
+    return aligned(rows, range(1, len(columns)), gap=2) if layers else []
 
 
 def _profile_lines(profile: Profile) -> list[str]:
@@ -101,9 +94,9 @@ def diagnoses_as_text(by_variant: Mapping[str, Diagnosis]) -> str:
 
 
 def smoke_as_text(checked: Sequence[Checked]) -> str:
-    width = max(cell_len(one.name) for one in checked)
-    return "\n".join(
-        f"{_padded('' if number else one.name, width)}   {line}"
+    rows = [
+        ("" if number else one.name, line)
         for one in checked
         for number, line in enumerate([f"FAILED: {fault}" for fault in one.faults] or ["ok"])
-    )
+    ]
+    return "\n".join(aligned(rows))

@@ -1,6 +1,7 @@
 """A study's results as a table of text or HTML."""
 
 import math
+from collections.abc import Container, Sequence
 from html import escape
 
 from rich.cells import cell_len
@@ -72,16 +73,19 @@ def footnote(results: Results) -> list[str]:
     return lines + [f"These scores may rest on a leak: {leak}" for leak in data["leaks"]]
 
 
-def as_text(results: Results) -> str:
-    rows = grid(results, padded=True)
+def aligned(rows: Sequence[Sequence[str]], right: Container[int] = (), gap: int = 3) -> list[str]:
+    """Rows of cells as lines of a terminal; `right` numbers the columns that end together."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
-    def aligned(number: int, cell: str) -> str:
-        gap = " " * (widths[number] - cell_len(cell))
-        return gap + cell if number in RIGHT_ALIGNED else cell + gap
+    def padded(number: int, cell: str) -> str:
+        spaces = " " * (widths[number] - cell_len(cell))
+        return spaces + cell if number in right else cell + spaces
 
-    lines = ["   ".join(aligned(*cell) for cell in enumerate(cells)).rstrip() for cells in rows]
-    return "\n".join([*lines, "", *footnote(results)])
+    return [(" " * gap).join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
+
+
+def as_text(results: Results) -> str:
+    return "\n".join([*aligned(grid(results, padded=True), RIGHT_ALIGNED), "", *footnote(results)])
 
 
 def as_html(results: Results) -> str:

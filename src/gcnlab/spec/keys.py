@@ -143,6 +143,9 @@ class Keys(BaseModel):
     heuristics: Annotated[bool, PAIRS] = _key(
         True, "Also give the decoder a pair's common neighbours and, with times, its history."
     )
+    loss: Annotated[Literal["softmax", "logistic"], TRIPLES] = _key(
+        "softmax", "Whether a true answer competes with the wrong ones, or each is scored alone."
+    )
     negatives: Annotated[int, TRIPLES] = _key(
         512, "Entities sampled as wrong answers to each training query.", ge=1
     )

@@ -7,9 +7,14 @@ from typing import Any
 from gcnlab.errors import InputError, unknown
 from gcnlab.spec.spec import Spec
 
-PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
-    Path(__file__).with_name("presets.toml").read_text(encoding="utf-8")
-)
+
+def _read(file: Path) -> dict[str, Any]:
+    return tomllib.loads(file.read_text(encoding="utf-8"))
+
+
+_HERE = Path(__file__).parent
+PAPERS = {file.stem: _read(file) for file in sorted(_HERE.glob("papers/*.toml"))}
+PRESETS: dict[str, dict[str, Any]] = PAPERS | _read(_HERE / "presets.toml")
 
 
 def preset(name: str, data: str | None = None) -> Spec:

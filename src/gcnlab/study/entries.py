@@ -20,6 +20,7 @@ DECODER_KEYS = (
     "decoder",
     "hidden",
     "dropout",
+    "loss",
     "negatives",
     "penalty",
     "heuristics",

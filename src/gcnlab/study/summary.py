@@ -7,7 +7,7 @@ from typing import Any
 from gcnlab.spec.components import owners
 from gcnlab.store import Row, Run
 from gcnlab.study.entries import FAR_MORE_PARAMETERS, Entry
-from gcnlab.study.verdicts import Comparison, judge
+from gcnlab.study.verdicts import Comparison, Judgement, judge
 from gcnlab.tasks.metrics import Metric
 from gcnlab.tasks.problem import Columns, Problem
 
@@ -33,13 +33,9 @@ def summarize(
         row.breakdown = _averaged([problem.breakdown(*one, metric) for one in tested])
     pairs = [(whole[row.baseline], row) for row in whole.values() if row.baseline in whole]
     if pairs:
-        outputs = {name: [run.items["test_outputs"] for run in runs[name]] for name in whole}
-        items = [run.items["test_items"] for run in runs[pairs[0][0].name]]
-        comparisons = [
-            Comparison(outputs[a.name], outputs[b.name], a.runs == b.runs) for a, b in pairs
-        ]
-        labels, subjects = problem.target.values, problem.data.subjects
-        judgements = judge(metric, labels, items, comparisons, margin=margin, subjects=subjects)
+        judgements = judge_runs(
+            [(runs[a.name], runs[b.name]) for a, b in pairs], problem, metric, margin
+        )
         for (_, row), judged in zip(pairs, judgements, strict=True):
             row.difference, row.verdict, row.advice = (
                 judged.difference,
@@ -48,6 +44,28 @@ def summarize(
             )
             row.interval = None if judged.interval is None else list(judged.interval)
     return list(rows.values())
+
+
+def judge_runs(
+    pairs: Sequence[tuple[list[Run], list[Run]]], problem: Problem, metric: Metric, margin: float
+) -> list[Judgement]:
+    """The second side of each pair against its first."""
+
+    def of(runs: list[Run], name: str) -> list[Any]:
+        return [run.items[name] for run in runs]
+
+    comparisons = [
+        Comparison(
+            of(a, "test_outputs"),
+            of(b, "test_outputs"),
+            [run.info.key for run in a] == [run.info.key for run in b],
+        )
+        for a, b in pairs
+    ]
+    items, subjects = of(pairs[0][0], "test_items"), problem.data.subjects
+    return judge(
+        metric, problem.target.values, items, comparisons, margin=margin, subjects=subjects
+    )
 
 
 def _averaged(by_run: list[dict[str, Columns]]) -> dict[str, Columns]:

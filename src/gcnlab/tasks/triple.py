@@ -28,7 +28,7 @@ from gcnlab.tasks.facts import Facts, HeldOut
 from gcnlab.tasks.metrics import RANKING, Metric
 from gcnlab.tasks.problem import Columns, Problem, Task
 from gcnlab.tasks.ranking import Queries
-from gcnlab.tasks.sampled_softmax import Negatives
+from gcnlab.tasks.sampled_losses import Negatives, logistic_loss
 from gcnlab.tasks.tables import safe_texts
 
 _USUAL_STEPS, _LARGEST_USUAL_BATCH = 8, 8192
@@ -52,8 +52,10 @@ class TripleTask(Task):
         self._steps = math.ceil(count / batch)
         (heads, tails), types = facts.triples.index, facts.triples.types
         self._twins = twins(np.stack([heads, types, tails]), facts.entities)
-        # Popular entities are the likely mistakes, so they are worth drawing more often.
-        self._negatives = Negatives(torch.from_numpy(facts.degrees).sqrt(), spec.negatives)
+        # Popular entities are the likely mistakes, so the softmax's estimate draws them more often.
+        degrees, softmax = torch.from_numpy(facts.degrees), spec.loss == "softmax"
+        self._negatives = Negatives(degrees.sqrt() if softmax else degrees > 0, spec.negatives)
+        self._fit = self._negatives.cross_entropy if softmax else logistic_loss
         if any(map(torch.nn.parameter.is_lazy, model.parameters())):
             model.eval()(facts.graph)
         self._averaging = Averaging(model)
@@ -85,7 +87,7 @@ class TripleTask(Task):
         given, relations, answers = queries.tensors(z.device)
         wanted = model.queries(embedding(given, z), relations)
         drawn = self._negatives.draw(len(given), random)
-        loss = self._negatives.cross_entropy(wanted, answers, z, drawn)
+        loss = self._fit(wanted, answers, z, drawn)
         if not (model.training and self._spec.penalty):
             return loss
         cubes = 2 * _mean_cubes(z, given) + _mean_cubes(model.relation, relations)

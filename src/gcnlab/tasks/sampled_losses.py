@@ -1,4 +1,4 @@
-"""Cross entropy over many candidates, estimated from samples of them."""
+"""Losses over many candidates, estimated from samples of them."""
 
 import math
 from typing import Any
@@ -50,25 +50,34 @@ class Negatives:
             functional.embedding(drawn, table),
         )
 
-        def by_sample(rows: Tensor) -> Tensor:
-            spare = -len(rows) % samples
-            padded = torch.cat([rows, rows[:spare]]) if spare else rows
-            return padded.view(samples, -1, *rows.shape[1:])
-
         # The true answer has a column of its own, so it is left out of a sample that holds it.
         ordered, places = drawn.sort()
-        asked = by_sample(answers)
+        asked = _by_sample(answers, samples)
         nearest = torch.searchsorted(ordered, asked).clamp(max=self.count - 1)
         own = torch.where(ordered.gather(1, nearest) == asked, places.gather(1, nearest), -1)
         operands = (
-            by_sample(queries),
-            by_sample((queries * wanted).sum(1)),
+            _by_sample(queries, samples),
+            _by_sample((queries * wanted).sum(1), samples),
             candidates,
             offsets,
             own,
         )
         loss: Tensor = _MeanLoss.apply(*operands, len(queries))  # type: ignore[no-untyped-call]
         return loss
+
+
+def logistic_loss(queries: Tensor, answers: Tensor, table: Tensor, drawn: Tensor) -> Tensor:
+    """Binary cross entropy, in which a query's wrong answers together weigh as its true one."""
+    true = (queries * functional.embedding(answers, table)).sum(1)
+    candidates = functional.embedding(drawn.to(queries.device), table)
+    wrong = (_by_sample(queries, len(drawn)) @ candidates.mT).flatten(0, 1)[: len(queries)]
+    return (functional.softplus(-true).mean() + functional.softplus(wrong).mean()) / 2
+
+
+def _by_sample(rows: Tensor, samples: int) -> Tensor:
+    spare = -len(rows) % samples
+    padded = torch.cat([rows, rows[:spare]]) if spare else rows
+    return padded.view(samples, -1, *rows.shape[1:])
 
 
 class _MeanLoss(torch.autograd.Function):

@@ -52,6 +52,7 @@ ELSEWHERE = {
     "block_size",
     "pooled",
     "decoder",
+    "loss",
     "negatives",
     "penalty",
 }

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from gcnlab.errors import InputError, unknown
 from gcnlab.graph.csr import CSR, index_array
-from gcnlab.graph.pattern import MOST_ENTRIES, Derived, kept
+from gcnlab.graph.pattern import MOST_ENTRIES, Derived, Pattern, kept
 from gcnlab.graph.topology import Topology
 from gcnlab.jit.eager import eager
 
@@ -221,7 +221,9 @@ def _normalized(csr: CSR, propagation: Propagation, dtype: torch.dtype) -> CSR:
     if isinstance(propagation, str) and propagation not in _EXPONENTS:
         raise unknown("propagation", propagation, [*_EXPONENTS, "sum"])
     exponent = _EXPONENTS[propagation] if isinstance(propagation, str) else propagation
-    weight = torch.ones(csr.num_entries, dtype=dtype) if csr.values is None else csr.values
+    weight = csr.values
+    if weight is None:
+        return CSR(csr.pattern, _by_counts(csr.pattern, exponent, dtype), csr.fixed)
     rows = torch.as_tensor(csr.pattern.entry_rows(), device=weight.device)
     columns = torch.as_tensor(csr.pattern.indices.copy(), device=weight.device)
     degree = weight.new_zeros(csr.shape[0]).index_add(0, rows, weight)
@@ -233,3 +235,13 @@ def _normalized(csr: CSR, propagation: Propagation, dtype: torch.dtype) -> CSR:
     if exponent != 1:
         weight = weight * power(exponent - 1).index_select(0, columns)
     return CSR(csr.pattern, weight, csr.fixed)
+
+
+def _by_counts(pattern: Pattern, exponent: float, dtype: torch.dtype) -> Tensor:
+    """The same for edges without weights. A loader's new graph pays for this at every step."""
+    counts = pattern.row_lengths()
+    degree = np.maximum(counts, 1, dtype=np.float64 if dtype is torch.float64 else np.float32)
+    weight = (degree**-exponent).take(pattern.entry_rows())
+    if exponent != 1:
+        weight *= (degree ** (exponent - 1) * (counts > 0)).take(pattern.indices)
+    return torch.from_numpy(weight)

@@ -49,6 +49,13 @@ def _counting_sort(rows: Any, columns: Any, indptr: Any, indices: Any, rank: Any
         rank[entry] = position
 
 
+@Kernel
+def _fill_rows(indptr: Any, rows: Any) -> None:
+    for row in range(len(indptr) - 1):
+        for entry in range(indptr[row], indptr[row + 1]):
+            rows[np.uint32(entry)] = row
+
+
 class Pattern:
     """Row starts and column indices. Its makers vouch that every index is in range."""
 
@@ -85,10 +92,12 @@ class Pattern:
         return int(self.row_lengths().max(initial=0))
 
     def row_lengths(self) -> Array:
-        return np.diff(self.indptr)
+        return self.indptr[1:] - self.indptr[:-1]
 
     def entry_rows(self) -> Array:
-        return np.repeat(np.arange(self.shape[0], dtype=np.int32), self.row_lengths())
+        rows = np.empty(len(self.indices), np.int32)
+        _fill_rows.compiled()(self.indptr, rows)
+        return rows
 
     def cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         """Keeps what is made of the pattern, such as its copy on a device."""
@@ -107,8 +116,10 @@ class Pattern:
         """Row bounds of parts with equal work, which on a skewed graph is not equal rows."""
         if width not in self._bounds:
             rows = self.shape[0]
+            parts = count_parts((len(self.indices) + 2 * rows) * max(width, 16))
+            if parts == 1:
+                return [0, rows]
             cost = self.indptr + 2 * np.arange(rows + 1)
-            parts = count_parts(int(cost[-1]) * max(width, 16))
             inner = np.searchsorted(cost, cost[-1] * np.arange(1, parts) // parts)
             self._bounds[width] = [0, *inner.tolist(), rows]
         return self._bounds[width]

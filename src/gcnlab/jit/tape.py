@@ -64,7 +64,7 @@ class _Recorder(TorchDispatchMode):
         result = func(*args, **kwargs)
         outputs = tuple(result) if isinstance(result, tuple | list) else (result,)
         tensors = [output for output in outputs if isinstance(output, torch.Tensor)]
-        step = partial(func, *args, **kwargs)
+        step = partial(func._op, *args, **kwargs)
         if func._schema.is_mutable:
             self._steps.append(step)
         elif tensors and not (func.is_view or "empty" in func.__name__ or "view" in func.__name__):
@@ -72,7 +72,7 @@ class _Recorder(TorchDispatchMode):
             plain = len(tensors) == len(outputs) and all(tensor.dim() for tensor in tensors)
             if plain and not isinstance(result, list) and (writing := _writing_overload(func)):
                 named = dict(zip(writing[1], outputs, strict=True))
-                self._steps.append(partial(writing[0], *args, **kwargs, **named))
+                self._steps.append(partial(writing[0]._op, *args, **kwargs, **named))
             else:
                 self._steps.append(partial(_copy_results, step, outputs))
         return result
@@ -100,7 +100,7 @@ class Replayed(Generic[Result]):
             finally:
                 _recording.reset(token)
             return self._result
-        with torch.no_grad():
+        with torch._C._AutoDispatchBelowADInplaceOrView():  # as no_grad, and cheaper
             for step in self._steps:
                 step()
         return self._result

@@ -58,21 +58,26 @@ class DenseSkip(Layer):
 class InitialSkip(Layer):
     """(1 - alpha) h + alpha h0, then optionally GCNII's map (1 - beta) I + beta W."""
 
+    identity: Tensor  # with its factor
+
     def __init__(self, widths: tuple[int, int], bias: bool, alpha: float, beta: float) -> None:
         super().__init__()
         self.alpha, self.beta = alpha, beta
         self.lin = Linear(*widths, bias) if widths[0] != widths[1] else None
         self.mapping = Linear(*widths, bias=False) if beta else None
+        self.register_buffer(
+            "identity", (1 - beta) * torch.eye(widths[1]) if beta else None, persistent=False
+        )
 
     def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
         assert trail.initial is not None
-        initial = trail.initial[: len(h)] if len(h) < len(trail.initial) else trail.initial
-        h = torch.lerp(h, initial if self.lin is None else self.lin(initial), self.alpha)
+        if self.lin is None:
+            h = torch.add(trail.share_of_initial(self.alpha, len(h)), h, alpha=1 - self.alpha)
+        else:
+            h = torch.lerp(h, self.lin(trail.initial[: len(h)]), self.alpha)
         if self.mapping is None:
             return h
-        weight = self.mapping.weight
-        identity = torch.eye(len(weight), dtype=weight.dtype, device=weight.device)
-        return ops.linear(h, torch.lerp(identity, weight, self.beta))
+        return ops.linear(h, torch.add(self.identity, self.mapping.weight, alpha=self.beta))
 
 
 def build_skip(spec: Spec, earlier: list[int], width: int, mapped: bool) -> nn.Module | None:

@@ -7,12 +7,20 @@ from gcnlab.nn.messages import Features
 
 
 class Trail:
-    __slots__ = ("_graph", "_reach", "dropped", "initial")
+    __slots__ = ("_graph", "_reach", "_shares", "dropped", "initial")
 
     def __init__(self, graph: Graph | ReceptiveField, reach: int) -> None:
         self._graph, self._reach = graph, reach
         self.dropped: list[Features] = []  # each block's input so far, after its dropout
         self.initial: Tensor | None = None  # the first hidden representation
+        self._shares: dict[int, Tensor] = {}
+
+    def share_of_initial(self, alpha: float, rows: int) -> Tensor:
+        """Made once for all the layers with this many rows, so their gradients join early."""
+        if rows not in self._shares:
+            assert self.initial is not None
+            self._shares[rows] = alpha * self.initial[:rows]
+        return self._shares[rows]
 
     def step(self, hops: int) -> Structure:
         """The graph for the next layer that looks `hops` away."""

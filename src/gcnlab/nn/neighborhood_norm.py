@@ -9,7 +9,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Structure, as_graph
 from gcnlab.graph.devices import resident
 from gcnlab.jit.eager import eager
-from gcnlab.nn.pooling import mean_by_graph
+from gcnlab.nn.pooling import Pooling
 from gcnlab.ops.dispatch import require_shape
 
 
@@ -119,7 +119,8 @@ class NeighborhoodNorm(nn.Module):
         elif batch is None:
             mean = graph.mean_degree
         else:
-            mean = mean_by_graph(degree, batch)
+            graphs = Pooling(batch, len(degree))
+            mean = graphs.spread(graphs.mean(degree))
         if not beta.is_cpu:  # reading the buffer would wait for the device
             mean = _unless_nan(self.pinned_degree.to(wide), mean)
         return torch.sigmoid(beta * (degree - mean))

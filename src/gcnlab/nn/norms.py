@@ -9,7 +9,7 @@ from torch.nn import functional
 from gcnlab import ops
 from gcnlab.errors import unknown
 from gcnlab.jit.eager import eager
-from gcnlab.nn.pooling import mean_by_graph
+from gcnlab.nn.pooling import Pooling
 from gcnlab.ops.dispatch import require_shape, widened
 
 
@@ -35,7 +35,7 @@ class BatchNorm(nn.Module):
     def forward(self, x: Tensor, *, relu: bool = False, dropout: float = 0.0) -> Tensor:
         """`relu` and `dropout` follow the norm, in the same pass."""
         norm = self.module
-        if not norm.training:
+        if not norm.training or (not (relu or dropout) and _suits_torch(x, norm)):
             out: Tensor = norm(x)
             return out.relu_() if relu else out
         tail: dict[str, Any] = {"relu": relu, "dropout": dropout}
@@ -50,6 +50,13 @@ class BatchNorm(nn.Module):
             unbiased = variance * (len(x) / (len(x) - 1))
             norm.running_var.lerp_(unbiased.to(norm.running_var), momentum)
         return out
+
+
+def _suits_torch(x: Tensor, norm: nn.BatchNorm1d) -> bool:
+    """With nothing to fuse, torch's own norm is faster until fresh memory becomes the cost."""
+    plain = x.is_cpu and x.dim() == 2 and x.shape[1] == norm.num_features and len(x) > 1
+    alike = norm.weight is not None and x.dtype is norm.weight.dtype
+    return plain and alike and x.numel() < 1 << 23
 
 
 class LayerNorm(nn.Module):
@@ -78,14 +85,20 @@ class LayerNorm(nn.Module):
     ) -> Tensor:
         if self.mode == "node":
             return functional.layer_norm(x, [self.in_channels], self.weight, self.bias, self.eps)
+        wide = widened(x)
         if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
-            out = (x - x.mean()) / (x.std(correction=0) + self.eps)
+            centred = wide + -wide.mean()
+            scale = 1 / (torch.linalg.vector_norm(centred) / x.numel() ** 0.5 + self.eps)
         else:
             require_shape("x", x, None, self.in_channels)
-            centred = widened(x) - mean_by_graph(x.mean(1, keepdim=True), batch)
-            variance = mean_by_graph(centred.square().mean(1, keepdim=True), batch)
-            out = (centred * (variance + self.eps).rsqrt()).to(x.dtype)
-        return out if self.weight is None or self.bias is None else out * self.weight + self.bias
+            graphs = Pooling(batch, len(x))
+            centred = wide + graphs.spread(-graphs.mean(wide.mean(1, keepdim=True)))
+            variance = graphs.mean(centred.square().mean(1, keepdim=True))
+            scale = graphs.spread((variance + self.eps).rsqrt())
+        if self.weight is None or self.bias is None:
+            return (centred * scale).to(x.dtype)
+        out = centred * (scale * self.weight) if batch is None else centred * scale * self.weight
+        return out.add_(self.bias).to(torch.promote_types(x.dtype, self.weight.dtype))
 
 
 class NodeNorm(nn.Module):

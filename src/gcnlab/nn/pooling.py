@@ -6,20 +6,33 @@ from gcnlab.graph.devices import capturing
 from gcnlab.ops.dispatch import require_shape, widened
 
 
-def mean_by_graph(x: Tensor, batch: Tensor | None) -> Tensor:
-    """For each row, the mean of its graph's rows. Without `batch`, one row that broadcasts."""
-    if batch is None:
-        return x.mean(0, keepdim=True)
-    require_shape("batch", batch, len(x))
-    if len(x) == 0:
-        return x
-    recording = capturing(batch)  # and so the numbers cannot be read
-    if batch.is_floating_point() or (not recording and batch.min() < 0):
-        raise InputError("batch must hold each node's graph number, from 0")
-    wide, graphs = widened(x), len(x) if recording else int(batch.max()) + 1
-    counts = torch.zeros(graphs, dtype=batch.dtype, device=batch.device)
-    counts = counts.index_add(0, batch, torch.ones_like(batch)).clamp(min=1)
-    counts, sums = counts.view(-1, *[1] * (x.dim() - 1)), wide.new_zeros(graphs, *x.shape[1:])
-    if x.is_cuda:  # these forms sort; the others add in an order that varies from call to call
-        return (sums.index_put((batch,), wide, accumulate=True) / counts)[batch].to(x.dtype)
-    return (sums.index_add(0, batch, wide) / counts).to(x.dtype).index_select(0, batch)
+class Pooling:
+    """Between a row for each node and a row for each graph. Without `batch` there is one graph."""
+
+    def __init__(self, batch: Tensor | None, nodes: int) -> None:
+        require_shape("batch", batch, nodes)
+        self._batch = batch = batch if nodes else None
+        if batch is None:
+            return
+        recording = capturing(batch)  # and so the numbers cannot be read
+        if batch.is_floating_point() or (not recording and batch.min() < 0):
+            raise InputError("batch must hold each node's graph number, from 0")
+        counts = batch.new_zeros(nodes if recording else int(batch.max()) + 1)
+        self._counts = counts.index_add_(0, batch, torch.ones_like(batch)).clamp_(min=1)
+
+    def mean(self, x: Tensor) -> Tensor:
+        batch, wide = self._batch, widened(x)
+        if batch is None:
+            return wide.mean(0, keepdim=True)
+        sums = wide.new_zeros(len(self._counts), *x.shape[1:])
+        if x.is_cuda:  # indexing sorts; the other forms add in an order that varies between calls
+            sums = sums.index_put((batch,), wide, accumulate=True)
+        else:
+            sums = sums.index_add_(0, batch, wide)
+        return sums / self._counts.view(-1, *[1] * (x.dim() - 1))
+
+    def spread(self, by_graph: Tensor) -> Tensor:
+        """Each node's graph's row. A single row is left to broadcast."""
+        if self._batch is None or len(by_graph) == 1:
+            return by_graph
+        return by_graph[self._batch] if by_graph.is_cuda else by_graph.index_select(0, self._batch)

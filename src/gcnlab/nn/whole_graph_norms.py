@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gcnlab.nn.pooling import mean_by_graph
+from gcnlab.nn.pooling import Pooling
 from gcnlab.ops.dispatch import widened
 
 _STATISTICS = ("frozen_mean", "frozen_square")
@@ -37,13 +37,13 @@ class WholeGraphNorm(nn.Module):
         for name in _STATISTICS:
             setattr(self, name, None)
 
-    def _mean(self, name: str, x: Tensor, batch: Tensor | None) -> Tensor:
+    def _mean(self, name: str, x: Tensor, graphs: Pooling) -> Tensor:
         frozen: Tensor | None = getattr(self, name)
         if self._recording:
-            setattr(self, name, mean_by_graph(x.detach(), None))
+            setattr(self, name, x.detach().mean(0, keepdim=True))
         elif frozen is not None and not self.training:
             return frozen
-        return mean_by_graph(x, batch)
+        return graphs.mean(x)
 
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
         for name in _STATISTICS:
@@ -74,10 +74,14 @@ class GraphNorm(WholeGraphNorm):
     def forward(
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
-        centred = widened(x) - self.mean_scale * self._mean("frozen_mean", x, batch)
-        variance = self._mean("frozen_square", centred.square(), batch)
-        scale = self.weight * (variance + self.eps).rsqrt()
-        return torch.addcmul(self.bias, centred, scale).to(x.dtype)
+        graphs = Pooling(batch, len(x))
+        # Adding the negative spares the backward pass a negation at full size.
+        centred = widened(x) + graphs.spread(
+            -self.mean_scale * self._mean("frozen_mean", x, graphs)
+        )
+        variance = self._mean("frozen_square", centred.square(), graphs)
+        scale = graphs.spread(self.weight * (variance + self.eps).rsqrt())
+        return (centred * scale).add_(self.bias).to(x.dtype)
 
 
 class PairNorm(WholeGraphNorm):
@@ -95,11 +99,13 @@ class PairNorm(WholeGraphNorm):
     def forward(
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
-        centred = widened(x) - self._mean("frozen_mean", x, batch)
+        graphs = Pooling(batch, len(x))
+        centred = widened(x) + graphs.spread(-self._mean("frozen_mean", x, graphs))
         if self.scale_individually:
-            length = torch.linalg.vector_norm(centred, dim=-1, keepdim=True) + self.eps
+            inverse = (torch.linalg.vector_norm(centred, dim=-1, keepdim=True) + self.eps).pow(-1)
         else:
             squares = centred.square().sum(-1, keepdim=True)
-            length = (self._mean("frozen_square", squares, batch) + self.eps).sqrt()
-        out: Tensor = centred * (self.scale / length)
-        return out.to(x.dtype)
+            inverse = graphs.spread(
+                (self._mean("frozen_square", squares, graphs) + self.eps).rsqrt()
+            )
+        return (centred * (inverse if self.scale == 1 else inverse * self.scale)).to(x.dtype)

@@ -1,5 +1,6 @@
 """The steps of a training epoch that need no graph."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import torch
@@ -14,7 +15,8 @@ from gcnlab.ops.cpu import batch_norm as cpu_batch_norm
 from gcnlab.ops.cpu import cross_entropy as cpu_cross_entropy
 from gcnlab.ops.cpu import dropout as cpu_dropout
 from gcnlab.ops.cpu import linear as cpu_linear
-from gcnlab.ops.dispatch import matched, on_kernels, on_triton, require_shape, widened
+from gcnlab.ops.cpu import sums as cpu_sums
+from gcnlab.ops.dispatch import matched, on_gpu, on_kernels, on_triton, require_shape, widened
 from gcnlab.ops.noise import NO_NOISE, draw_noise
 from gcnlab.ops.products import propagate
 
@@ -33,7 +35,9 @@ def dropout(x: Features, probability: float, training: bool = True) -> Features:
 
 def relu_dropout(x: Tensor, probability: float, training: bool = True) -> Tensor:
     """`dropout(relu(x))` in one pass."""
-    return _dropout(x, probability, relu=True) if training and probability else torch.relu(x)
+    if training and probability:
+        return _dropout(x, probability, relu=True)
+    return _dropout(x, 0.0, relu=True) if x.is_cpu and not x.requires_grad else torch.relu(x)
 
 
 @eager
@@ -92,6 +96,16 @@ def batch_norm(
     compute = cpu_batch_norm.batch_norm if on_kernels(x) else reference.batch_norm
     out, mean, variance = compute(wide, weight, bias, eps, relu, draw_noise(dropout, x))
     return matched(out, x), mean, variance
+
+
+def joint_norm(tensors: Sequence[Tensor]) -> Tensor:
+    """The Euclidean length of them all as one vector. It carries no gradient."""
+    if all(
+        tensor.dtype is torch.float32 and not on_gpu(tensor) and tensor.is_cpu for tensor in tensors
+    ):
+        return cpu_sums.joint_norm(tensors)
+    length: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(list(tensors))))
+    return length
 
 
 @eager

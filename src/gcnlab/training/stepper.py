@@ -11,6 +11,7 @@ from torch import Tensor
 from gcnlab.jit.tape import Replayed
 from gcnlab.models import Network
 from gcnlab.ops.adam import Adam
+from gcnlab.ops.dense import joint_norm
 from gcnlab.spec import Spec
 from gcnlab.tasks.problem import Task
 from gcnlab.training.decay import weight_decays
@@ -33,6 +34,7 @@ class Stepper:
         self._decays = weight_decays(model, spec)
         self._parameters = list(self._decays)
         self.optimizer = Adam(self._parameters, list(self._decays.values()), spec.lr)
+        self._one = self._parameters[0].new_ones(())  # or each replay would make it anew
         self._train = Replayed(self._step) if replay else self._step
         self._evaluate = Replayed(self._validation) if replay else self._validation
 
@@ -81,14 +83,14 @@ class Stepper:
         return loss.item(), self._task.score(outputs)
 
     def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
-        return torch.autograd.grad(loss, self._parameters, allow_unused=True)
+        return torch.autograd.grad(loss, self._parameters, self._one, allow_unused=True)
 
     def _step(self) -> Tensor:
         figures, clip = [], self._spec.clip
         with torch.enable_grad():
             for loss in self._task.losses(self._trained.train()):
                 gradients = self._gradients(loss)
-                norm = _norm(gradients)
+                norm = joint_norm([given.to_dense() for given in gradients if given is not None])
                 self.optimizer.step(_scaled(gradients, clip / norm) if clip else gradients)
                 figures.append(torch.stack([loss.detach(), norm]))
         return figures[0] if len(figures) == 1 else torch.stack(figures).mean(0)
@@ -102,12 +104,6 @@ class Stepper:
                     length = torch.linalg.vector_norm(weight)
                     loss = torch.addcmul(loss, length, length, value=decay / 2)
         return loss, outputs
-
-
-def _norm(gradients: Sequence[Tensor | None]) -> Tensor:
-    given = [gradient.to_dense() for gradient in gradients if gradient is not None]
-    length: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(given)))
-    return length
 
 
 def _scaled(gradients: Sequence[Tensor | None], most: Tensor) -> Sequence[Tensor | None]:

@@ -1,8 +1,8 @@
 """Batch norm in training, with the ReLU and dropout after it: two passes each way."""
 
+import math
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -101,22 +101,30 @@ def _compiled(kernel: Kernel, x: Array) -> Any:
     return kernel.compiled(x.dtype, LANES=lanes_for(x.shape[1], most=32))
 
 
-@np.errstate(all="ignore")  # a diverging run must fail by its NaN, not by a warning
+@Kernel
 def _merge_blocks(
-    counts: Array, means: Array, squares: Array, affine: Any, eps: float, terms: Array
+    rows: int, means: Any, squares: Any, weight: Any, bias: Any, eps: float, terms: Any
 ) -> None:
-    mean = np.einsum("b,bc->c", counts, means) / counts.sum()
-    between = np.einsum("b,bc->c", counts, np.square(means - mean))
-    variance = (squares.sum(0, np.float64) + between) / counts.sum()
-    terms[_MEAN], terms[_VARIANCE], terms[_INVERSE] = mean, variance, 1 / np.sqrt(variance + eps)
-    terms[_SLOPE], terms[_OFFSET] = terms[_INVERSE] * affine[0], affine[1]
+    for column in range(len(weight)):
+        mean = variance = 0.0
+        for block in range(len(means)):
+            mean += min(_BLOCK, rows - block * _BLOCK) / rows * means[block, column]
+        for block in range(len(means)):
+            between = min(_BLOCK, rows - block * _BLOCK) * (means[block, column] - mean) ** 2
+            variance += (squares[block, column] + between) / rows
+        inverse = 1 / math.sqrt(variance + eps)
+        terms[_MEAN, column], terms[_VARIANCE, column] = mean, variance
+        terms[_INVERSE, column], terms[_SLOPE, column] = inverse, inverse * weight[column]
+        terms[_OFFSET, column] = bias[column]
 
 
-@np.errstate(all="ignore")
-def _merge_gradients(sums: Array, rows: int, terms: Array) -> None:
+@Kernel
+def _merge_gradients(sums: Any, rows: int, terms: Any) -> None:
     """Leaves the bias's and the weight's gradients in `sums`."""
-    sums[1] *= terms[_INVERSE]
-    terms[_BY_MEAN], terms[_BY_VARIANCE] = sums[0] / rows, sums[1] * terms[_INVERSE] / rows
+    for column in range(sums.shape[1]):
+        sums[1, column] *= terms[_INVERSE, column]
+        terms[_BY_MEAN, column] = sums[0, column] / rows
+        terms[_BY_VARIANCE, column] = sums[1, column] * terms[_INVERSE, column] / rows
 
 
 class _BatchNorm(torch.autograd.Function):
@@ -125,12 +133,13 @@ class _BatchNorm(torch.autograd.Function):
         ctx: Any, given: Tensor, weight: Tensor, bias: Tensor, eps: float, relu: bool, noise: Noise
     ) -> tuple[Tensor, Tensor, Tensor]:
         x, width = array(given), given.shape[1]
-        counts = np.diff(np.arange(0, len(x), _BLOCK), append=len(x)).astype(np.float64)
-        means, squares = empty(x, len(counts), width), empty(x, len(counts), width)
-        bounds = even_bounds(len(counts), 4 * _BLOCK * width)
+        blocks = math.ceil(len(x) / _BLOCK)
+        means, squares = empty(x, blocks, width), empty(x, blocks, width)
+        bounds = even_bounds(blocks, 4 * _BLOCK * width)
         run_parts(_compiled(_block_moments, x), bounds, x, means, squares)
         terms, out = empty(x, 7, width), empty(x, *x.shape)
-        do(_merge_blocks, counts, means, squares, (array(weight), array(bias)), eps, terms)
+        affine = array(weight), array(bias)
+        do(_merge_blocks.compiled(x.dtype), len(x), means, squares, *affine, float(eps), terms)
         run_parts(
             _compiled(_forward, x), even_bounds(len(x), 4 * width), x, terms, relu, noise, out
         )
@@ -146,7 +155,7 @@ class _BatchNorm(torch.autograd.Function):
         d_x, bounds = empty(x, *x.shape), even_bounds(len(x), 4 * x.shape[1])
         arguments = x, terms, *ctx.tail, gradient, d_x
         sums = sum_parts(_compiled(_through_tail, x), bounds, terms[:2], *arguments)
-        do(_merge_gradients, sums, len(x), terms)
+        do(_merge_gradients.compiled(x.dtype), sums, len(x), terms)
         run_parts(_compiled(_through_norm, x), bounds, x, terms, d_x)
         return *map(torch.from_numpy, (d_x, sums[1], sums[0])), None, None, None
 

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gcnlab.graph.pattern import Array
 from gcnlab.jit.kernel import Kernel
+from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, sum_parts
 from gcnlab.jit.tiles import at, load, store, tile
 from gcnlab.jit.vector import exp
@@ -49,13 +51,13 @@ def _loss(
     mean[0] += (loss + math.log(product)) * share
 
 
-def _loss_and_gradient(given: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+def _loss_and_gradient(given: Tensor, labels: Tensor) -> tuple[Tensor, Array]:
     scores = array(given)
     gradient, (rows, classes) = empty(scores, *scores.shape), scores.shape
     operands = scores.ravel(), array(labels), classes, gradient.ravel()
     loop, bounds = _loss.compiled(scores.dtype), even_bounds(rows, 16 * classes)
     loss = sum_parts(loop, bounds, operands[0][:1], *operands)
-    return torch.from_numpy(loss.reshape(())), torch.from_numpy(gradient)
+    return torch.from_numpy(loss.reshape(())), gradient
 
 
 class _CrossEntropy(torch.autograd.Function):
@@ -66,7 +68,9 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
-        return ctx.gradient * torch.from_numpy(incoming(gradients[0])), None
+        scaled = empty(ctx.gradient, *ctx.gradient.shape)
+        do(np.multiply, ctx.gradient, incoming(gradients[0]), scaled)
+        return torch.from_numpy(scaled), None
 
 
 def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:

@@ -18,6 +18,7 @@ from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.ops.cpu.buffers import array, empty, empty_tensor, optional
 from gcnlab.ops.cpu.pool import SMALLEST_BYTES
 from gcnlab.ops.cpu.rows import add_to
+from gcnlab.ops.cpu.sums import column_sums
 
 _NARROW = 64
 _BLOCK = 48  # rows of both operands that stay in the first cache together
@@ -147,7 +148,7 @@ class _Linear(torch.autograd.Function):
         return (
             linear(gradient, weight.t(), None, None) if for_x else None,
             _gradient_of(weight, x, gradient) if for_weight else None,
-            gradient.sum(0) if for_bias else None,
+            column_sums(gradient) if for_bias else None,
             gradient if for_onto else None,
         )
 

@@ -7,12 +7,36 @@ from torch import Tensor
 
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Array, Pattern
-from gcnlab.jit.kernel import LANES, Kernel, lanes_for
+from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
 from gcnlab.jit.threads import run_parts
-from gcnlab.jit.tiles import at, load, store, tile
+from gcnlab.jit.tiles import at, load, store, tile, zeros
 from gcnlab.ops.cpu.buffers import array, empty, incoming, optional
 from gcnlab.ops.cpu.rows import dot, gather, upcoming, weighted_gather
+from gcnlab.ops.cpu.sums import column_sums
 from gcnlab.ops.dispatch import needs_gradient
+
+_CACHED = 1 << 19  # numbers of x up to which fetching ahead costs more than it saves
+
+
+@Helper
+def _sum_cached_rows(
+    start: int,
+    stop: int,
+    indptr: Any,
+    indices: Any,
+    weights: Any,
+    x: Any,
+    bias: Any,
+    out: Any,
+    width: int,
+) -> None:
+    for row in range(start, stop):
+        for column in range(0, width, LANES):
+            span = tile(column, width, LANES)
+            result = zeros(x, span)
+            for entry in range(at(indptr, row), at(indptr, row + 1)):
+                result += at(weights, entry) * load(x, at(indices, entry), span)
+            store(out, row, span, result + load(bias, 0, span) if len(bias) else result)
 
 
 @Kernel
@@ -20,6 +44,12 @@ def _sum_rows(
     start: int, stop: int, indptr: Any, indices: Any, weights: Any, x: Any, bias: Any, out: Any
 ) -> None:
     width = x.shape[1]
+    if len(weights) and x.size <= _CACHED:
+        if width == LANES:  # as a constant, it removes the masks and the loop over tiles
+            _sum_cached_rows(start, stop, indptr, indices, weights, x, bias, out, LANES)
+        else:
+            _sum_cached_rows(start, stop, indptr, indices, weights, x, bias, out, width)
+        return
     for row in range(start, stop):
         low, high = at(indptr, row), at(indptr, row + 1)
         for column in range(0, width, LANES):
@@ -84,7 +114,7 @@ class _Propagate(torch.autograd.Function):
             None,
             _multiply_transposed(ctx.csr, weight, gradient) if for_x else None,
             _dots(ctx.csr.pattern, gradient, array(x)) if for_weight else None,
-            gradients[0].sum(0) if for_bias else None,
+            column_sums(gradients[0]) if for_bias else None,
         )
 
 

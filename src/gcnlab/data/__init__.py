@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gcnlab.data.checking import DataCheck, check
+    from gcnlab.data.checking import check
+    from gcnlab.data.data_check import DataCheck
     from gcnlab.data.dataset import Dataset
     from gcnlab.data.generated import block_model_edges, generate
     from gcnlab.data.loading import load, load_with
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "NAMES": "named",
-    "DataCheck": "checking",
+    "DataCheck": "data_check",
     "Dataset": "dataset",
     "LoadOptions": "options",
     "Note": "raw",

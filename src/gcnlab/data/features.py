@@ -10,7 +10,7 @@ import numpy as np
 
 from gcnlab.data import feature_files
 from gcnlab.data.edges import induced
-from gcnlab.data.labels import column_list
+from gcnlab.data.feature_layout import apply_layout, fit_layout
 from gcnlab.data.matrices import mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
@@ -35,9 +35,9 @@ def fit_features(
     blocks, recipe = [], FeatureRecipe()
 
     if stored is not None:
-        layout = feature_files.fit_layout(reading, stored, seen)
+        layout = fit_layout(reading, stored, seen)
         layout = replace(layout, names=feature_files.column_names(reading, source))
-        blocks.append(feature_files.apply_layout(reading, stored, layout))
+        blocks.append(apply_layout(reading, stored, layout))
         recipe = replace(recipe, layout=layout)
     roles = _given_roles(reading, names)
     if names and (encoded := _fit_columns(reading, names, roles, seen)):
@@ -82,7 +82,7 @@ def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -
                 f"the model was trained on {recipe.layout.width:,} features that are not columns "
                 "of a table; give their file with --features"
             )
-        blocks.append(feature_files.apply_layout(reading, stored, recipe.layout))
+        blocks.append(apply_layout(reading, stored, recipe.layout))
     if recipe.encoders is not None:
         from gcnlab.data.columns import Encoders
 
@@ -120,7 +120,7 @@ def _parse(reading: Reading) -> tuple[Any, list[str], bool]:
         return wanted, [], False
     files: list[Path] = []
     names, structural = [], False
-    for item in column_list(reading, wanted):
+    for item in reading.column_list(wanted):
         if item in reading.column_names:
             names.append(item)
         elif item == STRUCTURAL:

@@ -10,20 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gcnlab.data import limits, targets
+from gcnlab.data import label_lists, targets
 from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.matrices import as_array
 from gcnlab.data.raw import Array
 from gcnlab.data.readers.arrays import read_npy
 from gcnlab.data.reading import Reading
 from gcnlab.data.tables.cells import MISSING_WORDS, parse_number
+from gcnlab.data.tables.ids import distinct_texts
 from gcnlab.data.targets import NO, YES, Target
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SEPARATORS = "|;,"
 
 
 def read_target(reading: Reading) -> Target | None:
@@ -53,25 +52,6 @@ def read_target(reading: Reading) -> Target | None:
                 "nodes, so it names nodes rather than classes; choose another --label"
             )
     return target
-
-
-def distinct_texts(series: pd.Series) -> tuple[Array, list[str]]:
-    """Each cell's place among the column's texts in canonical order, or -1 if it is empty."""
-    import pandas as pd
-
-    from gcnlab.data.tables import id_order, id_text
-
-    cells = id_text(series)
-    texts = pd.unique(cells[cells != ""])
-    texts = texts[id_order(texts)]
-    return pd.Index(texts, dtype=object).get_indexer(cells), list(texts)
-
-
-def column_list(reading: Reading, wanted: Any) -> list[Any]:
-    """`a,b` as two names, unless a column is called that."""
-    if isinstance(wanted, str) and wanted not in reading.column_names:
-        return [item.strip() for item in wanted.split(",")]
-    return [wanted] if isinstance(wanted, str | int) else list(wanted)
 
 
 def _is_one_of(wanted: Any, *words: str) -> bool:
@@ -127,7 +107,7 @@ def _from_array(reading: Reading, labels: Array, names: tuple[str, ...] | None) 
 
 
 def _from_columns(reading: Reading, wanted: Any) -> Target:
-    names = list(dict.fromkeys(reading.find(n, "--label") for n in column_list(reading, wanted)))
+    names = list(dict.fromkeys(reading.find(n, "--label") for n in reading.column_list(wanted)))
     if not names:
         raise InputError("--label names no column")
     for name in names:
@@ -164,10 +144,7 @@ def _flags(reading: Reading, series: pd.Series) -> Array:
 
 def _from_column(reading: Reading, series: pd.Series) -> Target:
     task, name = reading.options.task, str(series.name)
-    if series.dtype == object and any(map(_is_list, series)):
-        series = series.map(
-            lambda cell: f"[{'|'.join(map(str, cell))}]" if _is_list(cell) else cell
-        )
+    series = label_lists.spelled_out(series)
     codes, texts = distinct_texts(series)
     if not texts:
         raise InputError(f"label {name!r} is empty in every row of {reading.raw.node_origin}")
@@ -175,8 +152,8 @@ def _from_column(reading: Reading, series: pd.Series) -> Target:
     numerals = [text for text in real if any(parse_number(text, m) is not None for m in ".,")]
     if task == "numeric" or (task is None and _are_amounts(reading, series, real, numerals)):
         return targets.numeric_target(_numbers(reading, series), name)
-    if task == "multilabel" or (task is None and _are_lists(texts)):
-        return _from_lists(series, codes >= 0)
+    if task == "multilabel" or (task is None and label_lists.are_lists(texts)):
+        return label_lists.to_target(series, codes >= 0)
 
     if real and all(text in numerals or text.lower() in YES | NO for text in real):
         place = {text: code for code, text in enumerate(real)}
@@ -207,8 +184,8 @@ def _are_amounts(reading: Reading, series: pd.Series, real: list[str], numerals:
         return False
     if len(real) <= targets.FEW_CLASSES and all(re.fullmatch(r"-?\d+", t) for t in numerals):
         return False
-    if _are_lists(real):
-        example = next(text for text in real if len(_items(text, _separator(real))) > 1)
+    if label_lists.are_lists(real):
+        example = label_lists.first_with_several(real)
         raise InputError(
             f"label {series.name!r}: {example!r} could be a number or a list; "
             "say which with --task numeric or --task multilabel"
@@ -216,47 +193,3 @@ def _are_amounts(reading: Reading, series: pd.Series, real: list[str], numerals:
     numbers = _numbers(reading, series)  # raises on a stray word, which must not retype the label
     numbers = numbers[~np.isnan(numbers)]
     return targets.looks_numeric(np.unique(numbers), len(numbers))
-
-
-def _is_list(cell: object) -> bool:
-    return isinstance(cell, list | tuple | set | np.ndarray)
-
-
-def _items(text: str, separator: str) -> set[str]:
-    return {item.strip(" '\"") for item in text.strip("[]").split(separator)} - {""}
-
-
-def _separator(texts: list[str]) -> str:
-    return next((mark for mark in _SEPARATORS if any(mark in text for text in texts)), "|")
-
-
-def _are_lists(texts: list[str]) -> bool:
-    """`a|b` beside `a` or `b|a` is a list; `Paris, Texas` beside `Austin, Texas` is a name."""
-    if all(text.startswith("[") and text.endswith("]") for text in texts):
-        return True
-    separator = _separator(texts)
-    lists = [_items(text, separator) for text in texts]
-    several = [items for items in lists if len(items) > 1]
-    alone = set().union(*(items for items in lists if len(items) == 1))
-    if separator != ",":
-        return bool(several)
-    return bool(several) and 2 * sum(items <= alone for items in several) >= len(several)
-
-
-def _from_lists(series: pd.Series, labelled: Array) -> Target:
-    from gcnlab.data.tables import id_order, id_text
-
-    # The id rule would read the list `1,0` as the number 1.
-    cells = [c if isinstance(c, str) else t for c, t in zip(series, id_text(series), strict=True)]
-    distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
-    texts, column = [text.strip() for text in distinct], str(series.name)
-    separator = _separator(texts)
-    lists = [_items(text, separator) for text in texts]
-    names = np.array(sorted(set().union(*lists)), object)
-    place = {name: position for position, name in enumerate(names[id_order(names)])}
-    limits.refuse_above(len(codes) * len(place), limits.MAX_LABEL_CELLS, "label cells", column)
-    flags = np.zeros((len(texts) + 1, len(place)), np.float32)
-    flags[-1] = np.nan
-    for code, items in enumerate(lists):
-        flags[code, [place[item] for item in items]] = 1
-    return targets.multilabel_target(flags[np.where(labelled, codes, -1)], list(place), column)

@@ -46,6 +46,12 @@ class Reading:
 
         return find_column(self.column_names, wanted, origin=self.raw.node_origin)
 
+    def column_list(self, wanted: Any) -> list[Any]:
+        """`a,b` as two names, unless a column is called that."""
+        if isinstance(wanted, str) and wanted not in self.column_names:
+            return [item.strip() for item in wanted.split(",")]
+        return [wanted] if isinstance(wanted, str | int) else list(wanted)
+
     def reserve(self, name: str, role: str, why: str) -> None:
         """Gives a column its one role. A reserved column never becomes a feature."""
         if name in self.columns and self.columns[name].role != role:

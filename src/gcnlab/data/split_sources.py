@@ -13,6 +13,7 @@ from gcnlab.data.raw import Array, Split
 from gcnlab.data.readers.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources import absolute
+from gcnlab.data.tables.ids import distinct_texts
 from gcnlab.data.targets import NO, YES
 from gcnlab.errors import InputError, unknown
 
@@ -133,8 +134,6 @@ def _could_name_parts(series: pd.Series) -> bool:
 
 
 def _words(series: pd.Series) -> Array:
-    from gcnlab.data.labels import distinct_texts
-
     codes, texts = distinct_texts(series)
     return np.array([*(text.lower() for text in texts), ""], object)[codes]
 

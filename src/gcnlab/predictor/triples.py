@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from gcnlab.data import Dataset
-from gcnlab.data.queries import read_queries
 from gcnlab.data.raw import Array
+from gcnlab.data.triple_queries import read_queries
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, Network
 from gcnlab.models.triples import TripleModel

@@ -88,3 +88,13 @@ def id_order(ids: Any) -> Array:
                NULLS LAST, id, i"""
         ).fetchnumpy()["i"]
     return np.asarray(order, dtype=np.int64)
+
+
+def distinct_texts(values: Any) -> tuple[Array, list[str]]:
+    """Each cell's place among the column's texts in canonical order, or -1 if it is empty."""
+    import pandas as pd
+
+    cells = id_text(values)
+    texts = pd.unique(cells[cells != ""])
+    texts = texts[id_order(texts)]
+    return pd.Index(texts, dtype=object).get_indexer(cells), list(texts)

@@ -90,6 +90,12 @@ def pair_keys(ends: Array, directed: bool = False) -> Array:
     return keys
 
 
+def triple_keys(heads: Array, relations: Array, tails: Array, entities: int) -> Array:
+    """One number for each triple, which sorts by relation, head and tail."""
+    keys: Array = (relations.astype(np.int64) * entities + heads) * entities + tails
+    return keys
+
+
 def places_among(keys: Array, ordered: Array) -> Array:
     """Each key's place among the ascending `ordered`, or -1."""
     if not len(ordered):

@@ -25,6 +25,7 @@ class Reading:
     options: LoadOptions
     columns: dict[str, Column] = field(default_factory=dict)  # those that have a role so far
     row_order_acted: bool = False
+    weights: Array | None = None  # of the edges as stored, once `read_edges` has read them
 
     def __post_init__(self) -> None:
         if self.raw.id_column in self.column_names:

@@ -13,6 +13,7 @@ from gcnlab.data.raw import Array, Split
 from gcnlab.data.readers.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources import absolute
+from gcnlab.data.splits import from_parts
 from gcnlab.data.tables.ids import distinct_texts
 from gcnlab.data.targets import NO, YES
 from gcnlab.errors import InputError, unknown
@@ -36,7 +37,7 @@ def column_splits(reading: Reading) -> tuple[Split, ...]:
             only_slips = parts.count(None) <= max(1, len(parts) // 20)
             if name.lower() == "split" or (only_slips and {0, 2} <= set(parts)):
                 reading.reserve(name, "split", "it holds train, valid and test")
-                found.append(_split_of(row_parts(frame[name], reading.raw.node_origin)))
+                found.append(from_parts(row_parts(frame[name], reading.raw.node_origin)))
     keys = part_keys(free)
     masks = {key: _words(frame[key]) for key in keys if key}
     if keys[0] and len(masks) > 1 and all(set(m) <= YES | NO | {""} for m in masks.values()):
@@ -66,12 +67,12 @@ def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]
     if is_pandas(wanted):
         frame, rows = by_node(reading, wanted, "split")
         parts = row_parts(frame.iloc[:, 0], "split")
-        return (_split_of(np.append(parts, -1)[rows]),), "the given series"
+        return (from_parts(np.append(parts, -1)[rows]),), "the given series"
     if not isinstance(wanted, str | int):
         raise InputError("split must be a rule, a column, a file, or a dict of train, valid, test")
     name = reading.raw.decisions["split"] = reading.find(wanted, "--split")
     reading.reserve(name, "split", "given as --split")
-    return (_split_of(row_parts(reading.frame[name], reading.raw.node_origin)),), f"column {name}"
+    return (from_parts(row_parts(reading.frame[name], reading.raw.node_origin)),), f"column {name}"
 
 
 def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tuple[Split, ...]:
@@ -119,7 +120,7 @@ def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]
     key = find_column(others, reading.raw.id_column, origin=origin) if others[1:] else others[0]
     rows = reading.rows_by_id(table[key], origin)
     return tuple(
-        _split_of(np.where(rows >= 0, row_parts(table[name], origin)[rows], -1))
+        from_parts(np.where(rows >= 0, row_parts(table[name], origin)[rows], -1))
         for name in part_columns
     )
 
@@ -147,7 +148,3 @@ def row_parts(series: pd.Series, origin: str) -> Array:
             f"{origin}, row {row}, column {series.name!r}: {word!r} is not train, valid or test"
         )
     return np.array([PART_WORDS.get(word, -1) for word in words])
-
-
-def _split_of(parts: Array) -> Split:
-    return Split(*(np.flatnonzero(parts == part) for part in range(3)))

@@ -89,6 +89,11 @@ def shares_text(shares: Shares) -> str:
     return "/".join(f"{100 * share:.10g}" for share in shares)
 
 
+def from_parts(parts: Array) -> Split:
+    """From 0, 1 or 2 for each item's part, and -1 for none."""
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))
+
+
 def stratified(target: Target, shares: Shares, seed: int) -> DrawnSplits:
     """Every class keeps at least one training node."""
     sizes = np.bincount(target.strata()[target.labelled])

@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gcnlab.data.edges import Edges
+from gcnlab.data.edges import Edges, clean_edges
 from gcnlab.data.links import Clock, Timeline, pair_keys
 from gcnlab.data.raw import Array
 from gcnlab.data.readers.arrays import read_npy
 from gcnlab.data.reading import Reading
-from gcnlab.data.weights import read_weights
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -143,8 +142,7 @@ def make_timeline(reading: Reading, times: Times, edges: Edges) -> Timeline:
     else:
         kept = raw.source != raw.target
         ends, time = np.stack([raw.source[kept], raw.target[kept]]), stamps[kept]
-        weight = None if edges.weight is None else read_weights(reading)
-        weight = None if weight is None else weight[kept]
+        weight = None if reading.weights is None else reading.weights[kept]
         raw.notes = [note for note in raw.notes if note.kind != "repeated_edges"]
     if not (time[1:] > time[:-1]).all():
         keys = (pair_keys(ends, directed=True), time)
@@ -154,6 +152,13 @@ def make_timeline(reading: Reading, times: Times, edges: Edges) -> Timeline:
     for end in ends:
         np.fmin.at(arrival, end, time)
     return Timeline(np.ascontiguousarray(ends, np.int32), time, weight, arrival)
+
+
+def edges_until(timeline: Timeline, time: float, directed: bool) -> Edges:
+    count = timeline.count_until(time)
+    weight = None if timeline.weight is None else timeline.weight[:count]
+    source, target = timeline.ends[:, :count]
+    return clean_edges(source, target, weight, directed=directed)
 
 
 def _edges_by_their_nodes(

@@ -3,28 +3,26 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from gcnlab.data import limits, named, splits
+from gcnlab.data import limits, named
 from gcnlab.data.dataset import Dataset
 from gcnlab.data.edges import clean_edges
+from gcnlab.data.links import triple_keys
 from gcnlab.data.options import LoadOptions
-from gcnlab.data.raw import Array, Note, RawGraph, Split
+from gcnlab.data.raw import Array, Note, RawGraph
 from gcnlab.data.readers import triples as reader
 from gcnlab.data.readers.triples import RawTriples
 from gcnlab.data.recipe import FeatureRecipe, Recipe
 from gcnlab.data.sources import absolute, read_source
-from gcnlab.data.splits import FixedSplits, GroupedSplits, Splits
-from gcnlab.data.splitting import parse_shares, rule_text
 from gcnlab.data.targets import Target
+from gcnlab.data.triple_splits import split_triples
 from gcnlab.data.typed_edges import TypedEdges, as_trained, read_types
 from gcnlab.errors import InputError
 
-_SHARES = (0.8, 0.1, 0.1)
 _READING = {"edges", "source", "target", "relation", "encoding", "header", "split", "split_seed"}
 
 
@@ -56,12 +54,12 @@ def load_triples(options: LoadOptions) -> Dataset:
     rows, parts = _distinct(raw)
     labels = rows[1].astype(np.int64)
     target = Target("triples", labels, np.ones(len(labels), bool), tuple(raw.relations), "relation")
-    chosen = _choose_splits(raw, rows, parts, target, options)
+    chosen, held_out_notes = split_triples(raw, rows, parts, target, options)
     if named.known_name(str(raw.decisions.get("data"))):
         raw.notes = [note for note in raw.notes if note.kind != "first_triple"]
     else:
         raw.notes += _alike(raw.entities, "entities") + _alike(raw.relations, "relations")
-    raw.notes += _held_out_notes(raw, rows, chosen.draw(0, 0))
+    raw.notes += held_out_notes
     columns = raw.decisions | raw.columns
     recipe = Recipe(
         FeatureRecipe(),
@@ -156,18 +154,6 @@ def _read(options: LoadOptions) -> RawTriples:
     return raw
 
 
-def triple_keys(heads: Array, relations: Array, tails: Array, entities: int) -> Array:
-    """One number for each triple, which sorts by relation, head and tail."""
-    keys: Array = (relations.astype(np.int64) * entities + heads) * entities + tails
-    return keys
-
-
-def twins(rows: Array, entities: int) -> Array:
-    """For each triple, a number that it shares only with its reverse in the same relation."""
-    ends = np.minimum(rows[0], rows[2]), np.maximum(rows[0], rows[2])
-    return np.unique(triple_keys(ends[0], rows[1], ends[1], entities), return_inverse=True)[1]
-
-
 def _distinct(raw: RawTriples) -> tuple[Array, Array | None]:
     """In the order of their keys. A triple that is in several parts stays in the earliest."""
     keys = triple_keys(raw.rows[0], raw.rows[1], raw.rows[2], len(raw.entities))
@@ -177,69 +163,11 @@ def _distinct(raw: RawTriples) -> tuple[Array, Array | None]:
     crossing = np.zeros(len(repeats), bool)
     if raw.parts is not None:
         crossing = raw.parts[repeats] != raw.parts[kept][first.cumsum() - 1][~first]
+    message = "repeated triples merged"
+    raw.notes += raw.notes_on("repeated_triples", message, raw.rows[:, repeats[~crossing]])
     message = "triples in more than one part of the split, kept in the earliest"
-    raw.notes += _note(
-        raw, "repeated_triples", "repeated triples merged", raw.rows[:, repeats[~crossing]]
-    )
-    raw.notes += _note(raw, "shared_triples", message, raw.rows[:, repeats[crossing]])
+    raw.notes += raw.notes_on("shared_triples", message, raw.rows[:, repeats[crossing]])
     return raw.rows[:, kept], None if raw.parts is None else raw.parts[kept]
-
-
-def _choose_splits(
-    raw: RawTriples, rows: Array, parts: Array | None, target: Target, options: LoadOptions
-) -> Splits:
-    text = rule_text(options.split)
-    shares = _SHARES if text in ("stratified", "random") else parse_shares(text)
-    has_own = parts is not None and (parts > 0).any()
-    is_column = isinstance(options.split, str | int) and options.edges is not None and has_own
-    if shares is None and options.split is not None and text != "own" and not is_column:
-        raise InputError("for triples, --split takes own, a column, or shares such as 80/10/10")
-    groups = twins(rows, len(raw.entities))
-    if parts is None or not has_own or shares:
-        if text == "own":
-            raise InputError(f"--split own cannot act: {raw.name} has no split of its own")
-        shares = shares or _SHARES
-        raw.decisions |= {"split": splits.shares_text(shares), "split_seed": options.split_seed}
-        drawn = splits.stratified(_by_group(target, groups), shares, options.split_seed)
-        return GroupedSplits(
-            replace(drawn, description=f"{splits.shares_text(shares)} by relation"), groups
-        )
-    options.refuse("split_seed", because="the test part is not drawn (own split)")
-    own = Split(*(np.flatnonzero(parts == part) for part in range(3)))
-    for part in ("train", "test"):
-        if not len(getattr(own, part)):
-            raise InputError(f"{raw.name} has no {part} triples; --split 80/10/10 draws a split")
-    if len(own.valid):
-        return FixedSplits("own split", (own,))
-    groups = np.unique(4 * groups + parts % 4, return_inverse=True)[1]
-    grouped = Split(*(np.unique(groups[part]) for part in vars(own).values()))
-    drawn = splits.with_drawn_validation("own split", grouped, _by_group(target, groups))
-    return GroupedSplits(drawn, groups)
-
-
-def _by_group(target: Target, groups: Array) -> Target:
-    relations = np.empty(groups.max() + 1, np.int64)
-    relations[groups] = target.values
-    return replace(target, kind="multiclass", values=relations, labelled=relations >= 0)
-
-
-def _held_out_notes(raw: RawTriples, rows: Array, split: Split) -> list[Note]:
-    """What makes some validation and test triples unlike the others."""
-    held, groups = np.append(split.valid, split.test), twins(rows, len(raw.entities))
-    seen = np.bincount(rows[::2, split.train].ravel(), minlength=len(raw.entities)) > 0
-    taught = np.bincount(rows[1, split.train], minlength=len(raw.relations)) > 0
-    unseen = raw.entities[~seen]
-    message = "entities in no training triple, which start from a zero vector"
-    notes = [Note("unseen_entities", message, len(unseen), tuple(unseen[:3]))] * bool(len(unseen))
-    for part in ("valid", "test"):
-        own = rows[:, getattr(split, part)]
-        message = f"{part} triples with such an entity, ranked like the others"
-        notes += _note(raw, f"unseen_in_{part}", message, own[:, ~seen[own[::2]].all(0)])
-    message = "held-out triples of a relation that training lacks"
-    notes += _note(raw, "unseen_relations", message, rows[:, held[~taught[rows[1, held]]]])
-    mirrored = held[np.isin(groups[held], groups[split.train])]
-    message = "held-out triples whose reverse is in training, which a drawn --split avoids"
-    return notes + _note(raw, "reversed_triples", message, rows[:, mirrored])
 
 
 def _alike(names: Array, what: str) -> list[Note]:
@@ -250,12 +178,6 @@ def _alike(names: Array, what: str) -> list[Note]:
     examples = [f"{one!r} and {other!r}" for one, other in pairs if one != other]
     message = f"{what} spelled almost as another is, kept apart"
     return [Note(f"alike_{what}", message, len(examples), tuple(examples[:2]))] if examples else []
-
-
-def _note(raw: RawTriples, kind: str, message: str, rows: Array) -> list[Note]:
-    names = raw.entities, raw.relations
-    examples = tuple(f"{names[0][h]} {names[1][r]} {names[0][t]}" for h, r, t in rows.T[:1])
-    return [Note(kind, message, rows.shape[1], examples)] if examples else []
 
 
 def _finish(raw: RawTriples, rows: Array, recipe: Recipe, **rest: Any) -> Dataset:

@@ -26,7 +26,8 @@ def read_edges(
     if raw.directed and not options.directed:
         reading.note("directed", "the edges are stored with a direction; --directed keeps it")
     found = None if options.relation is None else read_types(raw, options.relation)
-    weights, directed = read_weights(reading), options.directed and raw.directed is not False
+    weights = reading.weights = _read_weights(reading)
+    directed = options.directed and raw.directed is not False
     describe = partial(_describe, reading)
     edges = clean_edges(raw.source, raw.target, weights, directed=directed, describe=describe)
     if found is None:
@@ -61,7 +62,7 @@ def _describe(reading: Reading, edge: int) -> str:
     return ends if raw.edge_columns is None else f"row {raw.edge_columns.index[edge]} ({ends})"
 
 
-def read_weights(reading: Reading) -> Array | None:
+def _read_weights(reading: Reading) -> Array | None:
     raw, wanted = reading.raw, reading.options.weight
     if wanted is None:
         _mention_unused(reading)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from gcnlab.data import Dataset
-from gcnlab.data.posing import edges_until
+from gcnlab.data.timing import edges_until
 from gcnlab.errors import InputError
 from gcnlab.graph.snapshot import Past, Snapshot
 from gcnlab.models import Network, View

@@ -16,7 +16,7 @@ from torch.nn.functional import embedding
 from gcnlab import ops
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.data.triples import twins
+from gcnlab.data.triple_splits import twins
 from gcnlab.errors import InputError
 from gcnlab.graph import TypedGraph
 from gcnlab.models import Factory, Network

@@ -48,6 +48,12 @@ class RawTriples:
     notes: list[Note] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # of the first table, by role
 
+    def notes_on(self, kind: str, message: str, rows: Array) -> list[Note]:
+        """A note that counts these [3, T] triples and shows the first, if there are any."""
+        entities, relations = self.entities, self.relations
+        examples = tuple(f"{entities[h]} {relations[r]} {entities[t]}" for h, r, t in rows.T[:1])
+        return [Note(kind, message, rows.shape[1], examples)] if examples else []
+
 
 def _part_of(name: str) -> int | None:
     stem, suffix = os.path.splitext(name.lower().removesuffix(".gz"))  # noqa: PTH122

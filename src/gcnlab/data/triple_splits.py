@@ -1,0 +1,89 @@
+"""Splitting triples, so that a drawn split keeps a triple and its reverse together."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from gcnlab.data import splits
+from gcnlab.data.links import triple_keys
+from gcnlab.data.options import LoadOptions
+from gcnlab.data.raw import Array, Note, Split
+from gcnlab.data.readers.triples import RawTriples
+from gcnlab.data.splits import FixedSplits, GroupedSplits, Splits
+from gcnlab.data.splitting import parse_shares, rule_text
+from gcnlab.data.targets import Target
+from gcnlab.errors import InputError
+
+_SHARES = (0.8, 0.1, 0.1)
+
+
+def twins(rows: Array, entities: int) -> Array:
+    """For each triple, a number that it shares only with its reverse in the same relation."""
+    ends = np.minimum(rows[0], rows[2]), np.maximum(rows[0], rows[2])
+    return np.unique(triple_keys(ends[0], rows[1], ends[1], entities), return_inverse=True)[1]
+
+
+def split_triples(
+    raw: RawTriples, rows: Array, parts: Array | None, target: Target, options: LoadOptions
+) -> tuple[Splits, list[Note]]:
+    """The splits of the distinct `rows`, and what makes some held-out ones unlike the others."""
+    groups = twins(rows, len(raw.entities))
+    chosen = _choose(raw, groups, parts, target, options)
+    return chosen, _held_out_notes(raw, rows, groups, chosen.draw(0, 0))
+
+
+def _choose(
+    raw: RawTriples, groups: Array, parts: Array | None, target: Target, options: LoadOptions
+) -> Splits:
+    text = rule_text(options.split)
+    shares = _SHARES if text in ("stratified", "random") else parse_shares(text)
+    has_own = parts is not None and (parts > 0).any()
+    is_column = isinstance(options.split, str | int) and options.edges is not None and has_own
+    if shares is None and options.split is not None and text != "own" and not is_column:
+        raise InputError("for triples, --split takes own, a column, or shares such as 80/10/10")
+    if parts is None or not has_own or shares:
+        if text == "own":
+            raise InputError(f"--split own cannot act: {raw.name} has no split of its own")
+        shares = shares or _SHARES
+        raw.decisions |= {"split": splits.shares_text(shares), "split_seed": options.split_seed}
+        drawn = splits.stratified(_by_group(target, groups), shares, options.split_seed)
+        return GroupedSplits(
+            replace(drawn, description=f"{splits.shares_text(shares)} by relation"), groups
+        )
+    options.refuse("split_seed", because="the test part is not drawn (own split)")
+    own = splits.from_parts(parts)
+    for part in ("train", "test"):
+        if not len(getattr(own, part)):
+            raise InputError(f"{raw.name} has no {part} triples; --split 80/10/10 draws a split")
+    if len(own.valid):
+        return FixedSplits("own split", (own,))
+    groups = np.unique(4 * groups + parts % 4, return_inverse=True)[1]
+    grouped = Split(*(np.unique(groups[part]) for part in vars(own).values()))
+    drawn = splits.with_drawn_validation("own split", grouped, _by_group(target, groups))
+    return GroupedSplits(drawn, groups)
+
+
+def _by_group(target: Target, groups: Array) -> Target:
+    relations = np.empty(groups.max() + 1, np.int64)
+    relations[groups] = target.values
+    return replace(target, kind="multiclass", values=relations, labelled=relations >= 0)
+
+
+def _held_out_notes(raw: RawTriples, rows: Array, groups: Array, split: Split) -> list[Note]:
+    held = np.append(split.valid, split.test)
+    seen = np.bincount(rows[::2, split.train].ravel(), minlength=len(raw.entities)) > 0
+    taught = np.bincount(rows[1, split.train], minlength=len(raw.relations)) > 0
+    unseen = raw.entities[~seen]
+    message = "entities in no training triple, which start from a zero vector"
+    notes = [Note("unseen_entities", message, len(unseen), tuple(unseen[:3]))] * bool(len(unseen))
+    for part in ("valid", "test"):
+        own = rows[:, getattr(split, part)]
+        message = f"{part} triples with such an entity, ranked like the others"
+        notes += raw.notes_on(f"unseen_in_{part}", message, own[:, ~seen[own[::2]].all(0)])
+    message = "held-out triples of a relation that training lacks"
+    notes += raw.notes_on("unseen_relations", message, rows[:, held[~taught[rows[1, held]]]])
+    mirrored = held[np.isin(groups[held], groups[split.train])]
+    message = "held-out triples whose reverse is in training, which a drawn --split avoids"
+    return notes + raw.notes_on("reversed_triples", message, rows[:, mirrored])

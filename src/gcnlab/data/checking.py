@@ -37,7 +37,7 @@ def check(dataset: Dataset) -> DataCheck:
         kind=dataset.kind,
         name=dataset.name,
         nodes=dataset.num_nodes,
-        edges=dataset.edge_index.shape[1] // (1 if dataset.directed else 2),
+        edges=dataset.num_pairs,
         edge_rows=dataset.edge_rows,
         directed=dataset.directed,
         weighted=dataset.edge_weight is not None,

@@ -65,6 +65,11 @@ class Dataset:
         return self.recipe.directed
 
     @property
+    def num_pairs(self) -> int:
+        """Of linked nodes, ordered if the graph is directed."""
+        return int(self.edge_index.shape[1]) // (1 if self.directed else 2)
+
+    @property
     def num_features(self) -> int:
         return int(self.features.shape[1])
 
@@ -184,10 +189,9 @@ class Dataset:
                 f"Dataset({self.name!r}: {self.num_nodes:,} entities, {self.typed.num_relations:,} "
                 f"relations, {len(self.typed.types):,} triples, {self.describe_split()})"
             )
-        edges = self.edge_index.shape[1] // (1 if self.directed else 2)
         label = f"{self.target.kind} {self.target.column!r}" if self.target else "no label"
         label = KINDS[self.kind].title if KINDS[self.kind].question else label
         return (
-            f"Dataset({self.name!r}: {self.num_nodes:,} nodes, {edges:,} edges, "
+            f"Dataset({self.name!r}: {self.num_nodes:,} nodes, {self.num_pairs:,} edges, "
             f"{self.num_features:,} features, {label}, {self.describe_split()})"
         )

@@ -16,7 +16,7 @@ from gcnlab.data.matrices import as_array
 from gcnlab.data.raw import Array
 from gcnlab.data.readers.arrays import read_npy
 from gcnlab.data.reading import Reading
-from gcnlab.data.tables.cells import MISSING_WORDS, parse_number
+from gcnlab.data.tables.cells import MISSING_WORDS, is_number
 from gcnlab.data.tables.ids import distinct_texts
 from gcnlab.data.targets import NO, YES, Target
 from gcnlab.errors import InputError
@@ -149,7 +149,7 @@ def _from_column(reading: Reading, series: pd.Series) -> Target:
     if not texts:
         raise InputError(f"label {name!r} is empty in every row of {reading.raw.node_origin}")
     real = [text for text in texts if text.lower() not in MISSING_WORDS]
-    numerals = [text for text in real if any(parse_number(text, m) is not None for m in ".,")]
+    numerals = [text for text in real if is_number(text)]
     if task == "numeric" or (task is None and _are_amounts(reading, series, real, numerals)):
         return targets.numeric_target(_numbers(reading, series), name)
     if task == "multilabel" or (task is None and label_lists.are_lists(texts)):
@@ -174,7 +174,7 @@ def _from_column(reading: Reading, series: pd.Series) -> Target:
 def _numbers(reading: Reading, series: pd.Series) -> Array:
     from gcnlab.data.columns import read_numbers
 
-    return np.asarray(read_numbers(series, origin=reading.raw.node_origin), np.float64)
+    return read_numbers(series, origin=reading.raw.node_origin)
 
 
 def _are_amounts(reading: Reading, series: pd.Series, real: list[str], numerals: list[str]) -> bool:

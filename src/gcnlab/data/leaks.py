@@ -62,7 +62,7 @@ def _columns(reading: Reading, nodes: Array) -> Iterator[tuple[str, Array, list[
         keys, distinct = pd.factorize(cells.astype(str) if cells.dtype == object else cells)
         if role in ("number", "date") and len(distinct) > 2:
             read = read_numbers if role == "number" else read_times
-            keys = np.asarray(read(series, origin=reading.raw.node_origin))[nodes]
+            keys = read(series, origin=reading.raw.node_origin)[nodes]
         yield name, keys, [str(cell) for cell in cells] if role == "text" else []
 
 

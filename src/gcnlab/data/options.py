@@ -21,49 +21,26 @@ class LoadOptions(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    data: Any = Field(default=None, description="A built-in name, a graph file or a folder.")
-    nodes: Any = Field(default=None, description="The node table: one row for each node.")
-    edges: Any = Field(default=None, description="The edge table: one row for each edge.")
-    label: Any = Field(default=None, description="The column to predict, several, or an npy file.")
-    id: str | int | None = Field(default=None, description="The node column that edges refer to.")
-    source: str | int | None = Field(
-        default=None, description="The edge column where an edge starts."
-    )
-    target: str | int | None = Field(
-        default=None, description="The edge column where an edge ends."
-    )
-    weight: bool | str | int | None = Field(default=None, description="The edge column of weights.")
-    relation: bool | str | int | None = Field(
-        default=None, description="The edge column of relations."
-    )
-    features: Any = Field(
-        default=None, description="Node columns, an npy, npz or JSON file, or 'structural'."
-    )
-    directed: bool = Field(default=False, description="Send messages from source to target only.")
-    task: Kind | None = Field(
-        default=None, description="binary, multiclass, multilabel, numeric, triples or link."
-    )
-    roles: dict[str, str] | None = Field(
-        default=None, description="How to encode named node columns."
-    )
-    split: Any = Field(
-        default=None,
-        description="own, stratified, 80/10/10, per-class:20, a node column or a file.",
-    )
-    split_seed: int = Field(default=0, ge=0, description="Chooses the test part of a drawn split.")
-    time: str | int | None = Field(
-        default=None, description="The edge or node column of times; the split is then by time."
-    )
-    inductive: bool = Field(default=False, description="Hide the test nodes during training.")
-    encoding: str | None = Field(
-        default=None, description="The text encoding of tables, if not UTF-8."
-    )
-    header: bool | None = Field(
-        default=None, description="Whether the tables start with column names."
-    )
-    row_order: Literal["table", "id"] | None = Field(
-        default=None, description="Whether row i of an array is the node table's row i, or id i."
-    )
+    data: Any = None
+    nodes: Any = None
+    edges: Any = None
+    label: Any = None
+    id: str | int | None = None
+    source: str | int | None = None
+    target: str | int | None = None
+    weight: bool | str | int | None = None
+    relation: bool | str | int | None = None
+    features: Any = None
+    directed: bool = False
+    task: Kind | None = None
+    roles: dict[str, str] | None = None
+    split: Any = None
+    split_seed: int = Field(default=0, ge=0)
+    time: str | int | None = None
+    inductive: bool = False
+    encoding: str | None = None
+    header: bool | None = None
+    row_order: Literal["table", "id"] | None = None
 
     @field_validator("data", "nodes", "edges", "label", "features", "split", "time", mode="before")
     @classmethod

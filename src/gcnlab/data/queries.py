@@ -22,8 +22,6 @@ def is_table(given: Any) -> bool:
 
 def query_columns(listed: Iterable[Any], width: int, form: str) -> Array:
     """Queries that are texts or sequences, as [width, queries] texts."""
-    import pandas as pd
-
     from gcnlab.data.tables import id_text
 
     rows = []
@@ -37,4 +35,4 @@ def query_columns(listed: Iterable[Any], width: int, form: str) -> Array:
                 'put a name that has a comma in "quotes"'
             )
         rows += row
-    return id_text(pd.Series(rows, dtype=object)).reshape(-1, width).T
+    return id_text(rows).reshape(-1, width).T

@@ -62,9 +62,8 @@ def _read_tables(options: LoadOptions) -> RawGraph:
     )
     raw.decisions |= paths
     for end in ("source", "target"):  # kept by name, since a position may shift
-        if (wanted := getattr(options, end)) is not None and raw.edge_columns is not None:
-            names = raw.edge_columns.attrs["all_columns"]
-            raw.decisions[end] = find_column(names, wanted, origin=raw.edge_origin)
+        if (wanted := getattr(options, end)) is not None:
+            raw.decisions[end] = find_column(raw.edge_column_names, wanted, origin=raw.edge_origin)
     return raw
 
 

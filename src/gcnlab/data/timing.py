@@ -33,7 +33,7 @@ def read_clock(reading: Reading) -> Times | None:
     assert frame is not None
     column = frame[name]
     origin = raw.node_origin if side == "nodes" else raw.edge_origin
-    times = np.asarray(read_times(column, origin=origin), np.float64)
+    times = read_times(column, origin=origin)
     if (bad := np.isinf(times) | (np.isnan(times) & (side == "edges"))).any():
         raise InputError(
             f"{origin}, row {column.index[bad.argmax()]}: column {name!r} holds no time "

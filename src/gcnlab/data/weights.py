@@ -79,7 +79,7 @@ def _read_weights(reading: Reading) -> Array | None:
         from gcnlab.data.columns import read_numbers
 
         name = raw.find_edge_column("weight" if wanted is True else wanted, "weight")
-        weights = np.asarray(read_numbers(raw.edge_columns[name], origin=raw.edge_origin), float)
+        weights = read_numbers(raw.edge_columns[name], origin=raw.edge_origin)
         where = f"{raw.edge_origin}, column {name!r}"
         raw.decisions["weight"] = name
     bad = np.flatnonzero(~((weights >= 0) & (weights < np.inf)))

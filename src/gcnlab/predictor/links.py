@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MOST_PAIRS = 200_000_000
-_USUAL_TOP = 10
 _PAIRS_AT_ONCE = 1 << 15
 
 
@@ -147,6 +146,6 @@ class LinkScorer(Scorer):
                 f"the limit is {MOST_PAIRS:,}; choose sources with --only, or pairs with --queries"
             )
         keep_known = wanted.keep_known or self.recipe.clock is not None
-        rows, *rest = present.best(asked[0, open_ended], wanted.top or _USUAL_TOP, keep_known)
+        rows, *rest = present.best(asked[0, open_ended], wanted.answers_per_query, keep_known)
         found = list(map(np.append, found, [open_ended[rows], *rest]))
         return [column[np.argsort(found[0], kind="stable")] for column in found]

@@ -1,3 +1,5 @@
+"""`Predictor`, which hands each kind of problem to its scorer."""
+
 from __future__ import annotations
 
 import logging

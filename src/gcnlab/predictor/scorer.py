@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from gcnlab.data import Dataset, Recipe
+from gcnlab.data.options import flag
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, Network
@@ -17,6 +18,8 @@ from gcnlab.spec import Spec
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_USUAL_TOP = 10
 
 
 @dataclass(frozen=True)
@@ -29,10 +32,14 @@ class Wanted:
     top: int | None = None
     keep_known: bool = False
 
+    @property
+    def answers_per_query(self) -> int:
+        return int(self.top or _USUAL_TOP)
+
     def refuse(self, *names: str, because: str) -> None:
         for name in names:
             if getattr(self, name) is not None and getattr(self, name) is not False:
-                raise InputError(f"--{name.replace('_', '-')} cannot act: {because}")
+                raise InputError(f"{flag(name)} cannot act: {because}")
 
     def require_valid_top(self) -> None:
         if self.top is not None and (not isinstance(self.top, Integral) or self.top < 1):
@@ -69,7 +76,7 @@ def positions(data: Dataset, ids: Iterable[Any]) -> Array:
         raise InputError("`only` takes a list or a column of ids, not a frame")
     ids = ids.tolist() if hasattr(ids, "tolist") else ids
     listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
-    wanted = pd.unique(id_text(pd.Series(listed, dtype=object)))
+    wanted = pd.unique(id_text(listed))
     found: Array = pd.Index(data.ids, dtype=object).get_indexer(wanted)
     if len(missing := wanted[found < 0]):
         others = f" (nor are {len(missing) - 1:,} more)" if len(missing) > 1 else ""

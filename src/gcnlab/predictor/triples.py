@@ -22,7 +22,6 @@ from gcnlab.tasks.ranking import Answers, Queries, chunks
 if TYPE_CHECKING:
     import pandas as pd
 
-_USUAL_TOP = 10
 _MOST_ANSWERS = 100_000_000
 
 
@@ -75,7 +74,7 @@ def _answer(
     model: TripleModel, z: Tensor, queries: Queries, known: Answers, wanted: Wanted
 ) -> dict[str, Array]:
     """Each open query's best answers, and each stated answer's place, in the queries' order."""
-    top = min(int(wanted.top or _USUAL_TOP), len(z))
+    top = min(wanted.answers_per_query, len(z))
     if top * len(queries.given) > _MOST_ANSWERS:
         raise InputError(f"that asks for more than {_MOST_ANSWERS:,} answers; lower --top")
     parts: list[dict[str, Any]] = []

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -57,6 +59,14 @@ class Column:
     def is_ticked(self) -> bool:
         """Several cells are filled and several empty, so that one value can tell nodes apart."""
         return bool(2 <= self.counts[self.texts != ""].sum() <= len(self.codes) - 2)
+
+    def tally(self, spellings: Iterable[str]) -> Counter[str]:
+        """How many filled rows have each spelling, given one for each value."""
+        tally: Counter[str] = Counter()
+        for text, count in zip(spellings, self.counts.tolist(), strict=True):
+            tally[text] += count
+        del tally[""]
+        return tally
 
     def by_row(self, by_value: Array, empty: float = np.nan) -> Array:
         return np.append(by_value, empty)[self.codes]

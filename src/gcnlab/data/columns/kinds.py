@@ -119,10 +119,7 @@ class Category:
 
     @classmethod
     def fit(cls, column: Column) -> Self | None:
-        counts: Counter[str] = Counter()
-        for text, count in zip(cls.read(column), column.counts.tolist(), strict=True):
-            counts[text] += count
-        del counts[""]
+        counts = column.tally(cls.read(column))
         levels = _most_frequent(counts, MAX_CATEGORIES, 1 + (len(counts) > _ALL_LEVELS_UP_TO))
         varies = len(counts) > 1 or column.is_ticked
         return cls(levels, len(counts) - len(levels)) if levels and varies else None

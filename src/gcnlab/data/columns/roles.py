@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.numbers import plain_numbers
 from gcnlab.data.columns.times import date_parts
 from gcnlab.data.raw import Array
-from gcnlab.data.tables.cells import parse_number
+from gcnlab.data.tables.cells import is_number
 from gcnlab.data.tables.names import ID_WORDS, is_unnamed, name_words
 
 _FEW_ROWS = 10  # too few to tell an identifier from a category
@@ -37,14 +36,11 @@ def infer_role(column: Column, *, wide: bool) -> str:
         return _role_of_codes(column) if _is_zero_padded(column) else "number"
     if _is_mostly(column, np.array([part is not None for part in date_parts(column)])):
         return "date"
-    is_number = [
-        any(map(str.isdigit, text)) and any(parse_number(text, m) is not None for m in ".,")
-        for text in column.texts
-    ]
-    if _is_mostly(column, np.array(is_number)):
+    numerals = [any(map(str.isdigit, text)) and is_number(text) for text in column.texts]
+    if _is_mostly(column, np.array(numerals)):
         return _role_of_codes(column) if _is_zero_padded(column) else "number"
 
-    levels = _levels(column)
+    levels = column.tally(column.texts)
     wordy = sum(len(text.split()) > 1 for text in levels) / max(len(levels), 1)
     length = sum(len(text.split()) for text in levels) / max(len(levels), 1)
     role = _role_of_codes(column)
@@ -53,17 +49,9 @@ def infer_role(column: Column, *, wide: bool) -> str:
     return role
 
 
-def _levels(column: Column) -> Counter[str]:
-    levels: Counter[str] = Counter()
-    for text, count in zip(column.texts, column.counts.tolist(), strict=True):
-        levels[text] += count
-    del levels[""]
-    return levels
-
-
 def _role_of_codes(column: Column) -> str:
     """Codes are a category if enough rows share theirs with another row."""
-    levels = _levels(column)
+    levels = column.tally(column.texts)
     alone = sum(count == 1 for count in levels.values())
     return "identifier" if alone > 0.6 * levels.total() >= 0.6 * _FEW_ROWS else "category"
 

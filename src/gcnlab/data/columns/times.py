@@ -25,14 +25,14 @@ def read_times(column: pd.Series, *, origin: str) -> Array:
     if column.dtype.kind in "Mm":
         return _seconds(column)
     values = Column.of(column, origin)
-    return values.by_row(times_of(values))
+    return values.by_row(_times_of(values))
 
 
 def date_parts(column: Column) -> list[re.Match[str] | None]:
     return [DATE.fullmatch(" ".join(text.split())) for text in column.texts]
 
 
-def times_of(column: Column, advice: str = "") -> Array:
+def _times_of(column: Column) -> Array:
     """The time that each distinct value spells."""
     if (plain := plain_numbers(column)) is not None:
         return plain
@@ -40,7 +40,7 @@ def times_of(column: Column, advice: str = "") -> Array:
     is_date = np.array([part is not None for part in parts], dtype=bool)
     if 2 * column.counts[is_date].sum() < column.counts[~column.missing].sum():
         return numbers_of(column, ", or write every time as a date like 2024-12-31")
-    return dates_of(column, advice)
+    return dates_of(column)
 
 
 def dates_of(column: Column, advice: str = "") -> Array:

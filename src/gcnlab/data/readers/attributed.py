@@ -74,7 +74,7 @@ def attributed_graph(name: str, records: Records, id: str | int | None) -> RawGr
 
 def _texts(values: Iterable[Any]) -> Array:
     cells = [str(value) if isinstance(value, tuple) else value for value in values]
-    return np.asarray(id_text(pd.Series(cells, dtype=object)), object)
+    return id_text(cells)
 
 
 def _frame(records: list[dict[str, Any]], rows: Array) -> pd.DataFrame:

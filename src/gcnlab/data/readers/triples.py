@@ -32,7 +32,6 @@ ROLES = {
 ARCHIVES = (".tar.gz", ".tgz")
 _TABLES = (".txt", ".tsv", ".csv", ".parquet")
 _MOST_MEMBERS = 1000
-_NO_IDS: Array = np.empty(0, object)
 
 
 @dataclass
@@ -123,7 +122,7 @@ def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptio
                 layouts[layout] = find_roles(table, options)
             decisions = layouts[layout]
             for role, column in decisions.items():
-                columns[role].append(table.id_codes(column, _NO_IDS))
+                columns[role].append(table.id_codes(column))
             places.append((table.origin, table.rows, dict(decisions)))
             others = [column for column in table.names if column not in decisions.values()]
             if part is not None:
@@ -190,7 +189,7 @@ def open_triples(
     if all(map(is_unnamed, table.names)):
         return table
     bare = opened(False)
-    columns = (bare.id_codes(name, _NO_IDS)[0] for name in bare.names[:3])
+    columns = (bare.id_codes(name)[0] for name in bare.names[:3])
     if not guess_header or any(codes[0] in codes[1:] for codes in columns):
         return bare
     require_sure_header(table)
@@ -235,7 +234,7 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
 
 def _relation_among(table: Table, names: list[str]) -> int:
     """The ends are the two columns that share the most names. If none do, relations are fewest."""
-    held = [set(table.id_codes(name, _NO_IDS)[1]) for name in names]
+    held = [set(table.id_codes(name)[1]) for name in names]
     shared = [len(held[place - 1] & held[place - 2]) for place in range(3)]
     return max((1, 2, 0), key=lambda place: (shared[place], 4 * len(held[place]) < len(held[1])))
 

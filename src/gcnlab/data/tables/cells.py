@@ -65,9 +65,14 @@ def parse_number(text: str, mark: str) -> float | None:
     return float(f"{sign}{whole or 0}.{parts['fraction'] or 0}e{power}")
 
 
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return any(parse_number(text, mark) is not None for mark in ".,")
+
+
 def is_quantity(text: str) -> bool:
     """True for a number or a date."""
-    return bool(DATE.fullmatch(text)) or any(parse_number(text, m) is not None for m in ".,")
+    return bool(DATE.fullmatch(text)) or is_number(text)
 
 
 def decimal_marks(texts: Iterable[str]) -> dict[str, str]:

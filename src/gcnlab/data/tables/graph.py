@@ -16,14 +16,13 @@ from gcnlab.data.tables.keys import SAMPLE_ROWS, find_ends, find_id, id_candidat
 from gcnlab.data.tables.mismatch import likely_cause
 from gcnlab.data.tables.names import find_column, listed
 from gcnlab.data.tables.sources import open_table, require_sure_header
-from gcnlab.data.tables.table import Table
+from gcnlab.data.tables.table import NO_IDS, Table
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Column = str | int | None
-_NO_IDS: Array = np.empty(0, object)
 
 
 def read_graph_tables(
@@ -66,7 +65,7 @@ def read_graph_tables(
 
 
 def _holds_any(table: Table, cells: list[str]) -> bool:
-    return any(not set(cells).isdisjoint(table.id_codes(n, _NO_IDS)[1]) for n in table.names)
+    return any(not set(cells).isdisjoint(table.id_codes(n)[1]) for n in table.names)
 
 
 def _join(
@@ -87,7 +86,7 @@ def _join(
     ends = find_ends(edges, source, target, node_ids)
     sample = edges.frame(ends, limit=SAMPLE_ROWS)
     notes: list[Note] = []
-    known = _NO_IDS
+    known = NO_IDS
     for end in ends:
         _require_exact(sample[end], edges.origin)
     if len(sample) and all(re.fullmatch(r"[-=]+", str(cell)) for cell in sample.iloc[0]):
@@ -98,7 +97,7 @@ def _join(
         id_column = id_column or find_id(
             frame,
             id_set(sample[ends[0]]) | id_set(sample[ends[1]]),
-            lambda: {text for end in ends for text in edges.id_codes(end, _NO_IDS)[1]} - {""},
+            lambda: {text for end in ends for text in edges.id_codes(end)[1]} - {""},
             origin=origin,
         )
         frame, known = _ordered_nodes(frame, id_column, origin, notes)
@@ -197,7 +196,7 @@ def _edge_codes(edges: Table, ends: tuple[str, str], known: Array) -> tuple[list
         codes.append(found)
         others.append(texts)
     if not any(map(len, others)):
-        return codes, _NO_IDS
+        return codes, NO_IDS
     merged, ids = distinct(np.concatenate([known, *others]))
     same, *new = np.split(merged.astype(np.int32), [len(known), len(known) + len(others[0])])
     return [np.append(same, n)[c] for n, c in zip(new, codes, strict=True)], ids[len(known) :]

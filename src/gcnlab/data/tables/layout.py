@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import multimode
 
 from gcnlab.data.tables.cells import is_missing, is_quantity
 from gcnlab.data.tables.names import (
@@ -70,7 +71,7 @@ def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
 
 def most_common(counts: Iterable[int]) -> int:
     """The most frequent count; the larger one in a tie."""
-    return max((times, count) for count, times in Counter(counts).items())[1]
+    return max(multimode(counts))
 
 
 def _is_title(row: Row, width: int) -> bool:

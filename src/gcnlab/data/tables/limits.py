@@ -7,6 +7,7 @@ import re
 import zipfile
 from pathlib import Path
 
+from gcnlab.data.limits import MAX_EXPANSION
 from gcnlab.errors import InputError
 
 MAX_TEXT_BYTES = 16 * 2**30
@@ -16,8 +17,6 @@ MAX_ROWS = 500_000_000
 MAX_PARQUET_CELLS = 4_000_000_000
 MAX_WORKBOOK_BYTES = 2 * 2**30
 MAX_SHEET_CELLS = 100_000_000
-# Even a table of mostly zeros packs less tightly than this; deflate stops near 1,000.
-MAX_EXPANSION = 400
 EXPANSION_ALLOWANCE = 256 * 2**20
 
 _CHUNK = 2**22

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 BLANK_LINE = "\x1e"  # stands in for an empty line, which duckdb would skip and so miscount
+NO_IDS: Array = np.empty(0, object)
 _LONG = 100_000  # rows; from here on, sharing strings repays its queries
 
 
@@ -37,7 +38,7 @@ class Table:
         """Like `frame`, without a Python string for each cell of a long table."""
         return self.frame(names)
 
-    def id_codes(self, name: str, known: Array) -> tuple[Array, Array]:
+    def id_codes(self, name: str, known: Array = NO_IDS) -> tuple[Array, Array]:
         """A column of ids as positions in `known` + `others` (-1 or `""` if empty).
 
         `others` comes second. `known` is only a shortcut: `others` may repeat it, and itself.
@@ -94,7 +95,7 @@ class SqlTable(Table):
                 frame[name] = self._shared_texts(name)
         return frame
 
-    def id_codes(self, name: str, known: Array) -> tuple[Array, Array]:
+    def id_codes(self, name: str, known: Array = NO_IDS) -> tuple[Array, Array]:
         if name not in self.text:
             return super().id_codes(name, known)
         codes, others = self._codes(name, known)
@@ -121,7 +122,7 @@ class SqlTable(Table):
 
     def _shared_texts(self, name: str) -> Array:
         """A text column in which equal cells are one Python string."""
-        codes, texts = self._codes(name, np.empty(0, object))
+        codes, texts = self._codes(name, NO_IDS)
         return np.append(texts, np.array([None]))[codes]
 
     def _number_type(self, name: str) -> str | None:

@@ -130,6 +130,7 @@ def test_rows_that_could_follow_the_table_or_the_ids_are_not_guessed(first_id):
         ({"b": [2.0, 0.0], "a": [1.0]}, [[0, 1, 0], [1, 0, 1], [0, 0, 0]]),
         ({"b": ["y", "x"], "a": ["x"]}, [[1, 0], [1, 1], [0, 0]]),
         ({"b": {"y": 0.5}, "a": {"x": 2}}, [[2, 0], [0, 0.5], [0, 0]]),
+        ({"b": {1: 0.5}, "a": {0: 2}}, [[2, 0], [0, 0.5], [0, 0]]),
     ],
 )
 def test_lists_of_feature_ids(lists, expected):

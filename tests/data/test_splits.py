@@ -152,3 +152,16 @@ def test_hidden_nodes_leave_no_trace_in_an_inductive_study(people):
 def test_bad_splits(people, options, message):
     with pytest.raises(InputError, match=message):
         load(nodes=people[0], edges=people[1], label="plan", **options)
+
+
+def test_an_empty_list_of_ids_is_a_missing_part(people):
+    nodes, edges = people
+    given = {"nodes": nodes, "edges": edges, "label": "plan"}
+    parts = {"train": list(nodes["user"][:80]), "test": list(nodes["user"][80:])}
+    data = load(**given, split=parts | {"valid": []})
+    assert data.fingerprint == load(**given, split=parts).fingerprint
+
+
+def test_a_dict_by_node_number_is_refused_as_a_split():
+    with pytest.raises(InputError, match="needs arrays named train, valid and test"):
+        load(split={0: "train", 1: "test"})

@@ -150,6 +150,8 @@ def _lists_ids(entries: list[Any], layout: Layout | None, origin: str) -> bool:
         return False
     if layout is not None:
         return layout.kind == "ids"
+    if any(isinstance(entry, dict) for entry in entries):
+        return True
     if str in kinds or len({len(entry) for entry in entries}) > 1 or not kinds:
         return True
     if min(map(min, entries)) < 0 or 2 * sum(len(set(e)) < len(e) for e in entries) > len(entries):

@@ -53,7 +53,8 @@ def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]
     if isinstance(wanted, Split):
         wanted = vars(wanted)
     if isinstance(wanted, Mapping):
-        return _from_arrays(reading, wanted, "the given arrays"), "the given arrays"
+        arrays = {str(key): part for key, part in wanted.items()}
+        return _from_arrays(reading, arrays, "the given arrays"), "the given arrays"
     if isinstance(wanted, str) and wanted not in reading.column_names:
         path = absolute(wanted)
         if path.suffix.lower() == ".npz":
@@ -83,7 +84,7 @@ def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tu
         if len(marked) < len(keys):
             raise InputError("give every part of the split in one form: masks, positions or ids")
         parts, rows = marked, np.arange(reading.raw.num_nodes)
-    elif parts and all(part.dtype.kind in "UO" for part in parts.values()):
+    elif _lists_ids(parts):
         rows = reading.rows_by_id(np.concatenate(list(parts.values())), origin)
         owner = np.repeat(np.arange(len(keys)), [len(part) for part in parts.values()])
         parts = {key: (rows >= 0) & (owner[rows] == place) for place, key in enumerate(keys)}
@@ -101,6 +102,12 @@ def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tu
         Split(*(np.flatnonzero(np.isin(rows, part)) for part in vars(split).values()))
         for split in found
     )
+
+
+def _lists_ids(parts: Mapping[str, Array]) -> bool:
+    """An empty list has no type of its own: NumPy calls it floats."""
+    filled = [part for part in parts.values() if part.size] or list(parts.values())
+    return bool(filled) and all(part.dtype.kind in "UO" for part in filled)
 
 
 def _lists_nodes(parts: Mapping[str, Array]) -> bool:

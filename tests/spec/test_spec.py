@@ -7,8 +7,10 @@ from pydantic import ValidationError
 
 from gcnlab import InputError, Spec, preset
 from gcnlab.spec import PRESETS
+from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.plan import Plan, read_plan
 from gcnlab.spec.text import parse_changes, parse_sweep
+from gcnlab.spec.variants import standard_variants
 
 
 @pytest.mark.parametrize(
@@ -98,3 +100,8 @@ def test_paths_in_a_plan_start_from_its_folder(tmp_path):
 def test_planning_and_reading_a_study_need_no_torch():
     code = "import gcnlab.api.comparing, gcnlab.cli, sys; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_standard_variant_that_would_be_refused_is_left_out():
+    tried = standard_variants(KINDS["growing-nodes"], Spec(batch_size=64), {})
+    assert list(tried) == ["residual=add", "norm=batch", "norm=neighborhood", "layers=4"]

@@ -183,6 +183,7 @@ def test_tuning_stays_within_what_links_take(kind):
         ({}, {"task": "link", "controls": ["edgebank"]}, "edgebank control cannot act"),
         ({"heuristics": False}, {"time": "at", "label": "plan"}, "link prediction"),
         ({"norm": "window", "batch_size": 8}, {"time": "at", "label": "plan"}, "remembers"),
+        ({"edge_dropout": 0.5, "batch_size": 8}, {"time": "at", "label": "plan"}, "lower fanout"),
     ],
 )
 def test_what_cannot_act_is_refused(tables, study, base, options, message):

@@ -67,10 +67,10 @@ def _sampled_nodes(spec: Spec) -> str | None:
     return None
 
 
-def _sampled_memory(spec: Spec) -> str | None:
+def _sampled_growing_nodes(spec: Spec) -> str | None:
     if spec.norm in REMEMBERING_NORMS and spec.batch_size:
         return f"batch_size cannot act with norm={spec.norm}, which remembers the whole graph"
-    return None
+    return _sampled_nodes(spec)
 
 
 def _batched_links(spec: Spec) -> str | None:
@@ -112,7 +112,7 @@ KINDS: dict[str, ProblemKind] = {
         ("residual=add", "norm=batch", *_OVER_TIME),
         _NODE_CONTROLS,
         special={"norm": REMEMBERING_NORMS},
-        refusal=_sampled_memory,
+        refusal=_sampled_growing_nodes,
     ),
     "links": ProblemKind(
         "link prediction",

@@ -1,6 +1,7 @@
 """The variants and sweeps of a plan: the standard ones, and the check that each key acts."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import product
 from math import prod
 from typing import Any
@@ -17,15 +18,14 @@ MOST_ROWS = 1000
 def standard_variants(
     kind: ProblemKind, base: Spec, swept: Mapping[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    """Each standard modification, and twice the depth, where it would change the baseline."""
+    """Each standard modification, and twice the depth, where it can act on the baseline."""
     variants = {}
     for text in (*kind.modifications, f"layers={2 * base.layers}"):
         changes = parse_changes(text)
-        try:
-            if base.but(**changes) != base and not changes.keys() & swept.keys():
+        with suppress(InputError):
+            kind.require_usable(changed := base.but(**changes))
+            if changed != base and not changes.keys() & swept.keys():
                 variants[text] = dict(changes)
-        except InputError:
-            continue
     return variants
 
 

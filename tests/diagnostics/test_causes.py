@@ -114,5 +114,5 @@ def test_the_suggested_command_helps_a_plain_deep_gcn(real_data):
 @pytest.mark.parametrize(("nodes", "reported"), [(8, False), (800, True)])
 def test_r2_on_a_few_low_degree_nodes_is_too_noisy_to_report(nodes, reported):
     degrees = [DegreeBucket("<3", 999, -0.5, nodes), DegreeBucket("3-9", 999, 0.6, 500)]
-    fit = Fit(0.6, 0.6, 0.4, 0.4, 1.0, 500 + nodes, "r2")
+    fit = Fit(0.6, 0.6, 0.4, 0.4, 1.0, "r2")
     assert bool(weak_low_degree(Case(gcnlab.Spec(), Snapshot([], degrees, fit)))) == reported

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 import gcnlab
 from gcnlab.cli.app import app
+from gcnlab.diagnostics import nonfinite
 from gcnlab.diagnostics.commands import compare_command
 from gcnlab.spec.components import COMPONENTS
 from gcnlab.spec.plan import Plan
@@ -176,6 +177,16 @@ def test_a_failed_run_names_the_step_size_or_the_layer_that_overflowed():
     assert steep.cure == {"lr": 0.01}
     assert "at epoch 1 is in the forward pass, at layer" in deep.evidence
     assert deep.cure == {"propagation": "symmetric"}
+
+
+def test_a_diverged_run_is_trained_again_once_unless_its_diagnosis_is_lost(tmp_path, monkeypatch):
+    calls, train = [], nonfinite.train
+    monkeypatch.setattr(nonfinite, "train", lambda *a, **k: calls.append(1) or train(*a, **k))
+    first = failure(quick_study(base={"lr": 1e30}, runs=1, out=tmp_path / "s"), "baseline")
+    assert len(calls) == 1
+    (tmp_path / "s" / "diagnosis.json").unlink()
+    again = failure(quick_study(base={"lr": 1e30}, runs=1, out=tmp_path / "s"), "baseline")
+    assert again == first and len(calls) == 2
 
 
 @pytest.mark.parametrize("inductive", [False, True])

@@ -12,7 +12,7 @@ from scipy import sparse
 
 from gcnlab import Graph, InputError, Model, Spec, generate, preset
 from gcnlab.data.targets import numeric_target
-from gcnlab.models import View
+from gcnlab.models import Form, View
 from gcnlab.models.foreign import pin_mean_degree
 from gcnlab.spec.kinds import SPECIAL
 from gcnlab.spec.spec import choices
@@ -139,9 +139,7 @@ def test_any_valid_spec_has_finite_gradients_and_an_exact_receptive_field(spec, 
     nodes = np.array([3, 77, 40])
 
     def scores(given, reach):
-        return View(given, DATA.graph, nodes, reach=reach, row_normalize=False, sparse=True).scores(
-            model
-        )
+        return View(given, DATA.graph, Form(sparse=True), nodes, reach).scores(model)
 
     given = sparse.csr_array(features) if as_sparse else features
     scores(given, model.reach(training=True)).square().sum().backward()

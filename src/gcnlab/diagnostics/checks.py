@@ -10,7 +10,7 @@ from gcnlab.diagnostics.sample import edgeless
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.graph import Graph
 from gcnlab.models import Network
-from gcnlab.models.foreign import Adapter
+from gcnlab.models.foreign import adapters_in
 from gcnlab.tasks.problem import Task
 
 _LARGEST_SCORE = 1e4
@@ -44,7 +44,7 @@ def resets(model: Network, another: Network) -> Iterator[str]:
     theirs = set(another.parameters())
     if shared := [name for name, p in model.named_parameters() if p in theirs]:
         yield f"{_listed(shared)} would carry over from run to run; make them inside the factory"
-    own = [part.module for part in model.modules() if isinstance(part, Adapter)]
+    own = [adapter.module for adapter in adapters_in(model)]
     missed: dict[str, None] = {}
     for module in (model, *own):
         if callable(reset := getattr(module, "reset_parameters", None)):

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import Any
 
 from gcnlab.data import NAMES, Dataset
@@ -13,19 +12,12 @@ from gcnlab.spec import Spec
 from gcnlab.spec.kinds import KINDS, ProblemKind
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import format_changes
-from gcnlab.store.diagnosis import Finding
+from gcnlab.store.diagnosis import Cause, Finding
 
 Changes = dict[str, Any]
 
 _MOST_TRIED = 3
-_PLAN_OPTIONS = {"seed": "--seed", "metric": "--metric", "only_split": "--only-split"}
-
-
-@dataclass(frozen=True)
-class Cause:
-    name: str
-    evidence: str
-    cures: list[Changes] = field(default_factory=list)  # the likeliest first
+_PLAN_OPTIONS = ("seed", "metric", "only_split")
 
 
 def as_finding(cause: Cause, spec: Spec, data: Dataset, plan: Plan) -> Finding:
@@ -58,7 +50,7 @@ def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes])
         named += f", plugins={list(plan.plugins)!r}" * bool(plan.plugins)
         return f"gcnlab.compare(data, {base or None!r}, {tried!r}{named})"
     words = ["gcnlab", "compare", *_data_words(_without_defaults(data.options, data))]
-    pairs = [(_PLAN_OPTIONS[key], value) for key, value in asked.items()]
+    pairs = [(flag(key), value) for key, value in asked.items()]
     pairs += [("--plugin", file) for file in plan.plugins]
     pairs += [("--set", base)] * bool(base) + [("--try", text) for text in tried]
     return shlex.join(words + [str(word) for pair in pairs for word in pair])

@@ -3,8 +3,9 @@
 import math
 
 from gcnlab.diagnostics.case import Case
-from gcnlab.diagnostics.commands import Cause, Changes
+from gcnlab.diagnostics.commands import Changes
 from gcnlab.diagnostics.snapshot import Fit
+from gcnlab.store.diagnosis import Cause
 
 _MEMORIZED = 5e-4  # a training loss below this share of a guess's
 # The same reach with no weights between the hops (APPNP).

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from gcnlab.data import Dataset, load
 from gcnlab.diagnostics.case import Case, WithoutEdges
-from gcnlab.diagnostics.commands import Cause, as_finding
+from gcnlab.diagnostics.commands import as_finding
 from gcnlab.diagnostics.lookalike import lookalike
 from gcnlab.diagnostics.nonfinite import bad_input, trace
 from gcnlab.diagnostics.rules import causes
@@ -26,11 +26,11 @@ from gcnlab.diagnostics.snapshot import (
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.errors import InputError
 from gcnlab.graph import Graph
-from gcnlab.models import Model, View
+from gcnlab.models import Form, Model
 from gcnlab.models.foreign import Adapter
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
-from gcnlab.store.diagnosis import Diagnosis, Finding
+from gcnlab.store.diagnosis import Cause, Diagnosis, Finding
 from gcnlab.tasks.problems import first_split_and_metric
 
 Forward = Callable[[nn.Module], object]
@@ -72,9 +72,8 @@ def examine_module(
         raise InputError(f"{data.name} has no node labels; say how to run the model with `forward`")
 
     spec = model.spec if isinstance(model, Model) else Spec()
-    sparse = isinstance(model, Model) and model.takes_sparse
-    form: dict[str, Any] = {"row_normalize": spec.row_normalize, "sparse": sparse}
-    x = None if forward else View(data.features, data.graph, None, reach=None, **form).x
+    form = Form.of(model, spec) if isinstance(model, Model) else Form()
+    x = None if forward else form.as_input(data.features)
     caller = model if isinstance(model, Model) else _Caller(model, "the model", 0)
 
     def run() -> object:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gcnlab.diagnostics import fit_rules, signal_rules
 from gcnlab.diagnostics.case import Case
-from gcnlab.diagnostics.commands import Cause
+from gcnlab.store.diagnosis import Cause
 
 Rule = Callable[[Case], Cause | None]
 

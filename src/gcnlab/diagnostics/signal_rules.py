@@ -3,7 +3,8 @@
 from statistics import median
 
 from gcnlab.diagnostics.case import Case
-from gcnlab.diagnostics.commands import Cause, Changes
+from gcnlab.diagnostics.commands import Changes
+from gcnlab.store.diagnosis import Cause
 
 _SKIPS: list[Changes] = [
     {"residual": "initial", "input_linear": True, "output_linear": True},

@@ -35,7 +35,6 @@ class Fit:
     train_loss: float
     valid_loss: float
     guess_loss: float  # on validation, of giving every node the training labels' shares or mean
-    valid_nodes: int
     metric: str
 
 
@@ -100,7 +99,6 @@ class Labels:
             self._loss(train, self._train_labels).item(),
             self._loss(valid, self._valid_labels).item(),
             self._guess_loss,
-            len(self.valid),
             self.metric.name,
         )
 

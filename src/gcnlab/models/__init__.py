@@ -3,6 +3,6 @@
 from gcnlab.models.foreign import Factory, ForeignModel
 from gcnlab.models.model import Model
 from gcnlab.models.network import Network
-from gcnlab.models.view import View
+from gcnlab.models.view import Form, View
 
-__all__ = ["Factory", "ForeignModel", "Model", "Network", "View"]
+__all__ = ["Factory", "ForeignModel", "Form", "Model", "Network", "View"]

@@ -9,9 +9,9 @@ from torch import Tensor
 from gcnlab.graph import Graph, ReceptiveField
 from gcnlab.graph.pattern import Array
 from gcnlab.graph.sampling import NeighborSampler, Rehearsal
-from gcnlab.models.foreign import Adapter
+from gcnlab.models.foreign import adapters_in
 from gcnlab.models.network import Network
-from gcnlab.models.view import as_input, device_of
+from gcnlab.models.view import Form
 from gcnlab.nn.messages import Features
 from gcnlab.spec import Spec
 
@@ -21,12 +21,12 @@ class Batches:
 
     def __init__(self, features: Any, graph: Graph, model: Network, spec: Spec) -> None:
         self._features, self._spec = features, spec
-        self._form = spec.row_normalize, model.takes_sparse, device_of(model)
+        self._form = Form.of(model, spec)
         self._sampler, self._steps = NeighborSampler(graph, spec.fanout), None
         for module in model.modules():
             if getattr(module, "cached", None) is True:  # PyG's layer would keep the first batch
                 vars(module)["cached"] = False
-        if not any(isinstance(module, Adapter) for module in model.modules()):
+        if not adapters_in(model):
             rehearsal, training = Rehearsal(graph), model.training
             with torch.no_grad():
                 model.eval()(self._inputs(rehearsal.nodes), rehearsal)
@@ -48,4 +48,4 @@ class Batches:
     def _inputs(self, nodes: Array) -> Features:
         features = self._features
         rows = features.take(nodes, axis=0) if isinstance(features, np.ndarray) else features[nodes]
-        return as_input(rows, *self._form)
+        return self._form.as_input(rows)

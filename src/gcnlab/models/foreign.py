@@ -102,6 +102,10 @@ class Adapter(nn.Module):
         return self.module(x, *[edge_index][: self._takes_edges], **extras)
 
 
+def adapters_in(model: nn.Module) -> list[Adapter]:
+    return [module for module in model.modules() if isinstance(module, Adapter)]
+
+
 class ForeignModel(Network):
     """A whole model of the user's."""
 

@@ -13,7 +13,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import Graph, ReceptiveField, TypedGraph, as_graph
 from gcnlab.graph.typed import relations_of
 from gcnlab.models.block import Block
-from gcnlab.models.foreign import Adapter
+from gcnlab.models.foreign import Adapter, adapters_in
 from gcnlab.models.growing_norms import remembers
 from gcnlab.models.network import Network, derive_seed
 from gcnlab.models.parts import ACTIVATIONS
@@ -52,7 +52,7 @@ class Model(Network):
             self._build(spec.resolved(), in_channels, out_channels)
         self._output_dropout = spec.dropout
         self._fuse_dropout()
-        self._foreign = any(isinstance(module, Adapter) for module in self.modules())
+        self._foreign = bool(adapters_in(self))
         self._whole = bool(self._foreign or self.relations or remembers(self))
         self.is_static = not (self._whole or spec.edge_dropout)
         aggregator = spec.component("aggregate")
@@ -79,10 +79,8 @@ class Model(Network):
         joined = width * (spec.layers if spec.jump == "concat" else 1)
         late = spec.transform and spec.dense_output
         self.output = Linear(joined, out_channels, spec.bias) if late else early_output
-        if spec.edge_dropout and any(
-            isinstance(module, Adapter) and module.ignores_weights
-            for module in self._blocks[0].conv.modules()
-        ):
+        blind = any(adapter.ignores_weights for adapter in adapters_in(self._blocks[0].conv))
+        if spec.edge_dropout and blind:
             raise InputError(f"edge_dropout needs aggregate={spec.aggregate} to take edge_weight")
 
     def _fuse_dropout(self) -> None:

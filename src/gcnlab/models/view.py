@@ -1,6 +1,6 @@
 """The least that a model must be given in order to score some nodes."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,8 +11,35 @@ from gcnlab.graph import CSR, Graph, ReceptiveField
 from gcnlab.graph.pattern import Array
 from gcnlab.models.network import Network
 from gcnlab.nn.messages import Features
+from gcnlab.spec import Spec
 
-_CPU = torch.device("cpu")
+
+def device_of(model: torch.nn.Module) -> torch.device:
+    return next(model.parameters(), torch.empty(0)).device
+
+
+class Form(NamedTuple):
+    """How a model takes its features."""
+
+    row_normalize: bool = False
+    sparse: bool = False
+    device: torch.device = torch.device("cpu")
+
+    @staticmethod
+    def of(model: Network, spec: Spec) -> "Form":
+        return Form(spec.row_normalize, model.takes_sparse, device_of(model))
+
+    def as_input(self, features: Any) -> Features:
+        is_dense = isinstance(features, np.ndarray)
+        if self.row_normalize and is_dense:
+            raw = features
+            features = from_blocks(raw.shape, lambda rows: _normalized(raw[rows]))
+        elif self.row_normalize:
+            features = _normalized(features)
+        if not is_dense and self.sparse:
+            return CSR.from_scipy(features).to(self.device)
+        dense = features if is_dense else features.toarray()
+        return torch.from_numpy(np.require(dense, requirements=["C", "W"])).to(self.device)
 
 
 class View:
@@ -22,12 +49,9 @@ class View:
         self,
         features: Any,
         graph: Graph,
-        nodes: Array | None,
-        *,
-        reach: int | None,
-        row_normalize: bool,
-        sparse: bool,
-        device: torch.device = _CPU,
+        form: Form,
+        nodes: Array | None = None,
+        reach: int | None = None,
     ) -> None:
         self.graph: Graph | ReceptiveField = graph
         self.count = graph.num_nodes if nodes is None else len(nodes)
@@ -36,8 +60,8 @@ class View:
             self.graph = ReceptiveField(graph, nodes, reach)
             features = features[self.graph.nodes]
         elif nodes is not None:
-            self._rows = torch.from_numpy(nodes.astype(np.int64)).to(device)
-        self.x = as_input(features, row_normalize, sparse, device)
+            self._rows = torch.from_numpy(nodes.astype(np.int64)).to(form.device)
+        self.x = form.as_input(features)
 
     def scores(self, model: Network) -> Tensor:
         return self.select(model(self.x, self.graph))
@@ -49,23 +73,6 @@ class View:
         return output if len(output) == self.count else output[: self.count]
 
 
-def device_of(model: torch.nn.Module) -> torch.device:
-    return next(model.parameters(), torch.empty(0)).device
-
-
 def _normalized(rows: Any) -> Any:
     sums = abs(rows).sum(axis=1)
     return rows * (1 / np.where(sums > 0, sums, np.float32(1)))[:, None]
-
-
-def as_input(features: Any, row_normalize: bool, sparse: bool, device: torch.device) -> Features:
-    is_dense = isinstance(features, np.ndarray)
-    if row_normalize and is_dense:
-        raw = features
-        features = from_blocks(raw.shape, lambda rows: _normalized(raw[rows]))
-    elif row_normalize:
-        features = _normalized(features)
-    if not is_dense and sparse:
-        return CSR.from_scipy(features).to(device)
-    dense = features if is_dense else features.toarray()
-    return torch.from_numpy(np.require(dense, requirements=["C", "W"])).to(device)

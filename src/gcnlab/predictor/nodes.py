@@ -10,7 +10,7 @@ import torch
 from gcnlab.data import Dataset
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
-from gcnlab.models import Factory, ForeignModel, Model, Network, View
+from gcnlab.models import Factory, ForeignModel, Form, Model, Network, View
 from gcnlab.predictor.calibration import probabilities
 from gcnlab.predictor.scorer import Scorer, Wanted, embedding_columns, positions
 from gcnlab.tasks.objective import Objective, join_labels, output_width
@@ -56,11 +56,8 @@ class NodeScorer(Scorer):
         self, module: Network, data: Dataset, nodes: Array | None, embeddings: bool
     ) -> tuple[Array, Array | None]:
         described = self.description
-        form: dict[str, Any] = {
-            "row_normalize": self.spec.row_normalize,
-            "sparse": module.takes_sparse,
-        }
-        view = View(data.features, data.graph, nodes, reach=module.reach(False), **form)
+        form = Form.of(module, self.spec)
+        view = View(data.features, data.graph, form, nodes, module.reach(training=False))
         objective = Objective(self._kind, described.label_centre, described.label_scale)
         if not embeddings:
             return objective.outputs(view.scores(module)), None

@@ -14,9 +14,7 @@ _DRAWN_MEASURES = 2
 _SUMMARY_ROWS = 4  # so few rows, with no sizes, are statistics that share no scale
 _OVER_TIME = "by period"
 # These are shown in points. Any other column is shown as it is stored.
-_FRACTION = re.compile(
-    r"recall|precision|accuracy|confusion|f1\b|auc\b|\bmrr\b|\bhits|^ap$|^r2$", re.I
-)
+_FRACTION = re.compile(r"recall|precision|accuracy|confusion|f1\b|auc\b|\bmrr\b|\bhits|^r2$", re.I)
 
 
 @dataclass

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from gcnlab.store import Results, Row
 
 RIGHT_ALIGNED = (1, 2, 4, 5)
-_CAPITALS = {"auc", "ap", "f1", "mrr", "roc"}
+_CAPITALS = {"auc", "f1", "mrr", "roc"}
 
 
 def points(fraction: float | None, sign: str = "") -> str:

@@ -122,9 +122,8 @@ def _code_hash(module: Any) -> str | None:
     folder = str(Path(path).parent)
     files = sorted({file for file in loaded if file and file.rpartition(os.sep)[0] == folder})
     sources = [Path(file).read_bytes() for file in files if Path(file).is_file()]
-    return hashlib.sha256(b"".join([name.encode(), Path(path).read_bytes(), *sources])).hexdigest()[
-        :32
-    ]
+    code = b"".join([name.encode(), Path(path).read_bytes(), *sources])
+    return hashlib.sha256(code).hexdigest()[:32]
 
 
 def load_plugin(path: str | Path) -> None:

@@ -38,9 +38,7 @@ class Plan(BaseModel):
     margin: float = Field(default=0.01, ge=0, lt=1)
     controls: tuple[Control, ...] = DEFAULT_CONTROLS
     tune: int = Field(default=0, ge=0, le=10_000)  # trials for each variant
-    only_split: int | None = Field(
-        default=None, ge=1
-    )  # which of several given splits to stay within
+    only_split: int | None = Field(default=None, ge=1)  # which given split to stay within
     whole_graph: bool = False  # never switch to mini-batches for want of memory
     plugins: tuple[str, ...] = ()
     data: dict[str, Any] | None = None  # the options of `load`
@@ -70,6 +68,10 @@ class Plan(BaseModel):
         """A copy with those changes that are not None."""
         return self.checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
+    def split_number(self, run: int) -> int:
+        """Which of the data's splits this run takes. Both count from 0."""
+        return run if self.only_split is None else self.only_split - 1
+
     def to_toml(self) -> str:
         import tomli_w
 
@@ -85,7 +87,7 @@ def is_plan(data: Any) -> bool:
     return isinstance(data, str | Path) and str(data).lower().endswith(".toml")
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path, needs_data: bool = True) -> Plan:
     """Relative paths in the file are taken from its own folder."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -96,7 +98,7 @@ def read_plan(path: Path) -> Plan:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from None
-    if not plan.data:
+    if needs_data and not plan.data:
         raise InputError(
             f"{path} has no [data] table, as its data came from memory or was left out; "
             "add one, or repeat the study from Python"
@@ -107,5 +109,6 @@ def read_plan(path: Path) -> Plan:
         beside = path.parent / str(value)
         return str(beside.resolve()) if named_file and beside.exists() else value
 
-    data = {k: located(value) if k in _PATH_OPTIONS else value for k, value in plan.data.items()}
-    return plan.but(data=data, plugins=[located(plugin) for plugin in plan.plugins])
+    options = (plan.data or {}).items()
+    data = {key: located(value) if key in _PATH_OPTIONS else value for key, value in options}
+    return plan.but(data=data or None, plugins=[located(plugin) for plugin in plan.plugins])

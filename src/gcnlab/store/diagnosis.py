@@ -6,8 +6,17 @@ from typing import Any
 from pydantic import TypeAdapter
 
 
+@dataclass(frozen=True)
+class Cause:
+    name: str
+    evidence: str
+    cures: list[dict[str, Any]] = field(default_factory=list)  # the likeliest first
+
+
 @dataclass
 class Finding:
+    """A cause as it is reported, with those of its cures that apply."""
+
     cause: str  # such as "over-smoothing"
     evidence: str  # a sentence with the figures
     cure: dict[str, Any] = field(default_factory=dict)  # changes to the `Spec`

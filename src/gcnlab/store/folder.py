@@ -17,7 +17,7 @@ from gcnlab.errors import InputError
 from gcnlab.files import PARTIAL_PREFIX, atomic_path
 from gcnlab.store.diagnosis import Diagnosis
 from gcnlab.store.results import Results
-from gcnlab.store.run import Run, read_run, write_columns, write_run
+from gcnlab.store.run import Run, read_curves, read_run, write_columns, write_run
 
 FORMAT = 1
 # Its presence marks the folder as ours, and it is made before anything else is written.
@@ -46,7 +46,7 @@ class StudyFolder:
             if names and not self.is_study():
                 raise InputError(f"{self.path} holds other files; choose a new or empty folder")
         if self._results.is_file():
-            self._stored(missing_ok=True)
+            self._stored(damaged_ok=True)
 
     @contextmanager
     def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -104,13 +104,10 @@ class StudyFolder:
     def read_curves(self, key: str) -> dict[str, NDArray[np.float64]]:
         """A run's curves without the cost of its weights; none if they are missing or damaged."""
         try:
-            header, *lines = (self._runs / key / "curves.csv").read_text("utf-8").splitlines()
-            if not (key.isalnum() and lines):
-                return {}
-            columns = np.loadtxt(lines, delimiter=",", ndmin=2).T
-            return dict(zip(header.split(",")[1:], columns[1:], strict=True))
+            curves = read_curves(self._runs / key) if key.isalnum() else {}
         except (OSError, ValueError):
             return {}
+        return {name: np.array(curve) for name, curve in curves.items() if curve}
 
     def write_results(self, results: Results, recipe: dict[str, Any]) -> None:
         stored = {"format": FORMAT, "results": results.to_dict(), "recipe": recipe}
@@ -136,7 +133,7 @@ class StudyFolder:
         except (OSError, ValueError, AttributeError):
             return {}
 
-    def _stored(self, missing_ok: bool = False) -> dict[str, Any]:
+    def _stored(self, damaged_ok: bool = False) -> dict[str, Any]:
         if not self.is_study():
             raise InputError(f"there is no study in {self.path}")
         if not self._results.exists():
@@ -147,7 +144,7 @@ class StudyFolder:
             stored: dict[str, Any] = json.loads(self._results.read_text(encoding="utf-8"))
             newer = stored["format"] > FORMAT
         except (ValueError, KeyError, TypeError):
-            if missing_ok:
+            if damaged_ok:
                 return {}
             raise self._damaged() from None
         if newer:

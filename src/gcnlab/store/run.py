@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from gcnlab.files import PARTIAL_PREFIX
+from gcnlab.store.diagnosis import Cause
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -36,6 +37,12 @@ class RunInfo:
     label_centre: float = 0.0  # a numeric label is centre + scale * the model's score
     label_scale: float = 1.0
 
+    @property
+    def factory(self) -> str | None:
+        """The name of the user's own model, if the run is of one."""
+        name: str | None = self.identity.get("factory", [None])[0]
+        return name
+
 
 @dataclass
 class Run:
@@ -46,6 +53,8 @@ class Run:
     weights: Arrays = field(default_factory=dict)
     # False for a failure that may not happen again, such as a lack of memory. It is not stored.
     lasting: bool = True
+    # Why it diverged, if that was found as it ran. Only the evidence is stored, in its failure.
+    cause: Cause | None = None
 
 
 def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) -> None:
@@ -71,13 +80,16 @@ def read_run(folder: Path, *, weights: bool = False) -> Run | None:
     """The run, or None if it is missing or damaged."""
     try:
         info = RunInfo(**json.loads((folder / "run.json").read_text(encoding="utf-8")))
-        with (folder / "curves.csv").open(encoding="utf-8", newline="") as file:
-            columns = list(zip(*csv.reader(file), strict=True))[1:]
-        curves = {name: [float(value) for value in values] for name, *values in columns}
-        stored = load_file(folder / "weights.safetensors")
+        curves, stored = read_curves(folder), load_file(folder / "weights.safetensors")
         return Run(info, curves, load_file(folder / "items.safetensors"), stored if weights else {})
     except (OSError, ValueError, TypeError, SafetensorError):
         return None
+
+
+def read_curves(folder: Path) -> dict[str, list[float]]:
+    with (folder / "curves.csv").open(encoding="utf-8", newline="") as file:
+        columns = list(zip(*csv.reader(file), strict=True))[1:]
+    return {name: [float(value) for value in values] for name, *values in columns}
 
 
 def write_columns(path: Path, columns: Mapping[str, Iterable[Any]]) -> None:

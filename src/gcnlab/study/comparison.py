@@ -27,7 +27,7 @@ def compare_variants(experiment: Experiment) -> None:
     run_comparison(experiment, entries)
 
 
-def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
+def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> None:
     """The experiment's folder must be locked."""
     plan, data, folder = experiment.plan, experiment.data, experiment.folder
     jobs = {
@@ -41,15 +41,15 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> Results:
     from gcnlab.study.summary import summarize
 
     rows = summarize(entries, runs, experiment.metric, experiment.trainer.problem, plan.margin)
-    facts = describe(experiment)
+    facts = _describe(experiment)
     results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
     folder.write_table("runs.csv", run_log(runs))
     folder.write_results(results, data.recipe.to_dict())
-    examine_study(experiment.trainer, plan, folder, results)
-    return results
+    explained = {key: run.cause for key, run in done.items() if run.cause}
+    examine_study(experiment.trainer, plan, folder, results, explained)
 
 
-def describe(experiment: Experiment) -> dict[str, Any]:
+def _describe(experiment: Experiment) -> dict[str, Any]:
     data, only_split = experiment.data, experiment.plan.only_split
     within = "" if only_split is None else f", within split {only_split}"
     return {

@@ -28,7 +28,6 @@ DECODER_KEYS = (
     "edge_dropout",
 )
 SAMPLING_KEYS = ("batch_size", "fanout", "layers")
-FAR_MORE_PARAMETERS = 1.5
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ def _cell_entries(
     baseline, swept = named("baseline")
 
     def control(name: str, method: Method) -> Entry:
-        return Entry(named(name)[0] if method.spec else name, "control", method, baseline, swept)
+        return Entry(named(name)[0], "control", method, baseline, swept)
 
     name: str
     for name in plan.controls:

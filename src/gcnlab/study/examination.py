@@ -1,19 +1,15 @@
 """Diagnosing a study's variants from their stored runs."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any
-
-import numpy as np
-import torch
 
 from gcnlab.diagnostics.case import Case, WithoutEdges
 from gcnlab.diagnostics.commands import as_finding
 from gcnlab.diagnostics.curves import Course, training_profile
 from gcnlab.diagnostics.lookalike import lookalike
-from gcnlab.diagnostics.nonfinite import explain_divergence, trace
+from gcnlab.diagnostics.nonfinite import trace
 from gcnlab.diagnostics.rules import RULES_VERSION, causes
 from gcnlab.diagnostics.sample import Sample
 from gcnlab.diagnostics.snapshot import (
@@ -26,22 +22,20 @@ from gcnlab.diagnostics.snapshot import (
 )
 from gcnlab.errors import InputError
 from gcnlab.memory import available_memory
-from gcnlab.models import Network, View
+from gcnlab.models import Network
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
-from gcnlab.store import Results, Row, Run, StudyFolder
-from gcnlab.store.diagnosis import Diagnosis, Profile
-from gcnlab.study.isolation import isolated
-from gcnlab.study.jobs import Method
+from gcnlab.store import Results, Row, StudyFolder
+from gcnlab.store.diagnosis import Cause, Diagnosis
+from gcnlab.study.profiling import with_costs
 from gcnlab.study.resources import memory_for
+from gcnlab.study.subject import Subject
 from gcnlab.study.trainer import Trainer
 from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.problem import Task
-from gcnlab.training import Progress
+from gcnlab.tasks.snapshots import Stage
 
-_SCORED_AT_ONCE = 32
 _FAILED = "It could not be"
-_WITHOUT_EDGES = ("mlp", "distmult", "complex")
+_WITHOUT_EDGES = ("mlp", "distmult")
 
 
 def examine_study(
@@ -49,14 +43,17 @@ def examine_study(
     plan: Plan,
     folder: StudyFolder,
     results: Results,
+    explained: Mapping[str, Cause] | None = None,
     profiled: Collection[str] = (),
 ) -> dict[str, Diagnosis]:
     """Stores a diagnosis of each variant, and makes only those that are out of date.
 
     A variant that cannot be examined gets a note. The `profiled` ones also get their latency and
-    memory, which take a second each. The folder must be locked.
+    memory, which take a second each. `explained` holds, by key, why runs diverged where that is
+    known, which saves training them again. The folder must be locked.
     """
-    examiner, stored = _Examiner(trainer, plan, folder, results), folder.read_diagnoses()
+    examiner = _Examiner(trainer, plan, folder, results, explained or {})
+    stored = folder.read_diagnoses()
     found = {
         row.name: examiner.updated(row, stored.get(row.name), row.name in profiled)
         for row in results.variants
@@ -68,12 +65,19 @@ def examine_study(
 
 
 class _Examiner:
-    def __init__(self, trainer: Trainer, plan: Plan, folder: StudyFolder, results: Results) -> None:
+    def __init__(
+        self,
+        trainer: Trainer,
+        plan: Plan,
+        folder: StudyFolder,
+        results: Results,
+        explained: Mapping[str, Cause],
+    ) -> None:
         self._trainer, self._plan, self._folder = trainer, plan, folder
-        self._data, self._rows = trainer.data, results.variants
+        self._data, self._rows, self._explained = trainer.data, results.variants, explained
         self._sample = cache(lambda exponent: Sample(self._data.graph, exponent))
         self._predicts_nodes = predicts_nodes(self._data)
-        self._whole_graph = cache(self._view)
+        self._stage = Stage(self._data)
 
     def updated(self, row: Row, stored: Diagnosis | None, profiled: bool) -> Diagnosis:
         plan = self._plan
@@ -87,7 +91,8 @@ class _Examiner:
             if profiled and diagnosis.profile.gradient_norms and not diagnosis.profile.peak_memory:
                 notes = [note for note in diagnosis.notes if not note.startswith(_FAILED)]
                 diagnosis = replace(diagnosis, notes=notes)
-                diagnosis = replace(diagnosis, profile=self._with_costs(row, diagnosis.profile))
+                profile = with_costs(diagnosis.profile, self._subject(row, 0), self._stage)
+                diagnosis = replace(diagnosis, profile=profile)
         except Exception as error:  # a user's code runs here, and the results stand without it
             reason = str(error) if isinstance(error, InputError) else repr(error)
             note = f"{_FAILED} {'timed' if diagnosis.source else 'examined'}: {reason}"
@@ -118,71 +123,35 @@ class _Examiner:
         profile = training_profile(finished)
         return Diagnosis(findings, snapshot.layers, snapshot.degrees, profile, notes)
 
-    def _subject(self, row: Row, number: int) -> "_Subject":
+    def _subject(self, row: Row, number: int) -> Subject:
         run = self._folder.read_run(row.runs[number], weights=True)
         if run is None:
             raise InputError("a run is missing")
-        return _Subject(self._trainer, self._plan, row, number, run)
+        split = self._data.split(self._plan.split_number(number), self._plan.seed)
+        return Subject(self._trainer, Spec(**row.spec or {}), split, run)
 
-    def _diverged(self, subject: "_Subject") -> Diagnosis:
-        def start() -> tuple[Network, Task]:
-            model = subject.fresh()
-            return model, subject.task(model)
-
-        run, spec, data = subject.run, subject.spec, self._data
-        with subject.isolated():
-            if not run.items or not self._predicts_nodes:
-                progress = Progress(train_loss=[0.0] * run.info.epochs)
-                cause = explain_divergence(start, spec, data, subject.split, progress)
-            else:  # training ended well, and other nodes' outputs did not
-                model = subject.trained()
-                view = self._whole_graph(spec.row_normalize, model.takes_sparse)
-                cause = trace(model, lambda: view.scores(model), spec, data)
+    def _diverged(self, subject: Subject) -> Diagnosis:
+        cause = self._explained.get(subject.run.info.key) or self._why_diverged(subject)
         if subject.method.factory is not None:  # no `Spec` would repeat its fault
             cause = replace(cause, cures=[])
-        return Diagnosis([as_finding(cause, spec, data, self._plan)])
+        return Diagnosis([as_finding(cause, subject.spec, self._data, self._plan)])
 
-    def _snapshot(self, subject: "_Subject", model: Network) -> Snapshot:
+    def _why_diverged(self, subject: Subject) -> Cause:
+        run, method = subject.run, subject.method
+        with subject.isolated():
+            if run.items and self._predicts_nodes:  # training ended well, but not every node
+                model = subject.trained()
+                view = self._stage.whole(model, subject.spec)
+                return trace(model, lambda: view.scores(model), subject.spec, self._data)
+            return self._trainer.why_diverged(method, subject.seed, subject.split, run.info.epochs)
+
+    def _snapshot(self, subject: Subject, model: Network) -> Snapshot:
         if not self._predicts_nodes:
             return task_snapshot(model, subject.task(model), self._data.timeline is not None)
-        view = self._whole_graph(subject.spec.row_normalize, model.takes_sparse)
+        view = self._stage.whole(model, subject.spec)
         labels = Labels(self._data, subject.split, METRICS[self._trainer.metric], standardized=True)
         sample = self._sample(laplacian_exponent(model))
         return node_snapshot(model, lambda: view.scores(model), sample, labels)[0]
-
-    def _view(
-        self, row_normalize: bool, sparse: bool, nodes: Any = None, reach: Any = None
-    ) -> View:
-        form: dict[str, Any] = {"row_normalize": row_normalize, "sparse": sparse}
-        return View(self._data.features, self._data.graph, nodes, reach=reach, **form)
-
-    def _with_costs(self, row: Row, profile: Profile) -> Profile:
-        from gcnlab.diagnostics.costs import encoder_latency, latency, peak_memory
-
-        subject = self._subject(row, 0)
-        with subject.isolated():
-            model = subject.trained()
-            task = subject.task(model)
-            profile = replace(
-                profile, peak_memory=peak_memory(model, lambda: next(task.losses(model)))
-            )
-            if self._data.timeline is not None:  # it has no one graph to time
-                return profile
-            if not self._predicts_nodes:
-                embedding = encoder_latency(model, lambda: task.validation(model))
-                return replace(profile, latency=embedding)
-            form = subject.spec.row_normalize, model.takes_sparse
-            random, nodes = np.random.default_rng(0), self._data.num_nodes
-            whole, reach = self._whole_graph(*form), model.reach(training=False)
-
-            def score_a_few() -> object:
-                chosen = random.choice(nodes, min(_SCORED_AT_ONCE, nodes), replace=False)
-                if reach is None:
-                    return whole.scores(model)[torch.from_numpy(chosen)]
-                return self._view(*form, chosen, reach).scores(model)
-
-            times = latency(lambda: whole.scores(model)), latency(score_a_few)
-        return replace(profile, latency=times[0], latency_32=times[1])
 
     def _without_edges(self, row: Row) -> WithoutEdges | None:
         """Against the best control that reads none; one model that the edges help clears them."""
@@ -195,33 +164,3 @@ class _Examiner:
         best = max(plain, key=lambda one: one.valid_mean or 0.0)
         with_edges = max(one.valid_mean or 0.0 for one in rows if one.role != "control")
         return WithoutEdges(f"for {best.name}", best.valid_mean or 0.0, row.valid_mean, with_edges)
-
-
-class _Subject:
-    """One stored run, brought back to life on the CPU."""
-
-    def __init__(self, trainer: Trainer, plan: Plan, row: Row, number: int, run: Run) -> None:
-        assert row.spec is not None
-        self._trainer, self.run, self.spec = trainer, run, Spec(**row.spec)
-        self.method = Method(self.spec, run.info.identity.get("factory", [None])[0])
-        if self.method.factory not in (None, *trainer.factories):
-            raise InputError("it is a model of your own, whose code is not stored")
-        self.split = trainer.data.split(
-            plan.only_split - 1 if plan.only_split else number, plan.seed
-        )
-
-    def isolated(self) -> Any:
-        return isolated(self.run.info.identity["seed"], self.run.info.threads, torch.device("cpu"))
-
-    def fresh(self) -> Network:
-        return self._trainer.build(self.method, self.run.info.identity["seed"]).cpu()
-
-    def task(self, model: Network) -> Task:
-        return self._trainer.problem.task(
-            model, self.spec, self.split, METRICS[self._trainer.metric]
-        )
-
-    def trained(self) -> Network:
-        model = self.fresh()
-        model.load_state_dict({name: torch.tensor(w) for name, w in self.run.weights.items()})
-        return model.eval()

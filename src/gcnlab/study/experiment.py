@@ -107,7 +107,7 @@ class Experiment:
         return replace(self._job(method, run, "trial"), hurdles=hurdles or {}, deadline=deadline)
 
     def _job(self, method: Method, run: int, purpose: str) -> Job:
-        split = run if self.plan.only_split is None else self.plan.only_split - 1
+        split = self.plan.split_number(run)
         seed = derive_seed(self.plan.seed, purpose, run) if method.spec else 0
         device = self.device if method.spec else torch.device("cpu")
         identity = method.identity(self._unversioned) | {

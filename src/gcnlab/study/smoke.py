@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,18 +11,15 @@ from scipy.sparse import csgraph
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import checks
-from gcnlab.diagnostics.nonfinite import explain_divergence
 from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.errors import InputError
-from gcnlab.models import Factory, Network, View
+from gcnlab.models import Factory, Form, View
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import Checked
 from gcnlab.study.entries import plan_entries
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Method
 from gcnlab.study.trainer import Trainer
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.problem import Task
 from gcnlab.tasks.problems import first_split_and_metric
 from gcnlab.training import Diverged, train
 
@@ -86,24 +82,19 @@ def _faults(trainer: Trainer, method: Method, split: Split) -> list[str]:
 def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
     assert method.spec is not None
     data, spec = trainer.data, method.spec.but(epochs=EPOCHS, patience=0)
-
-    def start() -> tuple[Network, Task]:
-        torch.manual_seed(trainer.seed)
-        model = trainer.build(method, trainer.seed)
-        return model, trainer.problem.task(model, spec, split, METRICS[trainer.metric])
-
-    model, task = start()
+    method = replace(method, spec=spec)
+    model = trainer.build(method, trainer.seed)
+    task = trainer.task(model, method, split)
     try:
         train(model, task, spec)
     except Diverged as error:
-        yield explain_divergence(start, spec, data, split, error.progress).evidence
+        yield trainer.why_diverged(method, trainer.seed, split, error.progress.epochs).evidence
         return
     yield from checks.gradients(model, task)
     fresh = trainer.build(method, trainer.seed)
     yield from checks.resets(model, fresh)
     if predicts_nodes(data):
-        form: dict[str, Any] = {"row_normalize": spec.row_normalize, "sparse": model.takes_sparse}
-        view = View(data.features, data.graph, None, reach=None, **form)
+        view = View(data.features, data.graph, Form.of(model, spec))
         with torch.no_grad():
             yield from checks.ranges(view.scores(model), trainer.target.has_classes)
         if (data.features[1:] != data.features[:-1]).sum():

@@ -6,10 +6,12 @@ from typing import Any
 
 from gcnlab.spec.components import owners
 from gcnlab.store import Row, Run
-from gcnlab.study.entries import FAR_MORE_PARAMETERS, Entry
+from gcnlab.study.entries import Entry
 from gcnlab.study.verdicts import Comparison, Judgement, judge
 from gcnlab.tasks.metrics import Metric
 from gcnlab.tasks.problem import Columns, Problem
+
+_FAR_MORE_PARAMETERS = 1.5
 
 
 def summarize(
@@ -22,7 +24,7 @@ def summarize(
     rows = {entry.name: _row(entry, runs[entry.name]) for entry in entries}
     for row in rows.values():
         baseline = rows.get(row.baseline or "")
-        if baseline and row.parameters >= FAR_MORE_PARAMETERS * baseline.parameters > 0:
+        if baseline and row.parameters >= _FAR_MORE_PARAMETERS * baseline.parameters > 0:
             row.flags.append(f"{row.parameters / baseline.parameters:.1f}x the parameters")
         if baseline and baseline.mean is None and row.mean is not None:
             row.flags.append("its baseline failed")

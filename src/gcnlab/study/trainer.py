@@ -15,11 +15,12 @@ from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.memory import available_memory
 from gcnlab.models import Factory, Model, Network
-from gcnlab.models.foreign import Adapter
+from gcnlab.models.foreign import adapters_in
 from gcnlab.models.network import derive_seed
 from gcnlab.models.probe import probe_scores
 from gcnlab.spec import Spec
 from gcnlab.store import Run, RunInfo
+from gcnlab.store.diagnosis import Cause
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.machines import local_device
@@ -95,8 +96,24 @@ class Trainer:
         factory = None if method.factory is None else self.factories[method.factory]
         return self.problem.build(method.spec, seed, factory)
 
+    def task(self, model: Network, method: Method, split: Split) -> Task:
+        assert method.spec is not None
+        return self._problem_for(method).task(model, method.spec, split, METRICS[self.metric])
+
+    def why_diverged(self, method: Method, seed: int, split: Split, epochs: int) -> Cause:
+        """Repeats on the CPU a run that failed after so many epochs. Call it inside `isolated`."""
+        from gcnlab.diagnostics.nonfinite import explain_divergence
+
+        def start() -> tuple[Network, Task]:
+            torch.default_generator.manual_seed(seed)
+            model = self.build(method, seed).cpu()
+            return model, self.task(model, method, split)
+
+        assert method.spec is not None
+        return explain_divergence(start, method.spec, self._problem_for(method).data, split, epochs)
+
     def count_parameters(self, spec: Spec) -> int:
-        return sum(parameter.numel() for parameter in self.build(Method(spec), 0).parameters())
+        return _count_parameters(self.build(Method(spec), 0))
 
     @cached_property
     def problem(self) -> Problem:
@@ -111,7 +128,7 @@ class Trainer:
         edges = order.astype(np.int32)[self.data.edge_index]
         return problem_of(replace(self.data, edge_index=edges))
 
-    def problem_for(self, method: Method) -> Problem:
+    def _problem_for(self, method: Method) -> Problem:
         return self._shuffled if method.shuffled_edges else self.problem
 
     def _fill(self, run: Run, job: Job, lane: Lane | None, each_epoch: Callable[[], None]) -> None:
@@ -152,14 +169,14 @@ class Trainer:
     def _train(
         self, run: Run, job: Job, split: Split, lane: Lane | None, watch: Callable[[Progress], bool]
     ) -> dict[str, Array]:
-        spec, problem = job.method.spec, self.problem_for(job.method)
+        spec, problem = job.method.spec, self._problem_for(job.method)
         assert spec is not None
         model, members = self.build(job.method, job.seed), team() if job.is_shared else ALONE
         if lane is not None:
             model.to(lane.device)
-        blind = any(isinstance(part, Adapter) and part.ignores_weights for part in model.modules())
+        blind = any(adapter.ignores_weights for adapter in adapters_in(model))
         run.info.ignores_weights = blind and self.data.edge_weight is not None
-        task = problem.task(model, spec, split, METRICS[self.metric])
+        task = self.task(model, job.method, split)
         run.info.label_centre, run.info.label_scale = task.label_units
         is_trial = job.hurdles is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
@@ -168,11 +185,11 @@ class Trainer:
             _note_progress(run, progress)
         except Diverged as error:
             if not (is_trial or job.is_shared or lane):  # the study examines those at its end
-                error.args = (f"{error}. {self._why_diverged(job, split, error.progress)}",)
+                run.cause = self.why_diverged(job.method, job.seed, split, error.progress.epochs)
+                error.args = (f"{error}. {run.cause.evidence}",)
             raise
         finally:
-            sized = (p for p in model.parameters() if not torch.nn.parameter.is_lazy(p))
-            run.info.parameters = sum(parameter.numel() for parameter in sized)
+            run.info.parameters = _count_parameters(model)
         if not members.leads:
             return {}
         with torch.no_grad():
@@ -187,19 +204,6 @@ class Trainer:
                 run.info.probe = probe_scores(model.cpu())
             return outputs
 
-    def _why_diverged(self, job: Job, split: Split, progress: Progress) -> str:
-        from gcnlab.diagnostics.nonfinite import explain_divergence
-
-        spec, problem = job.method.spec, self.problem_for(job.method)
-        assert spec is not None
-
-        def start() -> tuple[Network, Task]:
-            torch.default_generator.manual_seed(job.seed)
-            model = self.build(job.method, job.seed)
-            return model, problem.task(model, spec, split, METRICS[self.metric])
-
-        return explain_divergence(start, spec, problem.data, split, progress).evidence
-
 
 def _pruner(job: Job) -> Callable[[Progress], bool] | None:
     if job.hurdles is None:
@@ -212,6 +216,10 @@ def _pruner(job: Job) -> Callable[[Progress], bool] | None:
         return progress.epochs in hurdles and max(progress.valid_score) < hurdles[progress.epochs]
 
     return give_up
+
+
+def _count_parameters(model: Network) -> int:
+    return sum(p.numel() for p in model.parameters() if not torch.nn.parameter.is_lazy(p))
 
 
 def _note_progress(run: Run, progress: Progress) -> None:

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.models import Factory, ForeignModel, Model, Network, View
+from gcnlab.models import Factory, ForeignModel, Form, Model, Network, View
 from gcnlab.models.foreign import pin_mean_degree
 from gcnlab.models.network import derive_seed
 from gcnlab.models.view import device_of
@@ -37,16 +36,12 @@ class Views:
 
     def of(self, nodes: Array, model: Network, spec: Spec, training: bool) -> View:
         large = spec.batch_size and self.data.edge_index.shape[1] > _MOST_EDGES_COPIED
-        form = spec.row_normalize, model.takes_sparse, device_of(model)
         reach = None if large else model.reach(training)
-        return self._made(nodes.astype(np.int64).tobytes(), reach, *form)
+        return self._made(nodes.astype(np.int64).tobytes(), reach, Form.of(model, spec))
 
-    def _make(
-        self, nodes: bytes, reach: int | None, normalize: bool, sparse: bool, device: torch.device
-    ) -> View:
-        chosen, data = np.frombuffer(nodes, np.int64), self.data
-        form: dict[str, Any] = {"row_normalize": normalize, "sparse": sparse, "device": device}
-        return View(data.features, data.graph, chosen, reach=reach, **form)
+    def _make(self, nodes: bytes, reach: int | None, form: Form) -> View:
+        chosen = np.frombuffer(nodes, np.int64)
+        return View(self.data.features, self.data.graph, form, chosen, reach)
 
 
 class NodeTask(Task):

@@ -1,9 +1,8 @@
 """A data set with only some of its edges, and a growing one as a series of those."""
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any
 
 import numpy as np
 import torch
@@ -12,9 +11,8 @@ from gcnlab.data import Dataset
 from gcnlab.data.timing import edges_until
 from gcnlab.errors import InputError
 from gcnlab.graph.snapshot import Past, Snapshot
-from gcnlab.models import Network, View
+from gcnlab.models import Form, Network, View
 from gcnlab.models.growing_norms import FrozenNorm, remembers
-from gcnlab.models.view import device_of
 from gcnlab.spec import Spec
 from gcnlab.tasks.node import Views
 
@@ -33,18 +31,16 @@ class Stage:
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
-        self._whole: dict[Hashable, View] = {}
+        self._whole: dict[Form, View] = {}
 
     @cached_property
     def views(self) -> Views:
         return Views(self.data)
 
     def whole(self, model: Network, spec: Spec) -> View:
-        form: dict[str, Any] = {"row_normalize": spec.row_normalize, "sparse": model.takes_sparse}
-        form["device"] = device_of(model)
-        if (key := tuple(form.values())) not in self._whole:
-            self._whole = {key: View(self.data.features, self.data.graph, None, reach=None, **form)}
-        return self._whole[key]
+        if (form := Form.of(model, spec)) not in self._whole:
+            self._whole = {form: View(self.data.features, self.data.graph, form)}
+        return self._whole[form]
 
 
 class Snapshots:

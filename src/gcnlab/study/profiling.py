@@ -1,0 +1,40 @@
+"""Measuring the memory and the latency of a stored run's model."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from gcnlab.diagnostics.snapshot import predicts_nodes
+from gcnlab.models import Form, View
+from gcnlab.store.diagnosis import Profile
+from gcnlab.study.subject import Subject
+from gcnlab.tasks.snapshots import Stage
+
+_SCORED_AT_ONCE = 32
+
+
+def with_costs(profile: Profile, subject: Subject, stage: Stage) -> Profile:
+    """`stage` holds the study's data."""
+    from gcnlab.diagnostics.costs import encoder_latency, latency, peak_memory
+
+    data = stage.data
+    with subject.isolated():
+        model = subject.trained()
+        task = subject.task(model)
+        profile = replace(profile, peak_memory=peak_memory(model, lambda: next(task.losses(model))))
+        if data.timeline is not None:  # it has no one graph to time
+            return profile
+        if not predicts_nodes(data):
+            return replace(profile, latency=encoder_latency(model, lambda: task.validation(model)))
+        whole, form = stage.whole(model, subject.spec), Form.of(model, subject.spec)
+        random, reach = np.random.default_rng(0), model.reach(training=False)
+
+        def score_a_few() -> object:
+            few = random.choice(data.num_nodes, min(_SCORED_AT_ONCE, data.num_nodes), replace=False)
+            if reach is None:
+                return whole.scores(model)[torch.from_numpy(few)]
+            return View(data.features, data.graph, form, few, reach).scores(model)
+
+        times = latency(lambda: whole.scores(model)), latency(score_a_few)
+    return replace(profile, latency=times[0], latency_32=times[1])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from helpers import EXAMPLES, TINY, user_tables
+from helpers import EXAMPLES, TINY, quick_study, user_tables
 
 from gcnlab.cli import main
 from gcnlab.data.tables import read_table
@@ -126,6 +126,21 @@ def test_from_tables_to_predictions(gcnlab):
         assert {*scores["prediction"]} == {*nodes["plan"]}
     assert len(gcnlab(f"predict plan.gcnlab {tables} --only u1,u2 --only u9").out.splitlines()) == 4
     assert "one of the inputs" in gcnlab(f"predict plan.gcnlab {tables} --out users.csv", 2).err
+
+
+def test_predict_overwrites_no_input_however_it_is_named(gcnlab, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("users.csv").write_text("mine")
+    Path("study.toml").write_text('[data]\nnodes = "users.csv"')
+    for data in ("study.toml", "--nodes=~/users.csv"):
+        assert "one of the inputs" in gcnlab(f"predict m.gcnlab {data} --out users.csv", 2).err
+
+
+def test_what_a_plugin_prints_stays_out_of_the_predictions(gcnlab):
+    Path("loud.py").write_text("print('loaded')")
+    quick_study(runs=1).best().save("m.gcnlab")
+    out, err = gcnlab(f"predict m.gcnlab {TINY} --plugin loud.py")
+    assert out.startswith("id,prediction") and "loaded" in err
 
 
 @pytest.mark.parametrize(

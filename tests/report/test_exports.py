@@ -78,6 +78,13 @@ def test_a_wrong_path_is_refused_and_harms_nothing(tmp_path, name, reason):
     assert contents() == before
 
 
+def test_a_table_never_replaces_a_part_of_a_folder_of_triples(tmp_path):
+    (tmp_path / "train.csv").write_text("mine")
+    folder = store(tmp_path / "study", results(), data={"data": str(tmp_path)})
+    with pytest.raises(gcnlab.InputError, match="will not be overwritten"):
+        gcnlab.open_study(folder.path).report(tmp_path / "train.csv")
+
+
 def test_a_study_inside_its_data_folder_can_rewrite_its_report(tmp_path):
     folder = store(tmp_path / "graph.v2" / "study", results(), data={"data": "../../graph.v2"})
     study = gcnlab.open_study(folder.path)

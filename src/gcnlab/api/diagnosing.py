@@ -1,23 +1,24 @@
-"""Why a model does badly, and whether a study's models are wired up rightly."""
+"""Why a model does badly."""
 
 from __future__ import annotations
 
-import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gcnlab.api.comparing import compare
-from gcnlab.api.request import Changes, Variants, make_request
+from gcnlab.api.inspecting import load_data
+from gcnlab.api.refusal import refuse
+from gcnlab.api.request import Changes
+from gcnlab.api.smoke import smoke as smoke
 from gcnlab.api.study import Study, open_study
 from gcnlab.data import Dataset, load
 from gcnlab.errors import InputError
-from gcnlab.report.findings import diagnosis_as_text, smoke_as_text
+from gcnlab.report.findings import diagnosis_as_text
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan, read_plan
-from gcnlab.store.diagnosis import Checked, Diagnosis
+from gcnlab.store.diagnosis import Diagnosis
 
 RUNS = 3
 
@@ -57,9 +58,12 @@ def diagnose(
     """
     settings: dict[str, Any] = {"seed": seed, "metric": metric, "only_split": only_split}
     is_module, is_study = hasattr(model, "_parameters"), _is_study(model)
-    _refuse({"forward": forward}, unless=is_module, because="it runs an nn.Module")
-    _refuse({"variant": variant}, unless=is_study, because="it chooses among a study's rows")
-    _refuse(settings, unless=not is_study, because="the study has settled it")
+    if not is_module:
+        refuse({"forward": forward}, "it runs an nn.Module")
+    if is_study:
+        refuse(settings, "the study has settled it")
+    else:
+        refuse({"variant": variant}, "it chooses among a study's rows")
     if is_module:
         if data is None and not data_options:
             raise InputError("give the data that the model was trained on")
@@ -86,18 +90,10 @@ def _is_study(given: Any) -> bool:
     return isinstance(given, Study)
 
 
-def _refuse(options: Mapping[str, Any], unless: bool, because: str) -> None:
-    for name, value in options.items():
-        if value is not None and not unless:
-            raise InputError(f"{name} cannot act here: {because}")
-
-
 def trial_study(
     data: Any, base: Changes | None, data_options: dict[str, Any], **options: Any
 ) -> tuple[Study, Dataset]:
     """A few runs of one model and of its controls."""
-    from gcnlab.api.inspecting import load_data
-
     loaded = load_data(data, data_options)
     return compare(loaded, base or {}, [], runs=RUNS, **options), loaded
 
@@ -126,11 +122,7 @@ def diagnose_study(
 
 
 def _plan_and_data(study: Study, data: Dataset | None) -> tuple[Plan, Dataset]:
-    path = study.folder.plan_path
-    if data is None:
-        plan = read_plan(path)
-    else:  # which `read_plan` would refuse, if the plan names no data
-        plan = Plan.checked(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    plan = read_plan(study.folder.plan_path, needs_data=data is None)
     for row in study.results.variants:
         try:
             Spec(**row.spec or {})
@@ -156,53 +148,3 @@ def _examine(study: Study, plan: Plan, data: Dataset, names: list[str]) -> dict[
         if not folder.temporary:
             write_report(folder)
     return found
-
-
-@dataclass
-class SmokeTest:
-    """What `smoke` found. It prints as text."""
-
-    variants: list[Checked]
-
-    @property
-    def passed(self) -> bool:
-        return not any(one.faults for one in self.variants)
-
-    def __repr__(self) -> str:
-        return smoke_as_text(self.variants)
-
-
-def smoke(
-    data: Any = None,
-    base: Changes | None = None,
-    variants: Variants | None = None,
-    *,
-    preset: str | None = None,
-    sweep: Mapping[str, Sequence[Any]] | None = None,
-    seed: int | None = None,
-    metric: str | None = None,
-    controls: bool | Sequence[str] | None = None,
-    only_split: int | None = None,
-    plugins: Sequence[str | Path] = (),
-    **data_options: Any,
-) -> SmokeTest:
-    """Trains each model of a `compare` for 3 epochs on 100 connected nodes, and checks it."""
-    request = make_request(
-        data,
-        data_options,
-        base=base,
-        preset_name=preset,
-        variants=variants,
-        sweep=sweep,
-        controls=controls,
-        plugins=plugins,
-        out=None,
-        seed=seed,
-        metric=metric,
-        only_split=only_split,
-    )
-    from gcnlab.models import Factory
-    from gcnlab.study.smoke import smoke_test
-
-    factories = {name: Factory.of(given) for name, given in request.factories.items()}
-    return SmokeTest(smoke_test(request.data, request.plan, factories))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from gcnlab.api.inputs import is_input
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.report.exports import as_csv, as_latex, as_markdown
@@ -54,12 +55,9 @@ def export(folder: StudyFolder, out: str | Path | None = None) -> list[Path]:
 def _require_no_input(stored: Stored, files: list[Path]) -> None:
     """A CSV file could otherwise replace the study's data, or its own logs."""
     home = stored.folder.path.resolve()
-    names = ["runs.csv"]
-    for option in (stored.plan.data or {}).values():
-        names += option if isinstance(option, list) else [option]
-    kept = {(home / name).resolve() for name in names if isinstance(name, str)}
+    inputs = ["runs.csv", *(stored.plan.data or {}).values()]
     for file in files:
-        if file.resolve() in kept or file.resolve().is_relative_to(home / "runs"):
+        if is_input(file, inputs, home) or file.resolve().is_relative_to(home / "runs"):
             raise InputError(
                 f"{file} belongs to the study or its data, and will not be overwritten"
             )

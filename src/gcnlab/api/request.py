@@ -4,7 +4,7 @@ mistake is answered at once."""
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gcnlab.data import Dataset, load
 from gcnlab.data.named import known_name
@@ -18,6 +18,9 @@ from gcnlab.spec.text import parse_changes
 from gcnlab.spec.variants import check_variants, standard_variants
 from gcnlab.store import StudyFolder
 
+if TYPE_CHECKING:
+    from gcnlab.models import Factory
+
 Changes: TypeAlias = Spec | Mapping[str, Any] | str
 Variants: TypeAlias = Mapping[str, Any] | Sequence[str] | str
 
@@ -29,8 +32,13 @@ _DEMO = Plan(runs=5, baseline={"hidden": 16, "patience": 30})
 class Request:
     plan: Plan
     data: Dataset
-    factories: dict[str, Any]
+    own_models: dict[str, Any]  # the functions that make them, by name
     folder: StudyFolder | None
+
+    def factories(self) -> dict[str, "Factory"]:
+        from gcnlab.models import Factory
+
+        return {name: Factory.of(given) for name, given in self.own_models.items()}
 
 
 def make_request(

@@ -15,7 +15,6 @@ from typing import Any
 from gcnlab.api.reporting import write_report
 from gcnlab.api.request import Request
 from gcnlab.api.study import Study
-from gcnlab.models import Factory
 from gcnlab.paths import cache_folder
 from gcnlab.report.progress import progress_listener
 from gcnlab.store import StudyFolder
@@ -41,8 +40,7 @@ def run_request(
         if progress:
             print(line, file=sys.stderr, flush=True)
 
-    data, plan = request.data, request.plan
-    factories = {name: Factory.of(given) for name, given in request.factories.items()}
+    data, plan, factories = request.data, request.plan, request.factories()
     folder = request.folder or StudyFolder(
         _cached_path(request) if keep else Path(tempfile.mkdtemp()), temporary=not keep
     )

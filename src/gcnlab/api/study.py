@@ -77,7 +77,7 @@ class Study:
             raise InputError(f"{row.name!r} has no model to give: {'; '.join(row.flags)}")
         key = max(row.runs, key=lambda key: self._run(key).info.valid_score or 0.0)
         run = self._run(key, weights=True)
-        factory = run.info.identity.get("factory", [None])[0]
+        factory = run.info.factory
         if row.spec is None or not (row.exportable or factory in self._factories):
             what = "a model of your own, whose code is not stored" if factory else "a control"
             raise InputError(f"{row.name!r} is {what}; choose another variant")
@@ -98,7 +98,8 @@ class Study:
             probe=run.info.probe,
             origin=origin | {"metric": self.results.metric} | scores,
         )
-        return Predictor(description, run.weights, self._factories.get(factory))
+        own = None if factory is None else self._factories[factory]
+        return Predictor(description, run.weights, own)
 
     def _best_row(self) -> Row:
         trained = [

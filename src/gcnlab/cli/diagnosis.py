@@ -1,13 +1,12 @@
-"""The command that says why a model does badly, and `compare --smoke`."""
+"""The command that says why a model does badly."""
 
 import json
 import sys
 from contextlib import redirect_stdout
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import gcnlab
 from gcnlab.cli import options
@@ -37,43 +36,28 @@ def diagnose(
 ) -> None:
     """Name what is wrong with a model, with the evidence and a command that tests the cure."""
     from gcnlab.api.diagnosing import diagnose_study, trial_study
+    from gcnlab.api.refusal import refuse
     from gcnlab.api.request import stored_study
     from gcnlab.report.findings import diagnoses_as_text
     from gcnlab.spec.plan import is_plan
 
-    base, reading = ",".join(set_) if set_ else None, data_options(given)
+    base, reading = options.joined(set_), data_options(given)
     training: dict[str, Any] = {"preset": preset, "seed": seed, "metric": metric}
     training |= {"only_split": only_split, "out": out, "jobs": jobs}
     path = Path(data or "")
     with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
         if data and stored_study(path.parent if path.name == "study.toml" else data):
-            _refuse({"set": base} | training | reading, "a stored study is examined as it was run")
+            unused = {"set": base} | training | reading
+            refuse(unused, "a stored study is examined as it was run", as_flags=True)
             found = diagnose_study(gcnlab.open_study(path, plugin or ()), variant)
         elif is_plan(data):
             raise InputError(f"run this study first, and name its folder: gcnlab compare {data}")
         else:
-            _refuse({"variant": variant}, f"{data or 'the data'} is no stored study; use --set")
+            because = f"{data or 'the data'} is no stored study; use --set"
+            refuse({"variant": variant}, because, as_flags=True)
             settings: dict[str, Any] = {"plugins": plugin or (), "keep": True, **training}
             study, loaded = trial_study(data, base, reading, **settings)
             found = diagnose_study(study, data=loaded)
             print(f"stored in {study.path}")
     plain = {"variants": [{"name": name} | one.to_dict() for name, one in found.items()]}
     print(json.dumps(plain) if as_json else diagnoses_as_text(found))
-
-
-def smoke(asked: dict[str, Any], unused: dict[str, Any], as_json: bool) -> None:
-    """Takes the arguments of `compare` that a smoke test has a use for, and the rest."""
-    _refuse(unused, "--smoke makes one short run of each variant, on the CPU, and stores nothing")
-    with redirect_stdout(sys.stderr):
-        tested = gcnlab.smoke(**asked)
-    print(json.dumps({"passed": tested.passed} | asdict(tested)) if as_json else tested)
-    if not tested.passed:
-        raise Exit(1)
-
-
-def _refuse(typed: dict[str, Any], because: str) -> None:
-    from gcnlab.data.options import flag
-
-    for name, value in typed.items():
-        if value is not None:
-            raise InputError(f"{flag(name)} cannot act: {because}")

@@ -91,6 +91,11 @@ def with_data_options(learning: bool) -> Callable[[Callable[..., None]], Callabl
     return declare
 
 
+def joined(changes: list[str] | None) -> str | None:
+    """Every --set as one text."""
+    return ",".join(changes) if changes else None
+
+
 def data_options(given: dict[str, Any]) -> dict[str, Any]:
     """The options that were typed, as `gcnlab.load` takes them."""
     options = {name: value for name, value in given.items() if value not in (None, [])}

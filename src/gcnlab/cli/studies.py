@@ -3,12 +3,13 @@
 import json
 import sys
 from contextlib import redirect_stdout
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
 import gcnlab
-from gcnlab.cli import diagnosis, options
+from gcnlab.cli import options
 from gcnlab.cli.options import data_options, with_data_options
 from gcnlab.errors import InputError
 
@@ -73,7 +74,7 @@ def compare(
     controls = [*(() if no_controls else DEFAULT_CONTROLS), *extra]
     asked: dict[str, Any] = {
         "data": data,
-        "base": ",".join(set_) if set_ else None,
+        "base": options.joined(set_),
         "variants": try_ or None,
         "preset": preset,
         "sweep": swept or None,
@@ -88,11 +89,24 @@ def compare(
     running |= {"jobs": jobs, "ray": ray}
     if smoke:
         elsewhere = None if device in ("auto", "cpu") else device
-        diagnosis.smoke(asked, running | {"device": elsewhere}, as_json)
+        _smoke(asked, running | {"device": elsewhere}, as_json)
         return
     with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
         study = gcnlab.compare(**asked, **running, keep=True, device=device)
     _finish(study, as_json)
+
+
+def _smoke(asked: dict[str, Any], unused: dict[str, Any], as_json: bool) -> None:
+    """Takes the arguments of `compare` that a smoke test has a use for, and the rest."""
+    from gcnlab.api.refusal import refuse
+
+    because = "--smoke makes one short run of each variant, on the CPU, and stores nothing"
+    refuse(unused, because, as_flags=True)
+    with redirect_stdout(sys.stderr):
+        tested = gcnlab.smoke(**asked)
+    print(json.dumps({"passed": tested.passed} | asdict(tested)) if as_json else tested)
+    if not tested.passed:
+        raise Exit(1)
 
 
 @with_data_options(learning=True)
@@ -117,7 +131,7 @@ def tune(
     with redirect_stdout(sys.stderr):
         study = gcnlab.tune(
             data,
-            ",".join(set_) if set_ else None,
+            options.joined(set_),
             budget=budget,
             seed=seed,
             metric=metric,

@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gcnlab import nn, ops
     from gcnlab.api.comparing import compare
-    from gcnlab.api.diagnosing import diagnose, smoke
+    from gcnlab.api.diagnosing import diagnose
     from gcnlab.api.inspecting import check
     from gcnlab.api.reproducing import reproduce
+    from gcnlab.api.smoke import smoke
     from gcnlab.api.study import Study, open_study
     from gcnlab.api.tuning import tune
     from gcnlab.data import Dataset, generate, load
@@ -23,9 +24,10 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "api.comparing": ["compare"],
-    "api.diagnosing": ["diagnose", "smoke"],
+    "api.diagnosing": ["diagnose"],
     "api.inspecting": ["check"],
     "api.reproducing": ["reproduce"],
+    "api.smoke": ["smoke"],
     "api.study": ["Study", "open_study"],
     "api.tuning": ["tune"],
     "data": ["Dataset", "generate", "load"],

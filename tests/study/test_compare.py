@@ -104,13 +104,14 @@ def test_a_damaged_run_is_done_again(tmp_path, trained):
 
 
 def test_the_log_opens_in_pandas():
-    study = quick_study(["residual=add"])
+    study = quick_study(["residual=add"], base={"epochs": 200, "patience": 2})
     log = pd.read_csv(study.path / "runs.csv")
     assert log.groupby("run")[["seed", "split"]].nunique().to_numpy().max() == 1
     assert log["split"].nunique() == log["seed"].nunique() == 2
     for run in log.itertuples():
         folder = study.path / "runs" / run.key
         test, curves = pd.read_csv(folder / "test.csv"), pd.read_csv(folder / "curves.csv")
+        assert len(curves) == run.last_epoch < run.epochs
         assert accuracy_score(test["label"], test["prediction"]) == pytest.approx(run.test_score)
         assert curves["valid_score"][run.best_epoch - 1] == pytest.approx(run.valid_score)
         assert (

@@ -1,3 +1,6 @@
+import gc
+import weakref
+
 import pytest
 import torch
 import torch_geometric.nn as pyg
@@ -114,3 +117,16 @@ def test_a_run_resumed_from_its_checkpoint_is_the_same_run(tmp_path, monkeypatch
     assert train(resumed, task, spec, path, lambda p: epochs.append(p.epochs)) == expected
     assert epochs == list(range(12, 21))
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+
+
+def test_a_finished_run_is_freed_without_waiting_for_the_collector():
+    spec = Spec(hidden=8, epochs=3)
+    gc.disable()
+    try:
+        model, task = start(spec)
+        train(model, task, spec)
+        alive = weakref.ref(model)
+        del model, task
+        assert alive() is None
+    finally:
+        gc.enable()

@@ -11,7 +11,6 @@ from gcnlab.api.comparing import compare
 from gcnlab.api.inspecting import load_data
 from gcnlab.api.refusal import refuse
 from gcnlab.api.request import Changes
-from gcnlab.api.smoke import smoke as smoke
 from gcnlab.api.study import Study, open_study
 from gcnlab.data import Dataset, load
 from gcnlab.errors import InputError

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from gcnlab.data import Dataset, load
 from gcnlab.data.named import known_name
-from gcnlab.data.splits import FixedSplits
 from gcnlab.errors import InputError
 from gcnlab.spec import Spec, load_plugin, preset
 from gcnlab.spec.kinds import KINDS, ProblemKind
@@ -120,11 +119,8 @@ def stored_study(data: Any) -> StudyFolder | None:
 
 def _only_split(plan: Plan, data: Dataset, tuning: bool) -> int | None:
     """Given splits overlap, so settings tuned on one would have seen another's test labels."""
-    given = len(data.splits.splits) if isinstance(data.splits, FixedSplits) else 0
-    if plan.only_split is not None and plan.only_split > given:
-        has = f"has {given}" if given else "has none, so each run draws its own"
-        raise InputError(f"there is no split {plan.only_split}: {data.name} {has}")
-    return plan.only_split or (1 if tuning and given > 1 else None)
+    data.require_split(plan.only_split)
+    return plan.only_split or (1 if tuning and data.given_splits > 1 else None)
 
 
 def _controls(controls: bool | Sequence[str] | None) -> Sequence[str] | None:

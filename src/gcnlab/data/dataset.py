@@ -14,7 +14,7 @@ from gcnlab.data.links import Links, Timeline
 from gcnlab.data.matrices import side_by_side
 from gcnlab.data.raw import Array, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
-from gcnlab.data.splits import Splits
+from gcnlab.data.splits import FixedSplits, Splits
 from gcnlab.data.structural import degree_profile
 from gcnlab.data.targets import Target
 from gcnlab.data.typed_edges import TypedEdges
@@ -134,6 +134,16 @@ class Dataset:
                     f"the split ({self.describe_split()}) has no {part} {what}"
                 )
         return split
+
+    @property
+    def given_splits(self) -> int:
+        return len(self.splits.splits) if isinstance(self.splits, FixedSplits) else 0
+
+    def require_split(self, number: int | None) -> None:
+        """Of the given ones, counted from 1."""
+        if number is not None and number > (given := self.given_splits):
+            has = f"has {given}" if given else "has none, so each run draws its own"
+            raise InputError(f"there is no split {number}: {self.name} {has}")
 
     def describe_split(self) -> str:
         if self.splits is None:

@@ -6,7 +6,7 @@ from gcnlab.formulas import escape_formula
 from gcnlab.store import Run
 from gcnlab.tasks.problem import Columns, Problem
 
-_RUN_FIELDS = ("valid_score", "test_score", "epochs", "best_epoch", "parameters", "seconds")
+_RUN_FIELDS = ("valid_score", "test_score", "best_epoch", "parameters", "seconds")
 
 
 def prediction_log(problem: Problem, run: Run) -> Columns:
@@ -25,6 +25,7 @@ def run_log(runs: Mapping[str, list[Run]]) -> Columns:
             "seed": run.info.identity["seed"],
             "split": run.info.identity["split"],
             **{field: getattr(run.info, field) for field in _RUN_FIELDS},
+            "last_epoch": run.info.epochs,  # `epochs` is the spec's limit
             "failure": escape_formula(run.info.failure or ""),
             **run.info.identity.get("spec", {}),
         }

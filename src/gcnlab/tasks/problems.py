@@ -31,6 +31,7 @@ def problem_of(data: Dataset) -> Problem:
 
 def first_split_and_metric(data: Dataset, plan: Plan) -> tuple[Split, Metric]:
     """The metric suits that split's training and validation labels."""
+    data.require_split(plan.only_split)
     split = data.split(plan.split_number(0), plan.seed)
     assert data.target is not None
     known = data.target.values[np.concatenate([split.train, split.valid])]

@@ -1,7 +1,8 @@
 """One epoch of any task, and the weights that are kept."""
 
 import math
-from collections.abc import Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -35,8 +36,13 @@ class Stepper:
         self._parameters = list(self._decays)
         self.optimizer = Adam(self._parameters, list(self._decays.values()), spec.lr)
         self._one = self._parameters[0].new_ones(())  # or each replay would make it anew
-        self._train = Replayed(self._step) if replay else self._step
-        self._evaluate = Replayed(self._validation) if replay else self._validation
+        # In a cycle, finished runs' buffers would pile up until the next full collection.
+        own = weakref.proxy(self)
+        step, validation = lambda: own._step(), lambda: own._validation()
+        self._train: Callable[[], Tensor] = Replayed(step) if replay else step
+        self._evaluate: Callable[[], tuple[Tensor, Tensor]] = (
+            Replayed(validation) if replay else validation
+        )
 
         def weights() -> list[Tensor]:
             return [tensor.detach() for tensor in (*model.parameters(), *model.buffers())]

@@ -113,3 +113,10 @@ def test_a_study_an_export_and_a_prediction_from_the_wheel(unpacked, tmp_path):
         [1] * len(users)
     )
     assert any(kernels.rglob("*.nbc"))
+
+
+def test_kernels_run_where_no_folder_can_cache_them(tmp_path):
+    """Numba is told to look only beside IPython's cells, and so finds no place."""
+    code = "import gcnlab; print(gcnlab.Graph([[0, 1], [1, 2]]).adjacency().num_entries)"
+    nowhere = {"NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator"}
+    assert python("-c", code, folder=tmp_path, **nowhere) == "2\n"

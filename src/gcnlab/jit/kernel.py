@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -73,7 +74,10 @@ class Kernel:
         # shared Numba index can overwrite each other's entries.
         stamp = _source_stamp(Path(source.__code__.co_filename).parent)
         copy.__qualname__ = "_".join(map(str, [source.__name__, dtype, *constants.values(), stamp]))
-        return numba.njit(copy, nogil=True, cache=True, **_OPTIONS)
+        loop = numba.njit(copy, nogil=True, **_OPTIONS)
+        with suppress(RuntimeError):  # nowhere is writable, so each process compiles for itself
+            loop.enable_caching()
+        return loop
 
 
 def lanes_for(width: int, most: int = 64, least: int = 8) -> int:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from random import Random
 from typing import Any
 
 import optuna
@@ -18,6 +19,7 @@ from gcnlab.study.tuning.space import draw, starting_points, suitable_families
 
 _MOST_REDRAWS = 70
 _FALLING_BEHIND = 0.015  # a family this far behind the best gets 1/e of its time
+_HALF_LIFE = 40  # in trials, of the share of settings that are inherited
 
 
 @dataclass
@@ -61,6 +63,7 @@ class Sampler:
         stored = json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
         self.trials = [Trial(**trial) for trial in stored]
         self._proposed = {_without_cap(Spec(**trial.spec)) for trial in self.trials}
+        self._random = Random(derive_seed(seed, len(stored))).random
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._studies = {
             family: _new_study(derive_seed(seed, family, len(stored)))
@@ -93,21 +96,31 @@ class Sampler:
         for family in sorted(self._studies, key=self._turn):
             yield from repeat((family, None), _MOST_REDRAWS)
 
+    def _trials_of(self, family: str) -> list[Trial]:
+        return [trial for trial in self.trials if trial.family == family]
+
+    def _inherited(self, family: str) -> dict[str, Any]:
+        """Some of the family's best settings. With few trials to go by, TPE draws at random."""
+        if not (own := self._trials_of(family)):
+            return {}
+        best, share = max(own, key=lambda trial: trial.value), 0.8 * 0.5 ** (len(own) / _HALF_LIFE)
+        picks = best.picks.items()
+        return {key: values[index] for key, (index, values) in picks if self._random() < share}
+
     def _turn(self, family: str) -> float:
         """The family with the least goes next, so its time falls off with how far it is behind."""
-        own = [trial for trial in self.trials if trial.family == family]
-        if not own:
+        if not (own := self._trials_of(family)):
             return -math.inf
         spent = sum(trial.seconds for trial in own)
         return math.log(spent) - max(trial.value for trial in own) / _FALLING_BEHIND
 
     def _draw(self, family: str, start: Mapping[str, Any] | None) -> Proposal:
         study, picks = self._studies[family], {}
-        asked = study.ask()
+        asked, given = study.ask(), self._inherited(family) if start is None else start
 
         def pick(name: str, values: Sequence[Any]) -> Any:
-            if start is not None:
-                index = values.index(start[name]) if start.get(name) in values else 0
+            if start is not None or name in given:
+                index = values.index(given[name]) if given.get(name) in values else 0
             elif isinstance(distribution := _distribution(values), CategoricalDistribution):
                 index = int(asked.suggest_categorical(name, distribution.choices))  # type: ignore[arg-type]
             else:

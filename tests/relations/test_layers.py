@@ -46,6 +46,15 @@ def test_rgcn_is_pygs(shape, options, backend):
         assert_all_close(results(ours, *inputs), results(theirs, *inputs))
 
 
+@pytest.mark.parametrize(("inputs", "outputs", "blocks"), [(1, 1, 16), (3, 5, 19), (8, 2, 40)])
+@pytest.mark.parametrize("nodes", [12, 3000])
+def test_many_small_blocks_are_pygs(inputs, outputs, blocks, nodes):
+    ours, theirs = twins(inputs * blocks, outputs * blocks, 6, num_blocks=blocks)
+    for edges in (torch.randint(nodes, (2, 3 * nodes)), GRAPHS["empty"]):
+        given = leaf(nodes, inputs * blocks), edges, types_of(edges, 3) * 2
+        assert_all_close(results(ours, *given), results(theirs, *given))
+
+
 @pytest.mark.parametrize("x", [None, torch.tensor([3, 3, 0, 11, 5, 7, 1, 2, 9, 8, 4, 6])])
 def test_rgcn_without_features_is_pygs(x):
     ours, theirs = twins(12, 3, 4, num_bases=2)

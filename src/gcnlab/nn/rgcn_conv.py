@@ -10,6 +10,8 @@ from gcnlab.jit.eager import eager
 from gcnlab.nn.linear import Layer, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, require_matrix
 from gcnlab.nn.segments import segment_product
+from gcnlab.ops.cpu import small_blocks
+from gcnlab.ops.dispatch import on_kernels
 
 
 class RGCNConv(Layer):
@@ -79,11 +81,19 @@ class RGCNConv(Layer):
             out = ops.propagate(adjacency, sent.reshape(-1, self.out_channels), self.bias)
         else:
             dense = x if isinstance(x, Tensor) else x.to_dense().to(weight)
-            sums = ops.propagate(relations.gather, dense)
-            blocks = weight if self.num_blocks else weight[:, None]
-            sent = segment_product(sums, blocks, relations.groups_by_type)
-            out = ops.propagate(relations.collect(self.aggr == "mean", sent.dtype), sent, self.bias)
+            out = self._by_group(dense, weight if self.num_blocks else weight[:, None], relations)
         return out if self.root is None else ops.linear(x, self.root.t(), onto=out)
+
+    def _by_group(self, x: Tensor, blocks: Tensor, relations: Relations) -> Tensor:
+        """Sums what each node gets by each relation, and transforms those sums."""
+        collect, sizes = relations.collect(self.aggr == "mean", x.dtype), relations.groups_by_type
+        if not (on_kernels(x) and small_blocks.suits(x, blocks)):
+            sent = segment_product(ops.propagate(relations.gather, x), blocks, sizes)
+            return ops.propagate(collect, sent, self.bias)
+        sums = ops.propagate(relations.gather, small_blocks.regrouped(x, blocks.shape[1]))
+        out = ops.propagate(collect, small_blocks.product(sums, blocks, sizes))
+        out = small_blocks.regrouped(out, blocks.shape[3])
+        return out if self.bias is None else out + self.bias
 
     def _features(self, x: Features | None) -> Features:
         if x is None:

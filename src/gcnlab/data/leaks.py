@@ -53,16 +53,22 @@ def _columns(reading: Reading, nodes: Array) -> Iterator[tuple[str, Array, list[
     import pandas as pd
 
     from gcnlab.data.columns import read_numbers, read_times
+    from gcnlab.data.columns.column import Column
 
+    origin = reading.raw.node_origin
     for name, role in reading.raw.decisions["roles"].items():
         series = reading.frame[name]
         if role in ("ignore", "identifier", "constant"):
             continue
         cells = series.iloc[nodes]
         keys, distinct = pd.factorize(cells.astype(str) if cells.dtype == object else cells)
-        if role in ("number", "date") and len(distinct) > 2:
-            read = read_numbers if role == "number" else read_times
-            keys = read(series, origin=reading.raw.node_origin)[nodes]
+        if role == "date" and len(distinct) > 2:
+            keys = read_times(series, origin=origin)[nodes]
+        elif role == "number" and len(distinct) > 2:
+            # Numbers that are not plain need the whole column to settle their decimal mark.
+            is_plain = Column.of(cells, origin).plain_numbers is not None
+            keys = read_numbers(cells if is_plain else series, origin=origin)
+            keys = keys if is_plain else keys[nodes]
         yield name, keys, [str(cell) for cell in cells] if role == "text" else []
 
 

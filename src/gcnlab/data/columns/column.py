@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -49,6 +50,29 @@ class Column:
     def texts(self) -> Array:
         """The values spelled as ids are, so that 12, 12.0 and "12" are one category."""
         return spell_ids(self.values)
+
+    @cached_property
+    def joined(self) -> str:
+        """The values that are text, each between two NULs, to be searched in one call."""
+        texts = [value for value in self.values.tolist() if isinstance(value, str)]
+        return "\0".join(["", *texts, ""])
+
+    @cached_property
+    def plain_numbers(self) -> Array | None:
+        """The values at once, if they are typed or spelled as programs write them."""
+        if self.values.dtype.kind in "iufb":
+            return self.values.astype(np.float64)
+        with suppress(TypeError, ValueError):
+            numbers, spelled = self.values.astype(np.float64), self.joined
+            # Python reads 1_2 as twelve.
+            if "_" not in spelled and ("." not in spelled or self.decimal_mark in (None, ".")):
+                return numbers
+        # Python writes True, R and Excel TRUE, and a frame holds booleans: all are one feature.
+        if len(self.values) <= 20:
+            words = np.array([text.lower() for text in self.texts], dtype=object)
+            if ((words == "true") | (words == "false") | self.missing).all():
+                return np.where(self.missing, np.nan, words == "true")
+        return None
 
     @cached_property
     def missing(self) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,8 +24,8 @@ def read_numbers(column: pd.Series, *, origin: str) -> Array:
 
 def numbers_of(column: Column, advice: str = "") -> Array:
     """The number that each distinct value spells."""
-    if (plain := plain_numbers(column)) is not None:
-        return plain
+    if (plain := column.plain_numbers) is not None:
+        return plain.copy()
     with_point, with_comma = readings(column)
     column.refuse(
         np.isnan(with_point) & np.isnan(with_comma) & ~column.missing,
@@ -57,24 +56,6 @@ def numbers_of(column: Column, advice: str = "") -> Array:
             "thousands separators, and with more or fewer than three decimals",
         )
     return with_comma if mark == "," else with_point
-
-
-def plain_numbers(column: Column) -> Array | None:
-    """The values at once, if they are typed or spelled as programs write them."""
-    if column.values.dtype.kind in "iufb":
-        return column.values.astype(np.float64)
-    with suppress(TypeError, ValueError):
-        numbers = column.values.astype(np.float64)
-        spelled = "".join(value for value in column.values if isinstance(value, str))
-        # Python reads 1_2 as twelve.
-        if "_" not in spelled and ("." not in spelled or column.decimal_mark in (None, ".")):
-            return numbers
-    # Python writes True, R and Excel TRUE, and a frame holds booleans: all are one feature.
-    if len(column.values) <= 20:
-        words = np.array([text.lower() for text in column.texts], dtype=object)
-        if ((words == "true") | (words == "false") | column.missing).all():
-            return np.where(column.missing, np.nan, words == "true")
-    return None
 
 
 def readings(column: Column) -> tuple[Array, Array]:

@@ -7,7 +7,6 @@ import re
 import numpy as np
 
 from gcnlab.data.columns.column import Column
-from gcnlab.data.columns.numbers import plain_numbers
 from gcnlab.data.columns.times import date_parts
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import is_number
@@ -26,11 +25,11 @@ def infer_role(column: Column, *, wide: bool) -> str:
         return "number" if wide and column.texts.tolist() == ["0"] else "constant"
     words = name_words(column.name)
     if words in (["index"], ["index", "level", "0"]) or _CODE_WORDS & set(words[:1] + words[-1:]):
-        numbers = plain_numbers(column)
+        numbers = column.plain_numbers
         if numbers is None or not (numbers % 1 > 0).any():
             return _role_of_codes(column)
 
-    if (numbers := plain_numbers(column)) is not None:
+    if (numbers := column.plain_numbers) is not None:
         if len(numbers) > _FEW_ROWS and is_unnamed(column.name) and _counts_rows(column, numbers):
             return "identifier"
         return _role_of_codes(column) if _is_zero_padded(column) else "number"
@@ -69,7 +68,7 @@ def _is_mostly(column: Column, fits: Array) -> bool:
 
 def _is_zero_padded(column: Column) -> bool:
     """As postcodes are. Shorter ones, such as the hour 07, are amounts."""
-    return column.values.dtype == object and any(re.fullmatch(r"0\d{3,}", t) for t in column.texts)
+    return column.values.dtype == object and bool(re.search(r"\0\s*0\d{3,}\s*\0", column.joined))
 
 
 def _counts_rows(column: Column, numbers: Array) -> bool:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gcnlab.data.columns.column import Column
-from gcnlab.data.columns.numbers import numbers_of, plain_numbers, read_numbers
+from gcnlab.data.columns.numbers import numbers_of, read_numbers
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import DATE
 
@@ -34,7 +34,7 @@ def date_parts(column: Column) -> list[re.Match[str] | None]:
 
 def _times_of(column: Column) -> Array:
     """The time that each distinct value spells."""
-    if (plain := plain_numbers(column)) is not None:
+    if (plain := column.plain_numbers) is not None:
         return plain
     parts = date_parts(column)
     is_date = np.array([part is not None for part in parts], dtype=bool)

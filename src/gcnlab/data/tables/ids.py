@@ -53,7 +53,7 @@ def spell_ids(present: Array) -> Array:
     texts = [(item if type(item) is str else _spell(item)).strip() for item in items]
     joined = "".join(texts)
     if "." in joined or "," in joined:
-        texts = [_without_fraction(text) if text[-1:].isdigit() else text for text in texts]
+        texts = [_without_fraction(t) if t[-1:] == "0" or "e+" in t else t for t in texts]
     return np.fromiter(texts, object, len(texts))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING
@@ -150,6 +151,8 @@ def find_id(
 ) -> str:
     """The node column that holds the edges' ids. `every` id is fetched only to break a tie."""
     names = id_candidates(nodes)
+    if sampled and not any("." in text for text in sampled):  # spares reading whole measurements
+        names = [name for name in names if not _holds_fractions(nodes[name])] or names
     if len(names) == 1:
         return names[0]
     held = {name: id_set(nodes[name]) for name in names}
@@ -179,6 +182,11 @@ def find_id(
             "name the right one with --id"
         )
     return names[0]
+
+
+def _holds_fractions(column: pd.Series) -> bool:
+    first = id_set(column.iloc[:100])
+    return 2 * sum(bool(re.fullmatch(r"-?\d*\.\d+", text)) for text in first) > len(first)
 
 
 def _id_likeness(name: str) -> int:

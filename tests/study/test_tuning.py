@@ -100,7 +100,7 @@ def test_close_calls_count_for_about_a_half():
     assert soft_accuracy(barely_wrong, labels) == pytest.approx(0.8, abs=0.01)
 
 
-@pytest.mark.parametrize(("items", "wanted"), [(4, 0.8 + 0.055 / 11), (10_000, 0.855 - 0.0015)])
+@pytest.mark.parametrize(("items", "wanted"), [(4, 0.8 + 0.055 / 11), (12_500, 0.855 - 0.004)])
 def test_a_peak_is_discounted_only_as_far_as_luck_explains_it(items, wanted):
     info = RunInfo("key", {"metric": "roc_auc"}, epochs=101, best_epoch=51)
     arrays = {"valid_outputs": np.zeros((items, 2)), "valid_labels": np.zeros(items, int)}

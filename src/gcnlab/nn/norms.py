@@ -88,7 +88,7 @@ class LayerNorm(nn.Module):
         wide = widened(x)
         if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
             centred = wide + -wide.mean()
-            scale = 1 / (torch.linalg.vector_norm(centred) / x.numel() ** 0.5 + self.eps)
+            scale: Tensor = 1 / (torch.linalg.vector_norm(centred) / x.numel() ** 0.5 + self.eps)
         else:
             require_shape("x", x, None, self.in_channels)
             graphs = Pooling(batch, len(x))

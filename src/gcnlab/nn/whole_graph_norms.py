@@ -108,4 +108,5 @@ class PairNorm(WholeGraphNorm):
             inverse = graphs.spread(
                 (self._mean("frozen_square", squares, graphs) + self.eps).rsqrt()
             )
-        return (centred * (inverse if self.scale == 1 else inverse * self.scale)).to(x.dtype)
+        out: Tensor = centred * (inverse if self.scale == 1 else inverse * self.scale)
+        return out.to(x.dtype)

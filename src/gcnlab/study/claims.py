@@ -49,7 +49,7 @@ class Evidence:
             measured=figure.value,
             std=figure.std,
             interval=None if figure.interval is None else list(figure.interval),
-            runs=self._results.runs,
+            runs=1 if claim.measure.startswith(("latency", "cosine")) else self._results.runs,
         )
 
     def _figure(self, claim: Claim) -> tuple[Figure, str | None]:

@@ -102,13 +102,18 @@ class Experiment:
         run: int,
         hurdles: dict[int, float] | None = None,
         deadline: float | None = None,
+        attempt: int | None = None,
     ) -> Job:
-        """A job that is scored on validation alone, with a seed that no `job` has."""
-        return replace(self._job(method, run, "trial"), hurdles=hurdles or {}, deadline=deadline)
+        """A job that is scored on validation alone, with a seed that no `job` has.
 
-    def _job(self, method: Method, run: int, purpose: str) -> Job:
+        Each `attempt` has yet another seed, on the same split.
+        """
+        job = self._job(method, run, "trial", *([] if attempt is None else [attempt]))
+        return replace(job, hurdles=hurdles or {}, deadline=deadline)
+
+    def _job(self, method: Method, run: int, purpose: str, *attempt: int) -> Job:
         split = self.plan.split_number(run)
-        seed = derive_seed(self.plan.seed, purpose, run) if method.spec else 0
+        seed = derive_seed(self.plan.seed, purpose, run, *attempt) if method.spec else 0
         device = self.device if method.spec else torch.device("cpu")
         identity = method.identity(self._unversioned) | {
             "purpose": purpose,

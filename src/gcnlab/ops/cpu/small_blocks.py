@@ -93,7 +93,7 @@ def suits(x: Tensor, weight: Tensor) -> bool:
 
 def regrouped(x: Tensor, groups: int) -> Tensor:
     """Interleaves so many groups of channels. With the size of a group, it undoes that."""
-    return x.unflatten(1, (groups, -1)).transpose(1, 2).flatten(1)
+    return x.reshape(len(x), groups, x.shape[1] // groups).transpose(1, 2).flatten(1)
 
 
 def product(rows: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:

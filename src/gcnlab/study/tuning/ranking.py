@@ -10,7 +10,6 @@ from gcnlab.predictor.calibration import fit_temperature, probabilities
 from gcnlab.store import Run
 
 _MOST_EPOCHS_AROUND = 5
-_LUCK = 0.15  # the deviation of one item's score between two epochs that differ on 2% of items
 _SHARPENING = 3  # so that only close calls count in part
 
 
@@ -21,8 +20,10 @@ def steady_score(run: Run) -> float | None:
     kept = run.curves["valid_score"][run.info.best_epoch - 1]
     by_class = run.info.identity["metric"] == "accuracy" and outputs.ndim > labels.ndim
     score = soft_accuracy(outputs, labels) if by_class else kept
-    # Beyond what luck with the items can explain, the kept weights really are better.
-    return score - min(kept - _around_the_kept_epoch(run), _LUCK / math.sqrt(len(labels)))
+    # Epochs this far apart differ on at least that share of the items, so two standard errors of
+    # the lead may be luck. Beyond that, the kept weights really are better.
+    lead = kept - _around_the_kept_epoch(run)
+    return score - min(lead, 2 * math.sqrt(abs(lead) / len(labels)))
 
 
 def soft_accuracy(logits: Array, labels: Array) -> float:

@@ -4,9 +4,11 @@ import hashlib
 import json
 import math
 import time
+from bisect import bisect
 from collections.abc import Iterator, Mapping
 from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import accumulate
 from statistics import fmean
 from typing import Any
 
@@ -25,7 +27,8 @@ from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 
 _HURDLES = (50, 120, 300)
 _LEADERS, _BEHIND = 5, 0.02  # a trial stops at a hurdle if it is this far behind all the leaders
-_FINALISTS, _CONFIRMATIONS = 4, 3
+_FEWEST_FINALISTS, _MOST_FINALISTS, _CONFIRMATIONS = 4, 24, 3
+_CONFIRMING_SHARE = 0.1  # of the budget, which allows more finalists where trials are cheap
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
 # The most of the budget that the final comparison may take. It also limits how long one trial
 # may train, since the winner is trained again for each change that is taken back.
@@ -86,13 +89,21 @@ class Search:
                 continue
             hurdles = {} if proposal.is_start else self._hurdles()
             allowed = self._final_seconds() / (_FEWEST_RUNS * self._final_rows(proposal.spec))
-            job = self._experiment.trial(method, 0, hurdles, allowed)
+            # With one seed for all, the search would fit that seed's luck.
+            attempt = len(self._sampler.trials) + len(self._running)
+            job = self._experiment.trial(method, 0, hurdles, allowed, attempt)
             self._running[job.key] = proposal
             yield replace(job, threads=self._sample.threads)  # what the workers were sized for
 
     def _leaders(self, count: int) -> list[Trial]:
         whole = [t for t in self._sampler.trials if t.valid_score is not None and not t.pruned]
         return sorted(whole, key=lambda trial: -trial.value)[:count]
+
+    def _finalists(self) -> list[Trial]:
+        leaders = self._leaders(_MOST_FINALISTS)
+        allowed = _CONFIRMING_SHARE * self._budget * self._workers / _CONFIRMATIONS
+        affordable = bisect(list(accumulate(trial.seconds for trial in leaders)), allowed)
+        return leaders[: max(affordable, _FEWEST_FINALISTS)]
 
     def _hurdles(self) -> dict[int, float]:
         reached = zip(*(trial.reached for trial in self._leaders(_LEADERS)), strict=True)
@@ -135,16 +146,17 @@ class Search:
 
     def _reserve(self) -> float:
         """The seconds that confirming and the final comparison would take if they began now."""
-        finalists = self._leaders(_FINALISTS)
+        finalists = self._finalists()
         confirming = _CONFIRMATIONS * sum(trial.seconds for trial in finalists)
-        final = (
-            t.seconds * self._final_rows(Spec(**t.spec)) * self._final_runs(t) for t in finalists
-        )
-        return (confirming + max(final, default=0.0)) / self._workers
+        if not finalists:
+            return 0.0
+        slowest = max(finalists, key=lambda trial: trial.seconds)
+        runs = self._final_rows(Spec(**slowest.spec)) * self._final_runs(slowest)
+        return (confirming + runs * slowest.seconds) / self._workers
 
     def _confirmed(self) -> Trial:
         """The best of the leaders on fresh seeds: the best single trial was partly lucky."""
-        finalists, experiment = self._leaders(_FINALISTS), self._experiment
+        finalists, experiment = self._finalists(), self._experiment
         if not finalists:
             raise InputError(
                 "no trial finished; run `gcnlab compare` to see why the baseline fails"

@@ -128,3 +128,18 @@ def test_input_width_can_be_left_open(name):
     x, edges = leaf(12, 5), GRAPHS["directed"]
     torch.testing.assert_close(loaded(x, edges), theirs(x, edges))
     assert fresh(x, edges).std() > 0
+
+
+def test_layer_norm_stays_precise_over_millions_of_values():
+    torch.manual_seed(0)
+    x = torch.randn(100_000, 64)
+    wanted = pyg.LayerNorm(64).double()(x.double()).float()
+    torch.testing.assert_close(nn.LayerNorm(64)(x), wanted, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("batch", [None, torch.zeros(0, dtype=torch.long)])
+@pytest.mark.parametrize("kind", [nn.LayerNorm, nn.GraphNorm])
+def test_no_nodes_give_a_norm_zero_gradients(kind, batch):
+    norm = kind(3)
+    norm(torch.zeros(0, 3), batch).sum().backward()
+    assert not any(parameter.grad.any() for parameter in norm.parameters())

@@ -70,6 +70,11 @@ def test_each_claim_is_held_to_its_study(made_up, tmp_path):
     assert gcnlab.open_study(tmp_path / "out" / "small").to_dict() == study.to_dict()
 
 
+def test_one_run_cannot_show_a_gain(made_up):
+    claims = gcnlab.reproduce("made-up", "small", runs=1, jobs=1, progress=False).claims
+    assert (claims[2].status, claims[2].reason) == ("not run", "too few runs for an interval")
+
+
 def test_data_that_cannot_be_had_is_not_run(monkeypatch):
     def offline(name, *folders):
         raise InputError(f"{name} could not be downloaded")
@@ -114,12 +119,12 @@ def test_every_claim_names_rows_that_its_study_has(name):
 
 @pytest.mark.parametrize(
     ("interval", "holds"),
-    [((0.1, 1.3), True), ((2, 3), True), ((-0.1, 3), False), ((0.1, 1.2), False), (None, False)],
+    [((0.1, 1.3), True), ((2, 3), True), ((-0.1, 3), False), ((0.1, 1.2), False)],
 )
 def test_a_gain_must_exclude_zero_and_reach_the_claim(interval, holds):
     rise = Claim(what="", study="", test="rise", reported=1.3)
     fall = Claim(what="", study="", test="fall", reported=-1.3)
-    mirrored = interval and (-interval[1], -interval[0])
+    mirrored = -interval[1], -interval[0]
     assert verdict(rise, Figure(1, interval=interval))[0] is holds
     assert verdict(fall, Figure(-1, interval=mirrored))[0] is holds
 

@@ -1,4 +1,5 @@
 import json
+import time
 from collections import Counter
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from gcnlab.store import Run, RunInfo, StudyFolder
 from gcnlab.study.tuning.ranking import soft_accuracy, steady_score
 from gcnlab.study.tuning.sampler import Sampler, Trial
 from gcnlab.study.tuning.space import draw, starting_points, suitable_families
+from gcnlab.training.stepper import Stepper
 
 HELD = {"hidden": 8, "epochs": 20, "aggregate": "gcn", "norm": "none"}
 
@@ -112,3 +114,22 @@ def test_a_peak_is_discounted_only_as_far_as_luck_explains_it(items, wanted):
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(InputError, match="budget"):
         gcnlab.tune(TINY, budget=budget)
+
+
+def test_a_slow_first_epoch_is_not_reserved_again(tmp_path, monkeypatch):
+    compiling, epoch = [1.0], Stepper.epoch
+
+    def slow_at_first(self):
+        time.sleep(compiling.pop() if compiling else 0)
+        return epoch(self)
+
+    monkeypatch.setattr(Stepper, "epoch", slow_at_first)
+    gcnlab.tune(TINY, HELD, budget=0.1, jobs=1, out=tmp_path / "s", progress=False)
+    (first,) = json.loads(next((tmp_path / "s").glob("trials-*.json")).read_text())
+    assert first["seconds"] < first["searched"] - 0.9
+
+
+def test_a_trial_cut_short_keeps_its_length_without_patience(tmp_path):
+    held = HELD | {"epochs": 300, "patience": 0}
+    study = gcnlab.tune(TINY, held, budget=1e-3, jobs=1, out=tmp_path / "s", progress=False)
+    assert study["tuned"].spec["epochs"] < 300

@@ -1,5 +1,6 @@
 """Running a publication's studies, and holding its figures to them."""
 
+import hashlib
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
@@ -85,7 +86,7 @@ def reproduce(
     evidence, obstacles = {}, dict.fromkeys(found.paper.studies, "not asked for")
     for title, setup in setups.items():
         try:
-            data = _load(setup, home / f"{title}-split.npz")
+            data = _load(setup, home)
         except InputError as error:
             obstacles[title] = str(error)
             continue
@@ -125,7 +126,7 @@ def _chosen(source: Paper, only: Sequence[str]) -> dict[str, Setup]:
     return {t: setup for t, setup in source.studies.items() if not only or names[t] & {*wanted}}
 
 
-def _load(setup: Setup, split_file: Path) -> Dataset:
+def _load(setup: Setup, home: Path) -> Dataset:
     if not (setup.downloaded or named.find(setup.data)):
         raise InputError(
             f"{setup.data} is not on this machine; `gcnlab check {setup.data}` gets it"
@@ -136,7 +137,10 @@ def _load(setup: Setup, split_file: Path) -> Dataset:
 
     target = load(setup.data).target
     assert target is not None
-    split_file.parent.mkdir(parents=True, exist_ok=True)
+    parts = vars(draw_split(target, setup.split))
+    digest = hashlib.sha256(np.concatenate(list(parts.values())).tobytes()).hexdigest()[:12]
+    split_file = home / f"split-{digest}.npz"
+    home.mkdir(parents=True, exist_ok=True)
     with atomic_path(split_file) as partial:  # a file, so that the study.toml can name it
-        np.savez(partial, **vars(draw_split(target, setup.split)))
+        np.savez(partial, **parts)
     return load(setup.data, split=str(split_file))

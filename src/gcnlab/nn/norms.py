@@ -88,7 +88,10 @@ class LayerNorm(nn.Module):
         wide = widened(x)
         if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
             centred = wide + -wide.mean()
-            scale: Tensor = 1 / (torch.linalg.vector_norm(centred) / x.numel() ** 0.5 + self.eps)
+            # In one step, the norm of millions of float32 values is off in its third digit.
+            by_node = torch.linalg.vector_norm(centred, dim=-1)
+            length = torch.linalg.vector_norm(by_node, dtype=torch.float64).to(wide.dtype)
+            scale: Tensor = 1 / (length / max(x.numel(), 1) ** 0.5 + self.eps)
         else:
             require_shape("x", x, None, self.in_channels)
             graphs = Pooling(batch, len(x))

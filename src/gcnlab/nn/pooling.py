@@ -23,7 +23,7 @@ class Pooling:
     def mean(self, x: Tensor) -> Tensor:
         batch, wide = self._batch, widened(x)
         if batch is None:
-            return wide.mean(0, keepdim=True)
+            return wide.sum(0, keepdim=True) / max(len(x), 1)
         sums = wide.new_zeros(len(self._counts), *x.shape[1:])
         if x.is_cuda:  # indexing sorts; the other forms add in an order that varies between calls
             sums = sums.index_put((batch,), wide, accumulate=True)

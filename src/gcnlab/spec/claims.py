@@ -24,7 +24,7 @@ class Draw(_Strict):
 class Setup(_Strict):
     data: str
     runs: int
-    minutes: float  # on one core
+    minutes: float = 0  # on one core, where that has been measured
     preset: str | None = None  # None for the paper's own, and "" for the data's default
     base: dict[str, Any] = {}
     variants: tuple[str, ...] = ()
@@ -65,7 +65,7 @@ class Paper(_Strict):
 
     @property
     def minutes(self) -> float:
-        return sum(setup.minutes for setup in self.studies.values() if setup.downloaded)
+        return sum(setup.minutes for setup in self.studies.values())
 
 
 def paper(name: str) -> Paper:

@@ -55,6 +55,8 @@ class Run:
     lasting: bool = True
     # Why it diverged, if that was found as it ran. Only the evidence is stored, in its failure.
     cause: Cause | None = None
+    # Seconds from the first epoch's end, when kernels are compiled, to the last's. Not stored.
+    steady_seconds: float = 0.0
 
 
 def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) -> None:

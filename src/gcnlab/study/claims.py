@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cache
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 
 import numpy as np
 from scipy.special import fdtri, stdtrit
@@ -40,6 +40,8 @@ class Evidence:
             if self._rows[name].mean is None:
                 return not_run(claim, f"{name}: {'; '.join(self._rows[name].flags)}")
         figure, rival = self._figure(claim)
+        if claim.test in ("rise", "fall") and figure.interval is None:
+            return not_run(claim, "too few runs for an interval")
         holds, reason = verdict(claim, figure)
         remarks = [f"against {rival}"] * (len(claim.against) > 1) + [reason]
         remarks += ["public data stands in for the claim's own"] * claim.stand_in
@@ -74,17 +76,17 @@ class Evidence:
         return [run for key in self._rows[row].runs if (run := self._read_run(key))]
 
     def _values(self, row: str, measure: str) -> list[float]:
-        """One for each run, or a single reading of the first."""
+        """One for each run, or a single reading."""
         if measure == "latency":
             return self._diagnoses[row].profile.latency[:1]
         if measure.startswith("cosine/"):
             layer = self._diagnoses[row].layers[int(measure.partition("/")[2]) - 1]
             return [layer.cosine or 0.0]
+        if measure == "seconds":  # a worker's first run also compiles
+            return [median(run.info.seconds / run.info.epochs for run in self._runs(row))]
         return [self._of_run(run, measure) for run in self._runs(row)]
 
     def _of_run(self, run: Run, measure: str) -> float:
-        if measure == "seconds":
-            return run.info.seconds / run.info.epochs
         items, outputs = run.items["test_items"], run.items["test_outputs"]
         if "/" not in measure:
             metric = METRICS.get(measure, self._metric)
@@ -121,22 +123,22 @@ def _weak_end(claim: Claim, figure: Figure) -> float:
 def verdict(claim: Claim, figure: Figure) -> tuple[bool, str]:
     """Whether the claim holds, and why."""
     if claim.test in ("rise", "fall"):
+        assert figure.interval is not None
         return _change_verdict(claim, figure.interval)
     assert claim.reported is not None
     gap = figure.value - claim.reported
     if claim.test == "above":
         return gap > 0, f"{'above' if gap > 0 else 'not above'} it"
     if abs(gap) <= claim.tolerance:
-        return True, f"within {claim.tolerance:g}"
+        is_loose = any(abs(end - claim.reported) > claim.tolerance for end in figure.interval or ())
+        return True, f"within {claim.tolerance:g}" + ", though the interval is not" * is_loose
     if claim.rerun is not None and abs(figure.value - claim.rerun) <= claim.tolerance:
         return True, f"within {claim.tolerance:g} of the rerun's {claim.rerun:g}"
     return False, f"{'higher' if gap > 0 else 'lower'} by more than {claim.tolerance:g}"
 
 
-def _change_verdict(claim: Claim, interval: tuple[float, float] | None) -> tuple[bool, str]:
+def _change_verdict(claim: Claim, interval: tuple[float, float]) -> tuple[bool, str]:
     """The interval must exclude zero and reach the claim."""
-    if interval is None:
-        return False, "too few runs for an interval"
     sign = 1 if claim.test == "rise" else -1
     least, most = sorted(sign * end for end in interval)
     if most < 0:

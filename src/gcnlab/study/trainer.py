@@ -134,7 +134,7 @@ class Trainer:
     def _fill(self, run: Run, job: Job, lane: Lane | None, each_epoch: Callable[[], None]) -> None:
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         if job.method.control is None:
-            outputs = self._train(run, job, split, lane, self._watcher(job, each_epoch))
+            outputs = self._train(run, job, split, lane, self._watcher(run, job, each_epoch))
         else:
             valid, test = self.problem.control(job.method.control, split, metric)
             outputs = {"valid": valid, "test": test}
@@ -152,17 +152,21 @@ class Trainer:
                 f"{part}_outputs": values,
             }
 
-    def _watcher(self, job: Job, each_epoch: Callable[[], None]) -> Callable[[Progress], bool]:
+    def _watcher(
+        self, run: Run, job: Job, each_epoch: Callable[[], None]
+    ) -> Callable[[Progress], bool]:
         """Sees each epoch end, and says whether to give up."""
-        pruned, told = _pruner(job), time.monotonic()
+        started, told = cache(time.monotonic), time.monotonic()
 
         def watch(progress: Progress) -> bool:
             nonlocal told
             each_epoch()
+            first = started()
+            run.steady_seconds = time.monotonic() - first
             if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
                 told, best = time.monotonic(), progress.valid_score[progress.best_epoch - 1]
                 self.tell(f"epoch {progress.epochs}, validation {self.metric} {100 * best:.1f}")
-            return pruned is not None and pruned(progress)
+            return _is_pruned(job, progress, run.steady_seconds)
 
         return watch
 
@@ -205,17 +209,11 @@ class Trainer:
             return outputs
 
 
-def _pruner(job: Job) -> Callable[[Progress], bool] | None:
-    if job.hurdles is None:
-        return None
-    hurdles, started = job.hurdles, cache(time.monotonic)  # from the first epoch's end: it compiles
-
-    def give_up(progress: Progress) -> bool:
-        if job.deadline is not None and started() + job.deadline < time.monotonic():
-            return True
-        return progress.epochs in hurdles and max(progress.valid_score) < hurdles[progress.epochs]
-
-    return give_up
+def _is_pruned(job: Job, progress: Progress, seconds: float) -> bool:
+    if job.deadline is not None and seconds > job.deadline:
+        return True
+    hurdle = (job.hurdles or {}).get(progress.epochs)
+    return hurdle is not None and max(progress.valid_score) < hurdle
 
 
 def _count_parameters(model: Network) -> int:

@@ -114,14 +114,18 @@ class Search:
     def _trial(self, run: Run) -> Trial:
         info, proposal = run.info, self._running.pop(run.info.key)
         spec, curve = proposal.spec, run.curves.get("valid_score", [])
-        cut_short = info.epochs < spec.epochs and info.epochs - info.best_epoch < spec.patience
+        stopped = 0 < spec.patience <= info.epochs - info.best_epoch
+        cut_short = info.epochs < spec.epochs and not stopped
         pruned = cut_short and info.epochs in _HURDLES
         if cut_short and not pruned and not info.failure:
             spec = spec.but(epochs=info.epochs)  # so that it is trained again for just as long
         score = steady_score(run)
         reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
+        # Compiling is paid once, and must not be reserved again for every later run.
+        steady = run.steady_seconds * info.epochs / max(info.epochs - 1, 1)
+        seconds = min(info.seconds, 1.5 * steady) or info.seconds
         drawn = spec.settings(), proposal.family, proposal.picks
-        return Trial(*drawn, score, pruned, info.seconds, self._elapsed(), reached)
+        return Trial(*drawn, score, pruned, seconds, self._elapsed(), reached)
 
     def _taken_back(self, spec: Spec) -> dict[str, Spec]:
         """The spec without each of its changes in turn, where that leaves a valid one."""

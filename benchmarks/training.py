@@ -1,6 +1,8 @@
 """Whole studies of a small GCN, and training steps of wide ones, against PyG.
 
-python benchmarks/training.py [study] [steps]
+python benchmarks/training.py [study] [examples] [steps]
+
+`examples` is the study with PyG as in its examples too, which takes five minutes more.
 """
 
 import argparse
@@ -58,7 +60,7 @@ def _run_in_worker(form, seed):
     return _in_worker[form].run(seed)
 
 
-def study():
+def study(with_examples=False):
     data, scores = gcnlab.load("cora"), {}
     print(f"\nCora, 2 x 16, 200 epochs with validation, {RUNS} runs")
     require_same_training(data, SMALL)
@@ -80,11 +82,13 @@ def study():
         ours()
         times = race({"gcnlab": ours, f"PyG at its best ({form})": lambda: best(form)}, rounds=3)
 
-    example = Training(data, SMALL)
-    example.start().step()
-    started = time.perf_counter()
-    scores["PyG as in its examples"] = [example.run(seed) for seed in range(RUNS)]
-    report("the study", times | {"PyG as in its examples": time.perf_counter() - started})
+    if with_examples:
+        example = Training(data, SMALL)
+        example.start().step()
+        started = time.perf_counter()
+        scores["PyG as in its examples"] = [example.run(seed) for seed in range(RUNS)]
+        times["PyG as in its examples"] = time.perf_counter() - started
+    report("the study", times)
     means = {name: statistics.fmean(values) for name, values in scores.items()}
     print("  test accuracy:", ", ".join(f"{name} {100 * mean:.1f}" for name, mean in means.items()))
     if max(means.values()) - min(means.values()) > 0.01:
@@ -109,9 +113,9 @@ def steps():
 
 
 if __name__ == "__main__":
-    benchmarks = {"study": study, "steps": steps}
+    benchmarks = {"study": study, "examples": partial(study, True), "steps": steps}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=list(benchmarks))
+    parser.add_argument("parts", nargs="*", default=["study", "steps"])
     parts = parser.parse_args().parts
     print_machine()
     for part in parts:

@@ -32,7 +32,7 @@ _CONFIRMING_SHARE = 0.1  # of the budget, which allows more finalists where tria
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
 # The most of the budget that the final comparison may take. It also limits how long one trial
 # may train, since the winner is trained again for each change that is taken back.
-_FINAL_SHARE = 0.4
+_FINAL_SHARE = 0.6
 
 
 def _runs_within(seconds: float, each: float) -> int:

@@ -59,12 +59,14 @@ _FAMILIES: Families = {
 _FEW_LABELS = {"row_normalize": True, "input_dropout": 0.5, "stop": "loss"}
 _MANY_LABELS = {"dropout": 0.2, "weight_decay": 0.0, "output_linear": True, "norm": "batch"}
 _OWN_AND_OTHERS = {"aggregate": "sage", "residual": "add"}
+_NEAR_IDENTITY = {"weight_decay": 1e-2, "dense_weight_decay": 5e-4}
 _STARTS: list[tuple[str, dict[str, Any]]] = [
     ("stack", {}),
     ("stack", _MANY_LABELS | {"layers": 4, "hidden": 32, "residual": "linear"}),
     ("spread", _FEW_LABELS | {"layers": 10}),
     ("stack", _MANY_LABELS | _OWN_AND_OTHERS | {"layers": 12, "hidden": 16, "lr": 0.02}),
-    ("mapped", _FEW_LABELS | {"layers": 8, "weight_decay": 1e-2, "dense_weight_decay": 5e-4}),
+    ("mapped", _FEW_LABELS | _NEAR_IDENTITY | {"layers": 8}),
+    ("mapped", _FEW_LABELS | _NEAR_IDENTITY | {"layers": 32, "hidden": 32, "lr": 0.02}),
     ("stack", _FEW_LABELS | {"hidden": 128}),
     ("spread", {"layers": 10, "input_dropout": 0.7, "dropout": 0.7, "weight_decay": 1e-2}),
     ("stack", _OWN_AND_OTHERS | {"norm": "layer", "output_linear": True}),

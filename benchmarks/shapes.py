@@ -28,7 +28,7 @@ class Case:
     """With `fresh`, each call gets a new edge_index, as from a loader."""
 
     def __init__(self, edges, nodes, batch=None, fresh=False):
-        self.edges, self.nodes = torch.as_tensor(edges).long(), nodes
+        self.edges, self.nodes = torch.as_tensor(edges).long().contiguous(), nodes
         self.batch, self.fresh = batch, fresh
         self.types = torch.randint(RELATIONS, self.edges.shape[1:])
 
@@ -45,7 +45,8 @@ def molecules(count=64, size=25):
 def hubs(nodes=20_000):
     """Three nodes are linked to a third of the graph each."""
     spokes = np.stack([np.arange(3, nodes) % 3, np.arange(3, nodes)])
-    return Case(np.hstack([block_model_edges(nodes, 6, seed=1), spokes, spokes[::-1]]), nodes)
+    edges = np.hstack([block_model_edges(nodes, 6, seed=1), spokes, spokes[::-1]])
+    return Case(np.unique(edges, axis=1), nodes)
 
 
 CASES = {

@@ -89,7 +89,7 @@ def test_a_run_resumes_from_its_checkpoint(captured, tmp_path, monkeypatch):
         if len(seen) == 40:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer, "_pruner", lambda job: interrupt)
+    monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, seconds: interrupt(progress))
     with pytest.raises(KeyboardInterrupt):
         quick_study(out=tmp_path / "s", **options)
     resumed = quick_study(out=tmp_path / "s", **options)

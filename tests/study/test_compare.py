@@ -122,7 +122,7 @@ def test_the_log_opens_in_pandas():
     means = log.groupby("variant")["test_score"].agg(["mean", "std"])
     assert row["difference"] == pytest.approx(means["mean"].diff().iloc[1])
     assert row["std"] == pytest.approx(means["std"].iloc[1])
-    assert len(study.curves()) == 30
+    assert len(study.curves()) == log["last_epoch"][log["variant"] == "baseline"].sum()
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):

@@ -17,7 +17,7 @@ from gcnlab.nn import GCNConv
 from gcnlab.predictor import links
 from gcnlab.spec.kinds import KINDS
 from gcnlab.store import StudyFolder
-from gcnlab.study.tuning.space import draw, starting_points
+from gcnlab.study.tuning.space import draw, starting_points, suitable_families
 
 
 def stored(done, variant="baseline"):
@@ -164,8 +164,9 @@ def test_a_model_trained_for_historical_negatives_ranks_them_better(real_data, f
 def test_tuning_stays_within_what_links_take(kind):
     base, random = KINDS[kind].baseline(), np.random.default_rng(0)
     points = starting_points(base)
-    specs = [draw(lambda name, _, point=point: point[name], base, {}) for point in points]
-    specs += [draw(lambda _, some: some[random.integers(len(some))], base, {}) for _ in range(20)]
+    specs = [draw(family, lambda name, _, at=at: at[name], base, {}) for family, at in points]
+    for family in suitable_families(base, {}) * 10:
+        specs.append(draw(family, lambda _, some: some[random.integers(len(some))], base, {}))
     assert specs[0] == base and {spec.layers for spec in specs} == {0, 1, 2, 3}
     for spec in specs:
         KINDS[kind].require_usable(spec)

@@ -83,7 +83,7 @@ def test_an_interrupted_flight_resumes_from_the_end_of_a_stretch(fly, tmp_path, 
 
     fly()
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-    monkeypatch.setattr(trainer, "_pruner", lambda job: interrupt)
+    monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, seconds: interrupt(progress))
     with pytest.raises(KeyboardInterrupt):
         quick_study(out=tmp_path / "s", **options)
     np.testing.assert_equal(outcome(quick_study(out=tmp_path / "s", **options)), whole)

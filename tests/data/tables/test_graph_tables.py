@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from gcnlab.data.tables import read_graph_tables, write_table
+from gcnlab.data.tables.ids import id_text
 from gcnlab.errors import InputError
 
 NODES = "id,x,label\n10,0.5,yes\n9,1.5,no\n2,2.5,yes\n"
@@ -34,6 +35,20 @@ def test_nodes_are_ordered_by_id_and_edges_stay_as_stored(read):
     assert raw.edge_columns.attrs["all_columns"] == ["w", "to", "from"]
     assert raw.decisions == {"id": "id", "source": "from", "target": "to"}
     assert (raw.notes, raw.node_origin, raw.edge_origin) == ([], "n.csv", "e.csv")
+
+
+def test_a_long_tables_fractions_arrive_as_floats_only_if_no_spelling_is_lost(read):
+    random, rows = np.random.default_rng(0), 3000
+    measured = random.normal(size=rows) * 10.0 ** random.integers(-12, 12, rows)
+    plain = [*map(repr, measured[3:].tolist()), "", "7", "7.0"]
+    cells = {"id": [f"{1000 + n / 10_000:.4f}" for n in range(rows)], "plain": plain}
+    for odd in ("1.10", "n/a", "nan", "1e+16", "+1.5", "1E-05"):
+        cells[f"with {odd}"] = [*plain[:-1], odd]
+    raw = read(pd.DataFrame(cells).to_csv(index=False), "source,target\n1000.0010,1000.0011\n")
+    assert pairs(raw) == [("1000.0010", "1000.0011")]
+    assert raw.node_columns.select_dtypes(float).columns.tolist() == ["plain"]
+    for name, texts in cells.items():
+        assert id_text(raw.node_columns[name]).tolist() == id_text(texts).tolist()
 
 
 @pytest.mark.parametrize("kind", ["pandas", "polars", ".csv", ".tsv", ".parquet", ".xlsx"])

@@ -54,8 +54,10 @@ class Column:
     @cached_property
     def joined(self) -> str:
         """The values that are text, each between two NULs, to be searched in one call."""
-        texts = [value for value in self.values.tolist() if isinstance(value, str)]
-        return "\0".join(["", *texts, ""])
+        values = self.values.tolist()
+        with suppress(TypeError):
+            return "\0".join(["", *values, ""])
+        return "\0".join(["", *(value for value in values if isinstance(value, str)), ""])
 
     @cached_property
     def plain_numbers(self) -> Array | None:

@@ -79,7 +79,7 @@ def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
     """Each decimal mark that some cell proves, with that cell: `1,5` does and `1,500` does not."""
     proofs: dict[str, str] = {}
     for text in texts:
-        if "." in text or "," in text:
+        if "," in text or text.count(".") > ("." in proofs):  # one point can only prove a point
             marks = [mark for mark in ".," if parse_number(text, mark) is not None]
             if len(marks) == 1:
                 proofs.setdefault(marks[0], text)

@@ -71,7 +71,7 @@ def _holds_any(table: Table, cells: list[str]) -> bool:
 def _join(
     nodes: Table | None, edges: Table, id: Column, source: Column, target: Column
 ) -> RawGraph:
-    frame = None if nodes is None else nodes.frame()
+    frame = None if nodes is None else nodes.exact_frame()
     origin = edges.origin if nodes is None else nodes.origin
     if frame is not None and frame.empty:
         raise InputError(f"{origin} has no rows; leave out --nodes to read the edges alone")

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 from gcnlab.data.tables.names import (
     ATTRIBUTE_WORDS,
@@ -45,7 +47,10 @@ def id_set(column: pd.Series) -> set[str]:
 def id_candidates(nodes: pd.DataFrame) -> list[str]:
     """The columns varied enough to hold ids, judged cheaply because tables can be wide."""
     head = nodes.iloc[:SAMPLE_ROWS].to_numpy(dtype=object).T
-    variety = [len(set(map(str, cells))) for cells in head]
+    variety = [
+        len(np.unique(cells.astype(float)) if dtype == np.float64 else set(map(str, cells)))
+        for cells, dtype in zip(head, nodes.dtypes, strict=True)
+    ]
     return [name for name, n in zip(nodes.columns, variety, strict=True) if 2 * n > max(variety)]
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 BLANK_LINE = "\x1e"  # stands in for an empty line, which duckdb would skip and so miscount
 NO_IDS: Array = np.empty(0, object)
+_SAMPLE = 2000
 _LONG = 100_000  # rows; from here on, sharing strings repays its queries
 
 
@@ -33,6 +35,10 @@ class Table:
     def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
         """These columns (default: all) of the first `limit` rows, indexed by row number."""
         raise NotImplementedError
+
+    def exact_frame(self) -> pd.DataFrame:
+        """All columns. Text may arrive as floats, if they spell each cell just as it was typed."""
+        return self.frame()
 
     def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
         """Like `frame`, without a Python string for each cell of a long table."""
@@ -65,6 +71,7 @@ class SqlTable(Table):
     text: set[str]  # the user's names of the VARCHAR columns
     kept: Array | None = None  # which stored rows count, where not all do
     untidy: bool = False  # whether cells may need `tidy`
+    _typed: dict[str, str] = field(default_factory=dict)  # SQL for columns that are converted
     _known: Array | None = field(default=None, repr=False)
 
     def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
@@ -84,6 +91,27 @@ class SqlTable(Table):
             frame.attrs[DECIMAL_MARK] = self.decimal_mark
         return frame
 
+    def exact_frame(self) -> pd.DataFrame:
+        if len(self.rows) < _SAMPLE or self.decimal_mark not in (None, "."):
+            return self.frame()
+        head = self.frame([name for name in self.names if name in self.text], limit=20)
+        likely = [name for name, cells in head.items() if "." in str(cells.tolist())]
+        floats = self._round_tripping(self._round_tripping(likely, _SAMPLE), None)
+        cells = {name: f"try_cast({self._cell(name)} AS DOUBLE)" for name in floats}
+        return replace(self, text=self.text - {*floats}, _typed=cells).frame()
+
+    def _round_tripping(self, names: list[str], limit: int | None) -> list[str]:
+        def test(cell: str) -> str:
+            number = f"try_cast({cell} AS DOUBLE)"
+            same = f"{number}::VARCHAR IN ({cell}, {cell} || '.0') AND abs({number}) < 1e15"
+            return f"bool_and(coalesce({same}, {cell} IS NULL))"
+
+        if not names:
+            return []
+        tests = ", ".join(test(self._cell(name)) for name in names)
+        rows = self.table if limit is None else f"(FROM {self.table} LIMIT {limit})"
+        return list(compress(names, self.sql.execute(f"SELECT {tests} FROM {rows}").fetchall()[0]))
+
     def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
         frame = self.frame([])
         for name in names:
@@ -102,6 +130,8 @@ class SqlTable(Table):
         return codes, id_text(others)
 
     def _cell(self, name: str) -> str:
+        if name in self._typed:
+            return self._typed[name]
         return tidy(self.columns[name]) if self.untidy else self.columns[name]
 
     def _select(self, cells: list[str], limit: int | None = None) -> pd.DataFrame:
@@ -117,8 +147,8 @@ class SqlTable(Table):
         """The text columns whose first rows repeat a few values."""
         if not (names := [name for name in names if name in self.text]):
             return []
-        head = self.frame(names, limit=2000)
-        return [name for name in names if head[name].nunique() < 1000]
+        head = self.frame(names, limit=_SAMPLE)
+        return [name for name in names if head[name].nunique() < _SAMPLE / 2]
 
     def _shared_texts(self, name: str) -> Array:
         """A text column in which equal cells are one Python string."""

@@ -123,13 +123,13 @@ def test_the_sampled_loss_is_its_definition(count, at_once, monkeypatch):
     assert_all_close(*(with_gradients(loss, [queries, table]) for loss in (ours, naive)))
 
 
-def test_the_logistic_loss_weighs_true_and_wrong_answers_alike():
+def test_the_logistic_loss_counts_ten_wrong_answers_for_each_true_one():
     torch.manual_seed(0)
     queries, table, answers = leaf(11, 3), leaf(20, 3), torch.randint(20, (11,))
     drawn, scores = torch.randint(20, (2, 5)), queries @ table.T
     true, wrong = scores[range(11), answers], scores.gather(1, drawn[torch.arange(11) // 6])
-    logits = torch.stack([true[:, None].expand_as(wrong), wrong])
-    wanted = torch.stack([torch.ones_like(wrong), torch.zeros_like(wrong)])
+    logits = torch.stack([true[:, None].expand_as(wrong), *[wrong] * 10])
+    wanted = torch.stack([torch.ones_like(wrong), *[torch.zeros_like(wrong)] * 10])
     naive = torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted)
     ours = sampled_losses.logistic_loss(queries, answers, table, drawn)
     assert_all_close(*(with_gradients(loss, [queries, table]) for loss in (ours, naive)))

@@ -11,6 +11,7 @@ from torch.nn import functional
 # a whole batch, most candidates would get a rare and huge gradient.
 _SHARING = 256
 _SCORES_AT_ONCE = {True: 1 << 18, False: 1 << 26}  # on a CPU, and on a GPU
+_WRONG_PER_TRUE = 10  # as in the code of R-GCN's authors
 
 
 class Negatives:
@@ -67,11 +68,12 @@ class Negatives:
 
 
 def logistic_loss(queries: Tensor, answers: Tensor, table: Tensor, drawn: Tensor) -> Tensor:
-    """Binary cross entropy, in which a query's wrong answers together weigh as its true one."""
+    """Binary cross entropy, in which a query's wrong answers together weigh as ten true ones."""
     true = (queries * functional.embedding(answers, table)).sum(1)
     candidates = functional.embedding(drawn.to(queries.device), table)
     wrong = (_by_sample(queries, len(drawn)) @ candidates.mT).flatten(0, 1)[: len(queries)]
-    return (functional.softplus(-true).mean() + functional.softplus(wrong).mean()) / 2
+    missed, believed = functional.softplus(-true).mean(), functional.softplus(wrong).mean()
+    return (missed + _WRONG_PER_TRUE * believed) / (1 + _WRONG_PER_TRUE)
 
 
 def _by_sample(rows: Tensor, samples: int) -> Tensor:

@@ -19,7 +19,7 @@ import gcnlab
 from gcnlab.study.resources import usable_cores
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
-from gcnlab.training.stepper import Stepper
+from gcnlab.training.loop import stepper_for
 
 RUNS = 20
 SMALL = gcnlab.Spec(hidden=16, row_normalize=True, input_dropout=0.5, epochs=200, patience=0)
@@ -30,7 +30,7 @@ def our_stepper(data, spec):
     if hasattr(data.features, "indptr"):
         model.expect_sparse_features()
     task = NodeTask(Views(data), data.split(0, 0), model, spec, METRICS["accuracy"])
-    return model, Stepper(model, task, spec)
+    return model, stepper_for(model, task, spec)
 
 
 def require_same_training(data, spec, **peer_options):

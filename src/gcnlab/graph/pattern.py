@@ -118,7 +118,7 @@ class Pattern:
             rows = self.shape[0]
             parts = count_parts((len(self.indices) + 2 * rows) * max(width, 16))
             if parts == 1:
-                return [0, rows]
+                return self._bounds.setdefault(width, [0, rows])
             cost = self.indptr + 2 * np.arange(rows + 1)
             inner = np.searchsorted(cost, cost[-1] * np.arange(1, parts) // parts)
             self._bounds[width] = [0, *inner.tolist(), rows]

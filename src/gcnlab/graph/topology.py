@@ -15,10 +15,11 @@ from gcnlab.jit.tiles import at
 
 
 @Kernel
-def _differences(start: int, stop: int, given: Any, known: Any) -> int:
+def _differences(start: int, stop: int, given: Any, source: Any, target: Any) -> int:
     bits = 0
-    for position in range(start, stop):
-        bits |= at(given, position) ^ at(known, position)
+    for edge in range(start, stop):
+        bits |= at(given, edge) ^ at(source, edge)
+        bits |= at(given, len(source) + edge) ^ at(target, edge)
     return bits
 
 
@@ -44,9 +45,9 @@ class Topology:
             return False
         if edge_index.is_cuda:  # a recorded CUDA graph keeps the edges that it was warmed up on
             return capturing(edge_index) or self._matches_on_device(edge_index)
-        given, known = edge_index.contiguous().numpy(force=True), (self.source, self.target)
-        loop, bounds = _differences.compiled(given.dtype), even_bounds(len(self.source), 4)
-        return not any(any(run_parts(loop, bounds, given[end], known[end])) for end in (0, 1))
+        given = edge_index.contiguous().numpy(force=True)
+        loop, bounds = _differences.compiled(given.dtype), even_bounds(len(self.source), 8)
+        return not any(run_parts(loop, bounds, given, self.source, self.target))
 
     def _matches_on_device(self, edge_index: torch.Tensor) -> bool:
         device = edge_index.device

@@ -6,7 +6,8 @@ would. That holds for code whose path does not depend on the values it computes,
 all its other work on arrays through `do`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
@@ -18,6 +19,18 @@ Result = TypeVar("Result")
 Steps = list[Callable[[], object]]
 
 _recording: ContextVar[Steps | None] = ContextVar("recording", default=None)
+_repeating = ContextVar("repeating", default=False)
+is_repeating = _repeating.get
+
+
+@contextmanager
+def repeating() -> Iterator[None]:
+    """Marks code that may be replayed, where a faster loop is worth any time spent in Python."""
+    token = _repeating.set(True)
+    try:
+        yield
+    finally:
+        _repeating.reset(token)
 
 
 def do(function: Callable[..., Result], *args: Any) -> Result:

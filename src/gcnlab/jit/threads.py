@@ -32,7 +32,7 @@ def count_parts(work: int) -> int:
 
 def even_bounds(size: int, width: int = 1) -> list[int]:
     parts = count_parts(size * width)
-    return [size * part // parts for part in range(parts + 1)]
+    return [0, size] if parts == 1 else [size * part // parts for part in range(parts + 1)]
 
 
 @cache

@@ -12,6 +12,8 @@ from gcnlab.jit.eager import eager
 from gcnlab.nn.pooling import Pooling
 from gcnlab.ops.dispatch import require_shape, widened
 
+_FEW = 1 << 18  # values
+
 
 class BatchNorm(nn.Module):
     """Standardises each channel over all nodes, by running statistics in evaluation."""
@@ -88,20 +90,26 @@ class LayerNorm(nn.Module):
         wide = widened(x)
         if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
             centred = wide + -wide.mean()
-            # In one step, the norm of millions of float32 values is off in its third digit.
-            by_node = torch.linalg.vector_norm(centred, dim=-1)
-            length = torch.linalg.vector_norm(by_node, dtype=torch.float64).to(wide.dtype)
-            scale: Tensor = 1 / (length / max(x.numel(), 1) ** 0.5 + self.eps)
+            deviation = _length(centred) * max(x.numel(), 1) ** -0.5 + self.eps
         else:
             require_shape("x", x, None, self.in_channels)
             graphs = Pooling(batch, len(x))
             centred = wide + graphs.spread(-graphs.mean(wide.mean(1, keepdim=True)))
             variance = graphs.mean(centred.square().mean(1, keepdim=True))
-            scale = graphs.spread((variance + self.eps).rsqrt())
-        if self.weight is None or self.bias is None:
-            return (centred * scale).to(x.dtype)
-        out = centred * (scale * self.weight) if batch is None else centred * scale * self.weight
-        return out.add_(self.bias).to(torch.promote_types(x.dtype, self.weight.dtype))
+            centred, deviation = centred * graphs.spread((variance + self.eps).rsqrt()), None
+        weight, bias = self.weight, self.bias
+        if weight is None or bias is None:
+            return (centred if deviation is None else centred / deviation).to(x.dtype)
+        out = (centred * (weight if deviation is None else weight / deviation)).add_(bias)
+        return out if wide is x else out.to(torch.promote_types(x.dtype, weight.dtype))
+
+
+def _length(x: Tensor) -> Tensor:
+    """In one step, the norm of millions of float32 values is off in its third digit."""
+    norm = torch.linalg.vector_norm
+    if x.numel() <= _FEW:
+        return norm(x)  # type: ignore[no-any-return]
+    return norm(norm(x, dim=-1), dtype=torch.float64).to(x.dtype)  # type: ignore[no-any-return]
 
 
 class NodeNorm(nn.Module):

@@ -55,13 +55,15 @@ def linear(
     x: Tensor | CSR, weight: Tensor, bias: Tensor | None = None, onto: Tensor | None = None
 ) -> Tensor:
     """`x @ weight.T + bias + onto`."""
-    if x.shape[-1] != weight.shape[1]:
-        raise InputError(f"x has {x.shape[-1]} channels, and the layer takes {weight.shape[1]}")
-    require_shape("bias", bias, weight.shape[0])
-    require_shape("onto", onto, x.shape[0], weight.shape[0])
+    shape, (outputs, inputs) = x.shape, weight.shape
+    if shape[-1] != inputs:
+        raise InputError(f"x has {shape[-1]} channels, and the layer takes {inputs}")
+    if onto is not None:
+        require_shape("onto", onto, shape[0], outputs)
     if isinstance(x, CSR):
         out = propagate(x, weight.t(), bias)
-    elif cpu_linear.is_tall(x, weight) and on_kernels(x) and not torch.is_autocast_enabled("cpu"):
+    elif cpu_linear.pays(shape[0], inputs, outputs) and cpu_linear.takes(x, weight):
+        require_shape("bias", bias, outputs)
         return cpu_linear.linear(x, weight, matched(bias, x), matched(onto, x))
     else:
         out = functional.linear(x, weight, bias)

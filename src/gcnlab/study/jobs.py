@@ -15,7 +15,7 @@ from gcnlab.spec import Spec
 from gcnlab.spec.components import COMPONENTS
 
 # Raise this whenever a change to gcnlab alters the result of a run.
-NUMERICS = 2
+NUMERICS = 3
 VERSIONS = {
     "numerics": NUMERICS,
     "torch": torch.__version__.partition("+")[0],

@@ -5,6 +5,7 @@ from loky import cpu_count
 from gcnlab.data import Dataset
 from gcnlab.spec import Spec
 from gcnlab.study.jobs import Method
+from gcnlab.training.loop import REPLAY_BELOW
 
 # Below this many activations, runs side by side beat threads within a run.
 _ACTIVATIONS_PER_THREAD = 1 << 24
@@ -62,6 +63,7 @@ def memory_for(data: Dataset, method: Method) -> tuple[int, int]:
         evaluation = 20 * data.num_nodes * spec.hidden + 40 * edges + features * spec.row_normalize
     else:
         sampled, evaluation = 1, 0
-    step = 40 * _activations(data, method) + 4 * features
+    activations = _activations(data, method)
+    step = (100 if activations <= REPLAY_BELOW else 40) * activations + 4 * features
     step += edges * (64 + spec.layers * (16 + 12 * spec.heads))
     return 16 * weights * (method.factory is None), guess + int(sampled * step) + evaluation

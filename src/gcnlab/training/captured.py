@@ -87,7 +87,8 @@ class CapturedStepper(Stepper):
         with noise.stream(self._noise):
             figures = self._step()
         valid_loss, scores = self._validation()
-        row = torch.cat([figures, valid_loss[None], scores.flatten(), *map(_bits, self._weights())])
+        losses = torch.stack([*figures, valid_loss])
+        row = torch.cat([losses, scores.flatten(), *map(_bits, self._weights())])
         if not len(self._log):
             self._shape = scores.shape
             self._log = row.new_empty(max(min(_MOST_LOGGED // len(row), _MOST_EPOCHS), 1), len(row))

@@ -16,7 +16,7 @@ from gcnlab.training.progress import Progress
 from gcnlab.training.stepper import Stepper
 
 # In activations. A replay keeps every buffer of an epoch, which pays only on small problems.
-REPLAY_BELOW, CAPTURE_BELOW = 1 << 22, 1 << 26
+REPLAY_BELOW, CAPTURE_BELOW = 1 << 23, 1 << 26
 
 _FIGURES = ("training loss", "gradient", "validation output", "validation output")
 
@@ -40,7 +40,7 @@ def train(
     """Leaves the model in evaluation mode, with the weights that the stopping rule chose."""
     if any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         task.validation(model.eval())
-    stepper = _stepper(model, task, spec, team, lane)
+    stepper = stepper_for(model, task, spec, team, lane)
     checkpoint = Checkpoint(checkpoint_path, stepper.state, device_of(model))
     progress = stepper.resume(checkpoint.restore())
 
@@ -60,7 +60,9 @@ def train(
     return progress
 
 
-def _stepper(model: Network, task: Task, spec: Spec, team: Team, lane: Lane | None) -> Stepper:
+def stepper_for(
+    model: Network, task: Task, spec: Spec, team: Team = ALONE, lane: Lane | None = None
+) -> Stepper:
     if team.size > 1:
         from gcnlab.training.shared import SharedStepper
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import cast
 
+import torch
 from torch import Tensor, distributed
 from torch.nn.parallel import DistributedDataParallel
 
@@ -33,7 +34,7 @@ class SharedStepper(Stepper):
         return self._team.agree(super().epoch())
 
     def step(self) -> list[float]:
-        figures = self._train().cpu()
+        figures = torch.tensor(super().step())
         distributed.all_reduce(figures)
         return (figures / self._team.size).tolist()
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gcnlab.jit.tape import Replayed
+from gcnlab.jit.tape import Replayed, repeating
 from gcnlab.models import Network
 from gcnlab.ops.adam import Adam
 from gcnlab.ops.dense import joint_norm
@@ -39,7 +39,7 @@ class Stepper:
         # In a cycle, finished runs' buffers would pile up until the next full collection.
         own = weakref.proxy(self)
         step, validation = lambda: own._step(), lambda: own._validation()
-        self._train: Callable[[], Tensor] = Replayed(step) if replay else step
+        self._train: Callable[[], Sequence[Tensor]] = Replayed(step) if replay else step
         self._evaluate: Callable[[], tuple[Tensor, Tensor]] = (
             Replayed(validation) if replay else validation
         )
@@ -81,7 +81,7 @@ class Stepper:
 
     def step(self) -> list[float]:
         """An epoch's training: the mean loss before each step, and the mean gradient norm."""
-        return self._train().tolist()
+        return [figure.item() for figure in self._train()]
 
     def validate(self) -> tuple[float, float]:
         """The validation loss and metric."""
@@ -91,16 +91,20 @@ class Stepper:
     def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
         return torch.autograd.grad(loss, self._parameters, self._one, allow_unused=True)
 
-    def _step(self) -> Tensor:
+    @repeating()
+    def _step(self) -> Sequence[Tensor]:
         figures, clip = [], self._spec.clip
         with torch.enable_grad():
             for loss in self._task.losses(self._trained.train()):
                 gradients = self._gradients(loss)
                 norm = joint_norm([given.to_dense() for given in gradients if given is not None])
                 self.optimizer.step(_scaled(gradients, clip / norm) if clip else gradients)
-                figures.append(torch.stack([loss.detach(), norm]))
-        return figures[0] if len(figures) == 1 else torch.stack(figures).mean(0)
+                figures.append((loss.detach(), norm))
+        if len(figures) == 1:
+            return figures[0]
+        return [torch.stack(values).mean() for values in zip(*figures, strict=True)]
 
+    @repeating()
     @torch.no_grad()
     def _validation(self) -> tuple[Tensor, Tensor]:
         loss, outputs = self._task.validation(self._model.eval())

@@ -10,6 +10,9 @@ from gcnlab.graph.pattern import Array
 from gcnlab.ops.cpu.pool import SMALLEST_BYTES, pooled
 from gcnlab.ops.dispatch import require_first_order
 
+# In bytes. Unlike NumPy's arrays, torch's start on a cache line, so rows straddle fewer of them.
+_WORTH_ALIGNING = 1 << 15
+
 
 def array(tensor: Tensor) -> Array:
     return tensor.contiguous().numpy(force=True)
@@ -22,7 +25,11 @@ def optional(tensor: Tensor | None, like: Array, dimensions: int = 1) -> Array:
 
 def empty(like: Array, *shape: int) -> Array:
     size = math.prod(shape) * like.itemsize
-    return np.empty(shape, like.dtype) if size < SMALLEST_BYTES else pooled(shape, like.dtype, size)
+    if size >= SMALLEST_BYTES:
+        return pooled(shape, like.dtype, size)
+    if size < _WORTH_ALIGNING:
+        return np.empty(shape, like.dtype)
+    return np.ndarray(shape, like.dtype, torch.empty(size, dtype=torch.uint8, device="cpu").numpy())
 
 
 def incoming(gradient: Tensor) -> Array:

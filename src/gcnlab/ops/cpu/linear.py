@@ -12,13 +12,14 @@ from torch import Tensor
 
 from gcnlab.graph.pattern import Array
 from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
-from gcnlab.jit.tape import do
+from gcnlab.jit.tape import do, is_repeating
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.ops.cpu.buffers import array, empty, empty_tensor, optional
 from gcnlab.ops.cpu.pool import SMALLEST_BYTES
 from gcnlab.ops.cpu.rows import add_to
 from gcnlab.ops.cpu.sums import column_sums
+from gcnlab.ops.dispatch import on_kernels
 
 _NARROW = 64
 _BLOCK = 48  # rows of both operands that stay in the first cache together
@@ -153,11 +154,16 @@ class _Linear(torch.autograd.Function):
         )
 
 
-def is_tall(x: Tensor, weight: Tensor) -> bool:
-    """Whether the product or its gradient is large enough for `linear` to pay."""
-    large = x.shape[0] * max(weight.shape) * 4 >= SMALLEST_BYTES and weight.numel() > 0
+def pays(rows: int, inputs: int, outputs: int) -> bool:
+    """Whether the product or its gradient is large enough to repay `linear`'s time in Python."""
+    large = rows * max(inputs, outputs) * 4 >= SMALLEST_BYTES or is_repeating()
+    return large and rows * inputs * outputs > 0
+
+
+def takes(x: Tensor, weight: Tensor) -> bool:
     plain = x.dim() == 2 and x.layout is torch.strided and x.dtype is weight.dtype
-    return large and plain and x.dtype in (torch.float32, torch.float64)
+    exact = x.dtype in (torch.float32, torch.float64) and not torch.is_autocast_enabled("cpu")
+    return plain and exact and on_kernels(x)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None, onto: Tensor | None) -> Tensor:

@@ -8,10 +8,11 @@ from torch import Tensor
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Array, Pattern
 from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
+from gcnlab.jit.tape import do
 from gcnlab.jit.threads import run_parts
 from gcnlab.jit.tiles import at, load, store, tile, zeros
 from gcnlab.ops.cpu.buffers import array, empty, incoming, optional
-from gcnlab.ops.cpu.rows import dot, gather, upcoming, weighted_gather
+from gcnlab.ops.cpu.rows import add_to, dot, gather, upcoming, weighted_gather
 from gcnlab.ops.cpu.sums import column_sums
 from gcnlab.ops.dispatch import needs_gradient
 
@@ -64,6 +65,17 @@ def _sum_rows(
 
 
 @Kernel
+def _spread_rows(indptr: Any, indices: Any, weights: Any, x: Any, out: Any) -> None:
+    for column in range(0, x.shape[1], LANES):
+        span = tile(column, x.shape[1], LANES)
+        for row in range(len(indptr) - 1):
+            sent = load(x, row, span)
+            for entry in range(at(indptr, row), at(indptr, row + 1)):
+                weighted = at(weights, entry) * sent if len(weights) else sent
+                add_to(out, at(indices, entry), span, weighted)
+
+
+@Kernel
 def _dot_entries(
     start: int, stop: int, indptr: Any, indices: Any, at_rows: Any, at_columns: Any, out: Any
 ) -> None:
@@ -83,6 +95,13 @@ def _multiply(pattern: Pattern, weight: Tensor | None, x: Array, bias: Tensor | 
 
 
 def _multiply_transposed(csr: CSR, weight: Tensor | None, x: Array) -> Tensor:
+    pattern, width = csr.pattern, x.shape[1]
+    if len(pattern.bounds(width)) == 2:  # one thread's work, which can do without a transpose
+        out = empty(x, pattern.shape[1], width)
+        do(out.fill, 0)
+        loop = _spread_rows.compiled(x.dtype, LANES=lanes_for(width))
+        do(loop, pattern.indptr, pattern.indices, optional(weight, x), x, out)
+        return torch.from_numpy(out)
     transposed = (csr if weight is csr.values else csr.with_values(weight)).transposed()
     return _multiply(transposed.pattern, transposed.values, x, None)
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from gcnlab.jit.kernel import Kernel
-from gcnlab.jit.tape import do
+from gcnlab.jit.tape import do, is_repeating
 from gcnlab.jit.threads import even_bounds, sum_parts
 from gcnlab.jit.tiles import load, tile, zeros
 from gcnlab.jit.vector import total
@@ -41,7 +41,8 @@ def _add_squares(x: Any, out: Any) -> None:
 
 def column_sums(given: Tensor) -> Tensor:
     """A bias's gradient."""
-    if torch.is_grad_enabled() or given.shape[1] > 64 or not given.numel():
+    few = given.shape[0] < (1 if is_repeating() else _BLOCK)
+    if few or not 0 < given.shape[1] <= 64 or torch.is_grad_enabled():
         return given.sum(0)
     x = array(given)
     bounds = even_bounds(len(x), x.shape[1])

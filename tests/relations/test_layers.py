@@ -55,6 +55,17 @@ def test_many_small_blocks_are_pygs(inputs, outputs, blocks, nodes):
         assert_all_close(results(ours, *given), results(theirs, *given))
 
 
+@pytest.mark.parametrize("relations", [1, 6])
+def test_a_node_mean_is_pygs_sum_over_the_degree(relations):
+    summed = twins(4, 4, relations, aggr="add", root_weight=False, bias=False)[1]
+    ours = RGCNConv(4, 4, relations, aggr="node_mean", root_weight=False, bias=False).double()
+    ours.load_state_dict(summed.state_dict())
+    for edges in GRAPHS.values():
+        given = leaf(12, 4), edges, types_of(edges, relations)
+        degrees = edges[1].bincount(minlength=12).clamp(min=1)[:, None]
+        torch.testing.assert_close(ours(*given), summed(*given) / degrees)
+
+
 @pytest.mark.parametrize("x", [None, torch.tensor([3, 3, 0, 11, 5, 7, 1, 2, 9, 8, 4, 6])])
 def test_rgcn_without_features_is_pygs(x):
     ours, theirs = twins(12, 3, 4, num_bases=2)

@@ -59,12 +59,13 @@ def listed(data, items=slice(None)):
 
 
 @pytest.mark.parametrize("decoder", ["distmult", "complex"])
-def test_test_ranks_are_the_naive_ones(facts, decoder, monkeypatch):
+@pytest.mark.parametrize("inverses", [True, False])
+def test_test_ranks_are_the_naive_ones(facts, decoder, inverses, monkeypatch):
     monkeypatch.setattr(ranking, "_FEWEST_ROWS", 5)
     monkeypatch.setitem(ranking._SCORES_AT_ONCE, True, 1)
     data, spec = gcnlab.load(edges=facts), SMALL.but(layers=0, decoder=decoder, hidden=4)
     problem, split = problem_of(data), data.split(0, 0)
-    model = problem.build(spec, 0).eval().requires_grad_(False)
+    model = problem.build(spec.but(inverse_vectors=inverses), 0).eval().requires_grad_(False)
     for table in (model.entity, model.relation):
         table.mul_(10).round_()  # so that scores are exact, and often tie
     z, w = (
@@ -73,7 +74,8 @@ def test_test_ranks_are_the_naive_ones(facts, decoder, monkeypatch):
     )
 
     def score(h, r, t, side):
-        tail, head = (z[h] * w[r] * z[t].conj()).sum(), (z[t] * w[r + 3] * z[h].conj()).sum()
+        tail = (z[h] * w[r] * z[t].conj()).sum()
+        head = (z[t] * w[r + 3] * z[h].conj()).sum() if inverses else tail
         return {"tail": tail, "head": head, "relation": tail + head}[side].real
 
     expected = naive_ranks(score, listed(data, split.test), set(listed(data)), 48, 3)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -12,6 +12,9 @@ import torch
 from gcnlab.errors import InputError
 from gcnlab.graph.csr import CSR
 from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
+
+# What a group's sum is divided by: its own weight, that of all its node's groups, or nothing.
+Divisor: TypeAlias = Literal["group", "node"] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +73,18 @@ class Relations:
         return _csr(Pattern(self._starts, self.source, self.num_nodes), self.weight)
 
     @cached_property
-    def _made(self) -> dict[tuple[str, bool, torch.dtype], CSR]:
+    def _made(self) -> dict[tuple[str, Divisor, torch.dtype], CSR]:
         return {}
 
-    def collect(self, mean: bool, dtype: torch.dtype) -> CSR:
-        """[nodes, groups]: adds up each node's groups, each divided by its weight if `mean`."""
+    def collect(self, mean: Divisor, dtype: torch.dtype) -> CSR:
+        """[nodes, groups]: adds up each node's groups, each divided as `mean` says."""
         if (key := ("collect", mean, dtype)) not in self._made:
             pattern = _by_owner(self._owners, self.num_nodes)
-            shares = self._shares().take(pattern.indices) if mean else None
+            shares = self._shares(mean).take(pattern.indices) if mean else None
             self._made[key] = _csr(pattern, shares, dtype)
         return self._made[key]
 
-    def by_source_and_type(self, mean: bool, dtype: torch.dtype) -> CSR:
+    def by_source_and_type(self, mean: Divisor, dtype: torch.dtype) -> CSR:
         """[nodes, nodes * types]: the same sums, of messages that are already transformed."""
         if (key := ("direct", mean, dtype)) not in self._made:
             shape = self.num_nodes, self.num_nodes * self.num_types
@@ -89,17 +92,20 @@ class Relations:
                 raise InputError(f"nodes times relations must stay below {MOST_ENTRIES:,}")
             columns = self.source * self.num_types + self.types
             pattern, rank = Pattern.from_pairs(self.target, columns, shape)
-            shares = self._shares().repeat(np.diff(self._starts)) if mean else np.ones(len(rank))
+            sizes = np.diff(self._starts)
+            shares = self._shares(mean).repeat(sizes) if mean else np.ones(len(rank))
             values = np.empty(len(rank))
             values[rank] = shares if self.weight is None else shares * self.weight
             self._made[key] = _csr(pattern, values, dtype)
         return self._made[key]
 
-    def _shares(self) -> Array:
-        """One over each group's weight, or 0 if it has none."""
+    def _shares(self, divisor: Divisor) -> Array:
+        """One over each group's divisor, or 0 if that is 0."""
         sizes = np.diff(self._starts).astype(np.float64)
         if self.weight is not None and len(sizes):
             sizes = np.add.reduceat(self.weight, self._starts[:-1], dtype=np.float64)
+        if divisor == "node" and len(sizes):
+            sizes = np.bincount(self._owners, sizes).take(self._owners)
         return np.divide(1, sizes, out=sizes, where=sizes > 0)
 
     @cached_property

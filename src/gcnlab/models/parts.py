@@ -74,7 +74,8 @@ def build_mix(spec: Spec, width: int) -> nn.Module | None:
 def build_conv(spec: Spec, widths: tuple[int, int], is_output: bool, relations: int) -> nn.Module:
     if spec.aggregate == "rgcn":
         blocks = spec.blocks if spec.blocks > 1 and widths == (spec.hidden, spec.hidden) else None
-        return layers.RGCNConv(*widths, relations, spec.bases or None, blocks, bias=spec.bias)
+        aggr = "mean" if spec.relation_means else "node_mean"
+        return layers.RGCNConv(*widths, relations, spec.bases or None, blocks, aggr, bias=spec.bias)
     if spec.aggregate == "gcn":
         return layers.GCNConv(*widths, bias=spec.bias, propagation=spec.propagation)
     if spec.aggregate == "sage":

@@ -17,7 +17,7 @@ class TripleModel(Network):
     """The score of (head, relation, tail) is `queries(z[head], relation) @ z[tail]`, z being the
     model's output on a graph.
 
-    Relation r + R is the inverse of r, with a vector of its own, and asks for heads.
+    Relation r + R is the inverse of r, and asks for heads.
     """
 
     seen: Tensor  # [entities]: which had a training triple. The others start from a zero vector.
@@ -32,7 +32,8 @@ class TripleModel(Network):
             random = torch.Generator().manual_seed(derive_seed(seed, name))
             return nn.Parameter(_START * torch.randn(rows, width, generator=random))
 
-        self.entity, self.relation = table("entity", entities), table("relation", 2 * relations)
+        self.entity = table("entity", entities)
+        self.relation = table("relation", relations * (1 + spec.inverse_vectors))
         self.register_buffer("seen", torch.ones(entities, dtype=torch.bool))
         self.encoder: Network | None = None
         if factory is not None:
@@ -52,14 +53,24 @@ class TripleModel(Network):
         z: Tensor = x if self.encoder is None else self.encoder(x, graph)
         return z
 
+    def relation_vectors(self) -> Tensor:
+        """Of each relation, and then of each inverse."""
+        if self.spec.inverse_vectors:
+            return self.relation
+        inverse = self.relation
+        if self.spec.decoder == "complex":
+            real, imaginary = inverse.chunk(2, 1)
+            inverse = torch.cat([real, -imaginary], 1)
+        return torch.cat([self.relation, inverse])
+
     def queries(self, given: Tensor, relations: Tensor) -> Tensor:
         """For each given entity's row of z and its relation, what the answer's row should be."""
-        vectors = nn.functional.embedding(relations, self.relation)
+        vectors = nn.functional.embedding(relations, self.relation_vectors())
         return self._product(given, ops.dropout(vectors, self.spec.dropout, self.training))
 
     def relation_scores(self, heads: Tensor, tails: Tensor) -> Tensor:
         """[pairs, relations]: each relation's score for each pair, asked both ways round."""
-        forward, inverse = self.relation.chunk(2)
+        forward, inverse = self.relation_vectors().chunk(2)
         there, back = self._product(heads, tails, -1), self._product(tails, heads, -1)
         return there @ forward.T + back @ inverse.T
 

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR, EdgeInput, as_graph
-from gcnlab.graph.relations import Relations
+from gcnlab.graph.relations import Divisor, Relations
 from gcnlab.graph.typed import relations_of
 from gcnlab.jit.eager import eager
 from gcnlab.nn.linear import Layer, bias_or_none
@@ -13,12 +13,15 @@ from gcnlab.nn.segments import segment_product
 from gcnlab.ops.cpu import small_blocks
 from gcnlab.ops.dispatch import on_kernels
 
+_DIVISORS: dict[str, Divisor] = {"mean": "group", "node_mean": "node", "sum": None, "add": None}
+
 
 class RGCNConv(Layer):
     """out_v = x_v W_root + sum over r of mean(x_u over the r-edges into v) W_r + b.
 
     This is R-GCN (Schlichtkrull et al., 2018). With `num_bases`, each W_r is a mixture of that
-    many shared matrices; with `num_blocks`, it is block-diagonal. `aggr` is "mean" or "sum".
+    many shared matrices; with `num_blocks`, it is block-diagonal. `aggr` is "mean", "sum", or
+    "node_mean", which divides by all the edges into v whatever their relation.
     x is [nodes, in_channels]; or node numbers, or None for all of them, which pick rows of the
     weights as one-hot features would. `edge_type` is [edges]. Inverse relations are types of
     their own, which the caller adds.
@@ -38,8 +41,8 @@ class RGCNConv(Layer):
     ) -> None:
         """`is_sorted` is PyG's hint, which is not needed: a graph's edges are sorted once."""
         super().__init__()
-        if aggr not in ("mean", "sum", "add"):
-            raise InputError(f"RGCNConv supports aggr='mean' and aggr='sum', not {aggr!r}")
+        if not isinstance(aggr, str) or aggr not in _DIVISORS:
+            raise InputError(f"RGCNConv supports aggr='mean', 'node_mean' and 'sum', not {aggr!r}")
         if num_bases is not None and num_blocks is not None:
             raise InputError("give num_bases or num_blocks, not both")
         counts = {"in_channels": in_channels, "num_relations": num_relations}
@@ -77,7 +80,7 @@ class RGCNConv(Layer):
         weight = self.weight if self.comp is None else torch.tensordot(self.comp, self.weight, 1)
         if self._transforms_first(x, relations):
             sent = ops.linear(x, weight.transpose(1, 2).flatten(0, 1))
-            adjacency = relations.by_source_and_type(self.aggr == "mean", sent.dtype)
+            adjacency = relations.by_source_and_type(_DIVISORS[self.aggr], sent.dtype)
             out = ops.propagate(adjacency, sent.reshape(-1, self.out_channels), self.bias)
         else:
             dense = x if isinstance(x, Tensor) else x.to_dense().to(weight)
@@ -86,7 +89,7 @@ class RGCNConv(Layer):
 
     def _by_group(self, x: Tensor, blocks: Tensor, relations: Relations) -> Tensor:
         """Sums what each node gets by each relation, and transforms those sums."""
-        collect, sizes = relations.collect(self.aggr == "mean", x.dtype), relations.groups_by_type
+        collect, sizes = relations.collect(_DIVISORS[self.aggr], x.dtype), relations.groups_by_type
         if not (on_kernels(x) and small_blocks.suits(x, blocks)):
             sent = segment_product(ops.propagate(relations.gather, x), blocks, sizes)
             return ops.propagate(collect, sent, self.bias)

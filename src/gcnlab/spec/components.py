@@ -41,7 +41,7 @@ COMPONENTS: dict[str, dict[str, Component]] = {
         "gat": Component((*_ATTENTION, "value_dropout"), owns_weights=True),
         "gatv2": Component(_ATTENTION, owns_weights=True),
         "sage": Component(owns_weights=True),
-        "rgcn": Component(("bases", "block_size"), owns_weights=True, widths=2),
+        "rgcn": Component(("bases", "block_size", "relation_means"), owns_weights=True, widths=2),
         "none": Component(),
     },
     "norm": {

@@ -107,6 +107,9 @@ class Keys(BaseModel):
     block_size: Annotated[int, NO_BASES] = _key(
         0, "Above 0, hidden-to-hidden matrices have diagonal blocks of this size.", ge=0
     )
+    relation_means: bool = _key(
+        True, "Average each relation's messages apart, and not all of a node's together."
+    )
 
     residual: Annotated[Literal["none", "add", "linear", "scaled", "initial", "dense"], LAYERS] = (
         _key("none", "The skip connection of each graph layer.")
@@ -142,6 +145,9 @@ class Keys(BaseModel):
     )
     heuristics: Annotated[bool, PAIRS] = _key(
         True, "Also give the decoder a pair's common neighbours and, with times, its history."
+    )
+    inverse_vectors: Annotated[bool, TRIPLES] = _key(
+        True, "Ask for a relation's heads with a vector of their own, and not with its tails'."
     )
     loss: Annotated[Literal["softmax", "logistic"], TRIPLES] = _key(
         "softmax", "Whether a true answer competes with the wrong ones, or each is scored alone."

@@ -90,7 +90,7 @@ class TripleTask(Task):
         loss = self._fit(wanted, answers, z, drawn)
         if not (model.training and self._spec.penalty):
             return loss
-        cubes = 2 * _mean_cubes(z, given) + _mean_cubes(model.relation, relations)
+        cubes = 2 * _mean_cubes(z, given) + _mean_cubes(model.relation_vectors(), relations)
         return loss + self._spec.penalty * cubes
 
     def validation(self, model: Network) -> tuple[Tensor, Tensor]:

@@ -88,6 +88,12 @@ def test_help_imports_nothing_heavy():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_training_spares_the_slow_import_of_sympy():
+    study = f"gcnlab.compare({TINY!r}, 'epochs=3', [], runs=1, jobs=1)"
+    code = f"import sys, gcnlab; {study}; assert 'sympy' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_plugin(gcnlab):
     plugin = f"--plugin {EXAMPLES / 'my_layer.py'}"
     tried = "--try aggregate=dot --try norm=contrast,strength=0.3"

@@ -35,7 +35,6 @@ class Stepper:
         self._decays = weight_decays(model, spec)
         self._parameters = list(self._decays)
         self.optimizer = Adam(self._parameters, list(self._decays.values()), spec.lr)
-        self._one = self._parameters[0].new_ones(())  # or each replay would make it anew
         # In a cycle, finished runs' buffers would pile up until the next full collection.
         own = weakref.proxy(self)
         step, validation = lambda: own._step(), lambda: own._validation()
@@ -89,7 +88,7 @@ class Stepper:
         return loss.item(), self._task.score(outputs)
 
     def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
-        return torch.autograd.grad(loss, self._parameters, self._one, allow_unused=True)
+        return torch.autograd.grad(loss, self._parameters, allow_unused=True)
 
     @repeating()
     def _step(self) -> Sequence[Tensor]:

@@ -153,3 +153,7 @@ def test_node_norm():
     x = torch.tensor([[1.0, 5], [2, 10]])
     assert_values(nn.NodeNorm()(x), [[0.5, 2.5], [0.5, 2.5]])
     assert_values(nn.NodeNorm(p=2)(x)[1], [1.0, 5])
+
+
+def test_a_constant_in_half_precision_is_normalised_to_zero():
+    assert not nn.LayerNorm(4).half()(torch.ones(2, 4).half()).any()

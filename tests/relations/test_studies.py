@@ -85,6 +85,12 @@ def test_a_run_whose_scores_overflow_fails(facts):
     assert study_of(facts, base={"lr": 1e30})["baseline"].verdict == "failed"
 
 
+def test_an_own_encoder_gets_the_baselines_decoder(facts):
+    mine = {"mine": lambda i, o: pyg.RGCNConv(i, o, 6)}
+    study = study_of(facts, mine, base={"inverse_vectors": False})
+    assert study["mine"].parameters == 16 * (48 + 3) + 7 * 16 * 16 + 16
+
+
 def test_a_pyg_model_can_be_the_encoder(facts):
     study = study_of(facts, {"mine": lambda i, o: pyg.RGCNConv(i, o, 6)})
     assert study["mine"].parameters == 16 * (48 + 6) + 7 * 16 * 16 + 16

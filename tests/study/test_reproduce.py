@@ -70,6 +70,13 @@ def test_each_claim_is_held_to_its_study(made_up, tmp_path):
     assert gcnlab.open_study(tmp_path / "out" / "small").to_dict() == study.to_dict()
 
 
+def test_a_reading_that_failed_is_not_run(made_up, monkeypatch):
+    monkeypatch.setattr("gcnlab.study.examination.node_snapshot", None)
+    claims = gcnlab.reproduce("made-up", "small", runs=1, jobs=1, progress=False).claims
+    for one in claims[6:8]:
+        assert (one.status, "could not be examined" in one.reason) == ("not run", True)
+
+
 def test_one_run_cannot_show_a_gain(made_up):
     claims = gcnlab.reproduce("made-up", "small", runs=1, jobs=1, progress=False).claims
     assert (claims[2].status, claims[2].reason) == ("not run", "too few runs for an interval")

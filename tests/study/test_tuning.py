@@ -116,6 +116,30 @@ def test_a_bad_budget_is_refused(budget):
         gcnlab.tune(TINY, budget=budget)
 
 
+def test_trials_that_were_lost_do_not_end_the_search(tmp_path):
+    sampler = Sampler(StudyFolder(tmp_path), "test", Spec(), {}, seed=0)
+    for _ in range(15):
+        one = sampler.propose()
+        sampler.record(Trial(one.spec.settings(), one.family, one.picks, None, False, 0, 0, []))
+    assert sampler.propose() is not None
+
+
+def test_a_family_that_the_held_keys_rule_out_is_drawn_no_more(tmp_path, monkeypatch):
+    sampler = Sampler(StudyFolder(tmp_path), "test", Spec(norm="batch"), {"norm": "batch"}, seed=0)
+    drawn, draw_from = Counter(), sampler._draw
+    monkeypatch.setattr(sampler, "_draw", lambda f, start: drawn.update([f]) or draw_from(f, start))
+    for _ in range(15):
+        one = sampler.propose()
+        sampler.record(Trial(one.spec.settings(), one.family, one.picks, 0.5, False, 1, 0, []))
+    assert 0 < drawn["spread"] < 100
+
+
+def test_a_trial_of_one_epoch_is_not_taken_for_free(tmp_path):
+    gcnlab.tune(TINY, {"epochs": 1}, budget=0.1, jobs=1, out=tmp_path / "s", progress=False)
+    trials = json.loads(next((tmp_path / "s").glob("trials-*.json")).read_text())
+    assert min(trial["seconds"] for trial in trials) > 1e-3
+
+
 def test_a_slow_first_epoch_is_not_reserved_again(tmp_path, monkeypatch):
     compiling, epoch = [1.0], Stepper.epoch
 

@@ -39,7 +39,8 @@ def reproduce(
     print(json.dumps(found.to_dict()) if as_json else found, flush=True)
     if all(claim.status == "not run" for claim in found.claims):
         raise Exit(1)
-    print(f"stored in {next(iter(found.studies.values())).path.parent}", file=sys.stderr)
+    for study in found.studies.values():
+        print(f"stored in {study.path}", file=sys.stderr)
 
 
 def _list(as_json: bool) -> None:

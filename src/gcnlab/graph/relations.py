@@ -105,7 +105,7 @@ class Relations:
         if self.weight is not None and len(sizes):
             sizes = np.add.reduceat(self.weight, self._starts[:-1], dtype=np.float64)
         if divisor == "node" and len(sizes):
-            sizes = np.bincount(self._owners, sizes).take(self._owners)
+            sizes = np.bincount(self._owners, sizes).astype(np.float64).take(self._owners)
         return np.divide(1, sizes, out=sizes, where=sizes > 0)
 
     @cached_property

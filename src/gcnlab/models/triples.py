@@ -57,7 +57,7 @@ class TripleModel(Network):
         """Of each relation, and then of each inverse."""
         if self.spec.inverse_vectors:
             return self.relation
-        inverse = self.relation
+        inverse: Tensor = self.relation
         if self.spec.decoder == "complex":
             real, imaginary = inverse.chunk(2, 1)
             inverse = torch.cat([real, -imaginary], 1)

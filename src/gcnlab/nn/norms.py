@@ -100,7 +100,7 @@ class LayerNorm(nn.Module):
         weight, bias = self.weight, self.bias
         if weight is None or bias is None:
             return (centred if deviation is None else centred / deviation).to(x.dtype)
-        out = (centred * (weight if deviation is None else weight / deviation)).add_(bias)
+        out = (centred * (weight if deviation is None else widened(weight) / deviation)).add_(bias)
         return out if wide is x else out.to(torch.promote_types(x.dtype, weight.dtype))
 
 

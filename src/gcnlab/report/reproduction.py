@@ -9,10 +9,10 @@ from gcnlab.store.outcome import Outcome
 
 
 def papers_as_text(papers: Mapping[str, Paper]) -> str:
-    rows = [
-        (name, f"{paper.minutes:.0f} min", str(len(paper.claims)), paper.about)
-        for name, paper in papers.items()
-    ]
+    rows = []
+    for name, paper in papers.items():
+        rows.append((name, f"{paper.minutes:.0f} min", str(len(paper.claims)), paper.about))
+        rows.append(("", "", "", f"  --only {', '.join(paper.studies)}"))
     return "\n".join(aligned([("name", "on one core", "claims", ""), *rows], right=(1, 2)))
 
 

@@ -54,6 +54,11 @@ class Claim(_Strict):
     tolerance: float = 1.0
     stand_in: bool = False  # the claim was made on private data
 
+    @property
+    def is_reading(self) -> bool:
+        """Whether it is taken from the diagnosis of one run."""
+        return self.measure.startswith(("latency", "cosine/"))
+
 
 class Paper(_Strict):
     about: str

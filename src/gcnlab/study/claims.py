@@ -39,6 +39,8 @@ class Evidence:
         for name in (claim.row, *claim.against):
             if self._rows[name].mean is None:
                 return not_run(claim, f"{name}: {'; '.join(self._rows[name].flags)}")
+            if claim.is_reading and not self._values(name, claim.measure):
+                return not_run(claim, " ".join([f"{name}:", *self._diagnoses[name].notes]))
         figure, rival = self._figure(claim)
         if claim.test in ("rise", "fall") and figure.interval is None:
             return not_run(claim, "too few runs for an interval")
@@ -51,7 +53,7 @@ class Evidence:
             measured=figure.value,
             std=figure.std,
             interval=None if figure.interval is None else list(figure.interval),
-            runs=1 if claim.measure.startswith(("latency", "cosine")) else self._results.runs,
+            runs=1 if claim.is_reading else self._results.runs,
         )
 
     def _figure(self, claim: Claim) -> tuple[Figure, str | None]:
@@ -80,8 +82,10 @@ class Evidence:
         if measure == "latency":
             return self._diagnoses[row].profile.latency[:1]
         if measure.startswith("cosine/"):
-            layer = self._diagnoses[row].layers[int(measure.partition("/")[2]) - 1]
-            return [layer.cosine or 0.0]
+            number = int(measure.partition("/")[2])
+            return [
+                layer.cosine or 0.0 for layer in self._diagnoses[row].layers[number - 1 : number]
+            ]
         if measure == "seconds":  # a worker's first run also compiles
             return [median(run.info.seconds / run.info.epochs for run in self._runs(row))]
         return [self._of_run(run, measure) for run in self._runs(row)]
@@ -89,7 +93,7 @@ class Evidence:
     def _of_run(self, run: Run, measure: str) -> float:
         items, outputs = run.items["test_items"], run.items["test_outputs"]
         if "/" not in measure:
-            metric = METRICS.get(measure, self._metric)
+            metric = self._metric if measure in ("score", "spread") else METRICS[measure]
             return 100 * metric.score(outputs, run.items["test_labels"])
         title, line, column = measure.split("/")
         table = self._problem.breakdown(items, outputs, self._metric)[title]

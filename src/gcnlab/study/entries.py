@@ -18,6 +18,7 @@ TRAINING_KEYS = ("lr", "weight_decay", "clip", "epochs", "patience", "stop", "ro
 # Where it is an encoder, these govern what lies around it.
 DECODER_KEYS = (
     "decoder",
+    "inverse_vectors",
     "hidden",
     "dropout",
     "loss",

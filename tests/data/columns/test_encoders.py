@@ -187,3 +187,11 @@ def test_cora_keeps_its_published_width(real_data):
 
 def test_numbers_declared_categorical_are_a_category():
     assert fit(pd.DataFrame({"x": pd.Categorical([1, 5, 1])})).roles == {"x": "category"}
+
+
+def test_an_empty_text_is_an_empty_cell():
+    cells = {"bonus": ["1.5", ""] * 30, "shop_id": ["10.1", "", "10.2", "11"] * 15}
+    frame = pd.DataFrame(cells, dtype=object)
+    blank, absent = (fit_encoders(f, origin="nodes") for f in (frame, frame.mask(frame == "")))
+    assert blank == absent
+    assert blank.roles == {"bonus": "category", "shop_id": "number"}

@@ -40,9 +40,9 @@ def test_nodes_are_ordered_by_id_and_edges_stay_as_stored(read):
 def test_a_long_tables_fractions_arrive_as_floats_only_if_no_spelling_is_lost(read):
     random, rows = np.random.default_rng(0), 3000
     measured = random.normal(size=rows) * 10.0 ** random.integers(-12, 12, rows)
-    plain = [*map(repr, measured[3:].tolist()), "", "7", "7.0"]
+    plain = [*map(repr, measured[4:].tolist()), "", "-0.0", "7", "7.0"]
     cells = {"id": [f"{1000 + n / 10_000:.4f}" for n in range(rows)], "plain": plain}
-    for odd in ("1.10", "n/a", "nan", "1e+16", "+1.5", "1E-05"):
+    for odd in ("1.10", "n/a", "nan", "1e+16", "+1.5", "1E-05", "-0"):
         cells[f"with {odd}"] = [*plain[:-1], odd]
     raw = read(pd.DataFrame(cells).to_csv(index=False), "source,target\n1000.0010,1000.0011\n")
     assert pairs(raw) == [("1000.0010", "1000.0011")]

@@ -38,6 +38,9 @@ class Column:
                 f"{origin}: column {series.name!r} holds lists; "
                 "spread them over several columns, or leave it out"
             ) from None
+        if values.dtype == object and len(blank := np.flatnonzero(values == "")):  # as in a file
+            codes = np.where(codes == blank[0], -1, codes - (codes > blank[0]))
+            values = np.delete(values, blank)
         mark = series.attrs.get(DECIMAL_MARK)
         return cls(str(series.name), origin, series.index.to_numpy(), codes, values, mark)
 

@@ -12,7 +12,7 @@ from gcnlab.data.raw import Array
 from gcnlab.data.tables.database import database
 
 # Three zeros are left out because 1.000 may be a thousand.
-_WHOLE = re.compile(r"(-?(?:0|[1-9]\d*))(?:[.,]00?|\.0{4,})")
+_WHOLE = re.compile(r"(?:-(?=0))?(0|-?[1-9]\d*)(?:[.,]00?|\.0{4,})")
 _SAVETXT = re.compile(r"-?\d\.\d{18}e\+[01]\d")  # how numpy.savetxt writes a whole number
 
 

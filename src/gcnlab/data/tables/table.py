@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -92,25 +91,20 @@ class SqlTable(Table):
         return frame
 
     def exact_frame(self) -> pd.DataFrame:
-        if len(self.rows) < _SAMPLE or self.decimal_mark not in (None, "."):
+        is_long = len(self.rows) >= max(_SAMPLE, 4 * len(self.names))  # enough to repay the queries
+        if not is_long or self.decimal_mark not in (None, "."):
             return self.frame()
         head = self.frame([name for name in self.names if name in self.text], limit=20)
         likely = [name for name, cells in head.items() if "." in str(cells.tolist())]
-        floats = self._round_tripping(self._round_tripping(likely, _SAMPLE), None)
+        floats = filter(self._round_trips, likely)
         cells = {name: f"try_cast({self._cell(name)} AS DOUBLE)" for name in floats}
-        return replace(self, text=self.text - {*floats}, _typed=cells).frame()
+        return replace(self, text=self.text - cells.keys(), _typed=cells).frame()
 
-    def _round_tripping(self, names: list[str], limit: int | None) -> list[str]:
-        def test(cell: str) -> str:
-            number = f"try_cast({cell} AS DOUBLE)"
-            same = f"{number}::VARCHAR IN ({cell}, {cell} || '.0') AND abs({number}) < 1e15"
-            return f"bool_and(coalesce({same}, {cell} IS NULL))"
-
-        if not names:
-            return []
-        tests = ", ".join(test(self._cell(name)) for name in names)
-        rows = self.table if limit is None else f"(FROM {self.table} LIMIT {limit})"
-        return list(compress(names, self.sql.execute(f"SELECT {tests} FROM {rows}").fetchall()[0]))
+    def _round_trips(self, name: str) -> bool:
+        query = f"""SELECT 1 FROM (SELECT {self._cell(name)} AS cell FROM {self.table})
+            WHERE NOT coalesce(try_cast(cell AS DOUBLE)::VARCHAR IN (cell, cell || '.0')
+                AND abs(try_cast(cell AS DOUBLE)) < 1e15 AND cell <> '-0', cell IS NULL) LIMIT 1"""
+        return not self.sql.execute(query).fetchall()
 
     def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
         frame = self.frame([])

@@ -69,6 +69,7 @@ class Sampler:
             family: _new_study(derive_seed(seed, family, len(stored)))
             for family in suitable_families(base, held)
         }
+        self._open = list(self._studies)
         # A start whose family the held keys rule out still lends its training settings.
         first = next(iter(self._studies))
         self._starts = [
@@ -93,8 +94,10 @@ class Sampler:
     def _attempts(self) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
         while self._starts:
             yield self._starts.pop(0)
-        for family in sorted(self._studies, key=self._turn):
+        for family in sorted(self._open, key=self._turn):
             yield from repeat((family, None), _MOST_REDRAWS)
+            if not self._trials_of(family):  # the held keys leave it no valid point
+                self._open.remove(family)
 
     def _trials_of(self, family: str) -> list[Trial]:
         return [trial for trial in self.trials if trial.family == family]
@@ -111,7 +114,7 @@ class Sampler:
         """The family with the least goes next, so its time falls off with how far it is behind."""
         if not (own := self._trials_of(family)):
             return -math.inf
-        spent = sum(trial.seconds for trial in own)
+        spent = max(sum(trial.seconds for trial in own), 1e-3)  # a lost run reports no time
         return math.log(spent) - max(trial.value for trial in own) / _FALLING_BEHIND
 
     def _draw(self, family: str, start: Mapping[str, Any] | None) -> Proposal:

@@ -123,7 +123,7 @@ class Search:
         reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
         # Compiling is paid once, and must not be reserved again for every later run.
         steady = run.steady_seconds * info.epochs / max(info.epochs - 1, 1)
-        seconds = min(info.seconds, 1.5 * steady) or info.seconds
+        seconds = min(info.seconds, 1.5 * steady) if info.epochs > 1 else info.seconds
         drawn = spec.settings(), proposal.family, proposal.picks
         return Trial(*drawn, score, pruned, seconds, self._elapsed(), reached)
 

@@ -137,6 +137,24 @@ def test_the_logistic_loss_counts_ten_wrong_answers_for_each_true_one():
     assert_all_close(*(with_gradients(loss, [queries, table]) for loss in (ours, naive)))
 
 
+@pytest.mark.parametrize(
+    ("loss", "size"),
+    [("softmax", lambda v: v.abs().pow(3).sum(1)), ("logistic", lambda v: v.square().mean(1))],
+)
+def test_the_penalty_weighs_each_triples_three_vectors(facts, loss, size):
+    data = gcnlab.load(edges=facts)
+    problem, split, losses = problem_of(data), data.split(0, 0), []
+    for penalty in (0, 2):
+        spec = SMALL.but(layers=0, dropout=0, batch_size=10_000, loss=loss, penalty=penalty)
+        model = problem.build(spec, 0)
+        torch.manual_seed(0)
+        losses.append(next(problem.task(model, spec, split, METRICS["mrr"]).losses(model)))
+    heads, types, tails = torch.tensor(listed(data, split.train)).T
+    entity, relation = size(model.entity), size(model.relation)
+    naive = entity[heads] + (relation[types] + relation[types + 3]) / 2 + entity[tails]
+    torch.testing.assert_close(losses[1] - losses[0], 2 * naive.mean())
+
+
 def test_negatives_are_drawn_at_their_stated_chances():
     torch.manual_seed(0)
     negatives = Negatives(torch.tensor([0.0, 1, 1, 2, 4, 100]), 3)

@@ -156,7 +156,10 @@ class Keys(BaseModel):
         512, "Entities sampled as wrong answers to each training query.", ge=1
     )
     penalty: Annotated[float, TRIPLES] = _key(
-        0.0, "The weight of the cubed entries of the vectors in a triple (N3).", ge=0
+        0.0,
+        "The weight of a triple's vectors' cubed entries (N3); with loss=logistic, of their mean "
+        "squares.",
+        ge=0,
     )
 
     lr: float = _key(0.01, "Adam's learning rate.", gt=0)

@@ -90,8 +90,14 @@ class TripleTask(Task):
         loss = self._fit(wanted, answers, z, drawn)
         if not (model.training and self._spec.penalty):
             return loss
-        cubes = 2 * _mean_cubes(z, given) + _mean_cubes(model.relation_vectors(), relations)
-        return loss + self._spec.penalty * cubes
+        sizes = 2 * self._mean_size(z, given) + self._mean_size(model.relation_vectors(), relations)
+        return loss + self._spec.penalty * sizes
+
+    def _mean_size(self, table: Tensor, rows: Tensor) -> Tensor:
+        shares = torch.bincount(rows, minlength=len(table)) / len(rows)
+        is_cubed = self._spec.loss == "softmax"
+        sizes = table.abs().pow(3).sum(1) if is_cubed else table.square().mean(1)
+        return shares.to(table.dtype) @ sizes
 
     def validation(self, model: Network) -> tuple[Tensor, Tensor]:
         model = cast(TripleModel, model)
@@ -109,11 +115,6 @@ class TripleTask(Task):
         model = cast(TripleModel, model)
         if model.encoder is not None and model.whole_graph_norms():
             model.encoder.freeze(model.inputs(self.nodes), self.facts.graph)
-
-
-def _mean_cubes(table: Tensor, rows: Tensor) -> Tensor:
-    shares = torch.bincount(rows, minlength=len(table)) / len(rows)
-    return shares.to(table.dtype) @ table.abs().pow(3).sum(1)
 
 
 class TripleProblem(Problem):

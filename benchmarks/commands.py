@@ -5,6 +5,7 @@ python benchmarks/commands.py [NODES ...]
 A floor is work that no program could avoid. A cold command has no compiled kernels yet.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -49,8 +50,8 @@ def write_tables(nodes):
 
 
 def training_seconds(folder):
-    runs = pd.read_csv(Path(folder, "runs.csv"))
-    return runs["seconds"].sum() / usable_cores()
+    runs = [json.loads(file.read_text()) for file in Path(folder).glob("runs/*/run.json")]
+    return sum(run["seconds"] * run["threads"] for run in runs) / usable_cores()
 
 
 def commands(cold):

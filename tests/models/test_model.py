@@ -56,7 +56,7 @@ ELSEWHERE = {
     "negatives",
     "penalty",
 }
-ELSEWHERE |= {"window", "heuristics"}
+ELSEWHERE |= {"window", "heuristics", "inverse_vectors", "relation_means"}
 VALUES = {
     key: [value for value in values if (key, value) not in SPECIAL]
     for key, values in VALUES.items()

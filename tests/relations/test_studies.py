@@ -42,7 +42,8 @@ def test_the_default_study_learns_and_judges(facts):
 
 def test_each_key_changes_a_run(facts):
     keys = "decoder=complex loss=logistic negatives=5 penalty=1 batch_size=32 edge_dropout=0.2 "
-    keys += "dropout=0.6 input_dropout=0.3 bases=2 block_size=1 aggregate=gcn norm=pair layers=0"
+    keys += "dropout=0.6 input_dropout=0.3 bases=2 block_size=1 aggregate=gcn norm=pair layers=0 "
+    keys += "inverse_vectors=false relation_means=false"
     study = study_of(facts, keys.split(), {"epochs": 1})
     losses = {study.curves(row.name)["train_loss"][0] for row in study.results.variants}
     assert len(losses) == len(keys.split()) + 1

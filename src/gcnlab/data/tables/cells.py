@@ -53,6 +53,8 @@ def parse_number(text: str, mark: str) -> float | None:
         sign, text = "-", text[1:-1]
     elif text.startswith(("-", "+")):
         sign, text = text[0], text[1:]
+    elif text.endswith("-"):  # as some ledgers export it
+        sign, text = "-", text[:-1]
     percent = text.endswith("%")
     text = text.removesuffix("%").strip()
     if text.casefold() in ("inf", "infinity"):

@@ -58,10 +58,8 @@ def linear(
     shape, (outputs, inputs) = x.shape, weight.shape
     if shape[-1] != inputs:
         raise InputError(f"x has {shape[-1]} channels, and the layer takes {inputs}")
-    if bias is not None and bias.shape != (outputs,):  # spares the usual case a call
-        require_shape("bias", bias, outputs)
-    if onto is not None:
-        require_shape("onto", onto, shape[0], outputs)
+    require_shape("bias", bias, outputs)
+    require_shape("onto", onto, shape[0], outputs)
     if isinstance(x, CSR):
         out = propagate(x, weight.t(), bias)
     elif cpu_linear.pays(shape[0], inputs, outputs) and cpu_linear.takes(x, weight):

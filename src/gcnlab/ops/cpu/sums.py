@@ -41,8 +41,8 @@ def _add_squares(x: Any, out: Any) -> None:
 
 def column_sums(given: Tensor) -> Tensor:
     """A bias's gradient."""
-    few = given.shape[0] < (1 if is_repeating() else _BLOCK)
-    if few or not 0 < given.shape[1] <= 64 or torch.is_grad_enabled():
+    pays = given.shape[1] <= 64 and (given.shape[0] >= _BLOCK or is_repeating())
+    if torch.is_grad_enabled() or not pays or not given.numel():
         return given.sum(0)
     x = array(given)
     bounds = even_bounds(len(x), x.shape[1])

@@ -1,18 +1,21 @@
+import io
 import os
 import pickle
+import re
 import subprocess
 import sys
+import tarfile
 import threading
 from dataclasses import replace
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from gcnlab.data import block_model_edges, check, generate, load, named
+from gcnlab.data import block_model_edges, check, download, generate, load, named
 from gcnlab.errors import InputError
 
 
@@ -60,19 +63,51 @@ def test_planetoid_pickles_cannot_call_other_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+def npz_bytes():
+    file = io.BytesIO()
+    np.savez(file, edges=[[0, 1], [1, 2], [2, 3]], node_labels=[0, 1, 0, 1])
+    return file.getvalue()
+
+
+def tar_bytes(content):
+    file, member = io.BytesIO(), tarfile.TarInfo("./train.txt")
+    member.size = len(content)
+    with tarfile.open(fileobj=file, mode="w:gz") as archive:
+        archive.addfile(member, io.BytesIO(content))
+    return file.getvalue()
+
+
+GRAPH = npz_bytes()
+
+
 @pytest.fixture
-def served(tmp_path, monkeypatch):
-    """A folder that a local server offers as the address of `minesweeper`."""
-    folder = tmp_path / "served"
-    folder.mkdir()
-    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder))
+def replies(tmp_path, monkeypatch):
+    """What a local server will answer in turn, as the address of every data set.
+
+    Each is a file's bytes, or an HTTP status.
+    """
+    waiting = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            reply = waiting.pop(0)
+            if isinstance(reply, int):
+                self.send_error(reply)
+                return
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(reply)
+
+    server = HTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     address = f"http://127.0.0.1:{server.server_port}/"
-    source = replace(named.SOURCES["minesweeper"], address=address)
-    monkeypatch.setitem(named.SOURCES, "minesweeper", source)
+    for name, source in list(named.SOURCES.items()):
+        monkeypatch.setitem(named.SOURCES, name, replace(source, address=address))
+    monkeypatch.setitem(download.CHECKSUMS, "minesweeper.npz", sha256(GRAPH).hexdigest())
+    monkeypatch.setattr(download, "SECONDS_BEFORE_RETRIES", (0, 0))
     monkeypatch.setenv("GCNLAB_DATA", str(tmp_path / "mine"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    yield folder
+    yield waiting
     server.shutdown()
     server.server_close()
 
@@ -81,22 +116,53 @@ def cached_files(tmp_path):
     return [path.name for path in (tmp_path / "gcnlab-cache").rglob("*") if path.is_file()]
 
 
-def test_a_download_is_kept_in_the_cache(served, tmp_path):
-    np.savez(served / "minesweeper.npz", edges=[[0, 1], [1, 2], [2, 3]], node_labels=[0, 1, 0, 1])
+def test_a_download_is_tried_again_and_kept_in_the_cache(replies, tmp_path):
+    replies += [503, GRAPH[:-9], GRAPH]
     first = load("minesweeper")
-    (served / "minesweeper.npz").unlink()
     assert load("minesweeper").fingerprint == first.fingerprint
     assert cached_files(tmp_path) == ["minesweeper.npz"]
     assert not (tmp_path / "mine").exists()
 
 
-@pytest.mark.parametrize("content", [None, b"<html>Please log in</html>"])
-def test_a_failed_download_says_which_file_to_put_where(served, tmp_path, content):
-    if content:
-        (served / "minesweeper.npz").write_bytes(content)
-    with pytest.raises(InputError, match=r"put minesweeper.npz from .* into .*mine.heterophilous"):
+@pytest.mark.parametrize(
+    ("answers", "reason"),
+    [
+        ([404], "HTTP 404 Not Found"),
+        ([503] * 3, "HTTP 503 Service Unavailable"),
+        ([b"<html>Please log in</html>"] * 3, "wrong checksum"),
+    ],
+)
+def test_a_failed_download_says_why_and_which_file_to_put_where(replies, tmp_path, answers, reason):
+    replies += answers
+    advice = r"\); put minesweeper.npz from .* into .*mine.heterophilous"
+    with pytest.raises(InputError, match=reason + advice):
         load("minesweeper")
-    assert cached_files(tmp_path) == []
+    assert replies == cached_files(tmp_path) == []
+
+
+def test_archives_without_a_checksum_are_checked_by_their_content(replies, monkeypatch):
+    facts = b"a\tr\tb\n"
+    monkeypatch.setitem(download.CHECKSUMS, "umls.tar.gz", {"train.txt": sha256(facts).hexdigest()})
+    replies += [b"<html>", tar_bytes(b"other"), tar_bytes(facts)]
+    with tarfile.open(named.locate("umls")) as archive:
+        assert archive.extractfile("./train.txt").read() == facts
+    replies += [b"<html>", GRAPH.replace(b"descr", b"dexcr"), GRAPH]
+    assert named.locate("coauthor-cs").read_bytes() == GRAPH
+
+
+def test_a_users_own_copy_may_be_repacked(replies, tmp_path):
+    folder = tmp_path / "mine" / named.SOURCES["minesweeper"].folder
+    folder.mkdir(parents=True)
+    np.savez_compressed(folder / "minesweeper.npz", **np.load(io.BytesIO(GRAPH)))
+    assert load("minesweeper").num_nodes == 4
+
+
+def test_every_download_is_pinned():
+    files = {file for source in named.SOURCES.values() for file in source.files}
+    assert files - download.CHECKSUMS.keys() == {"coauthor_cs.npz"}
+    for source in named.SOURCES.values():
+        assert source.address.startswith("https://")
+        assert "github.com" not in source.address or re.search("/raw/[0-9a-f]{40}/", source.address)
 
 
 @pytest.mark.parametrize(

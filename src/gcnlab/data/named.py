@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import os
 import sys
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from gcnlab.data import limits
 from gcnlab.errors import InputError
-from gcnlab.files import atomic_path
 from gcnlab.paths import cache_folder
 
 PLANETOID_PARTS = ("x", "tx", "allx", "y", "ty", "ally", "graph", "test.index")
+
+# Addresses name a commit, since a branch can move.
+_PLANETOID = "af6abf468a772cc055bec88c52e4d6f51b7c37e3"
+_HETEROPHILOUS = "a431395582e929d88271309716bea4fe24ce6318"
+_GNN_BENCHMARK = "1e72912a0810cdf27ae54fd589a3b43358a2b161"
+_CONVE = "5feb358eb7dbd1f534978cdc4c20ee0bf919148a"
+_DGNN = "6caedd3e1a6a17924311cd9d828d960c2ef7174c"
+_PUBMED_TEMPORAL = "99a66775dff40eb2c5c7eaaf1d581f1682e0712b"
 
 
 @dataclass(frozen=True)
@@ -25,22 +30,22 @@ class Source:
 
 def _planetoid(name: str) -> Source:
     files = [f"ind.{name.lower()}.{part}" for part in PLANETOID_PARTS]
-    address = "https://github.com/kimiyoung/planetoid/raw/master/data/"
+    address = f"https://github.com/kimiyoung/planetoid/raw/{_PLANETOID}/data/"
     return Source(f"planetoid/{name}/raw", address, {file: file for file in files})
 
 
 def _heterophilous(name: str) -> Source:
-    address = "https://github.com/yandex-research/heterophilous-graphs/raw/main/data/"
+    address = f"https://github.com/yandex-research/heterophilous-graphs/raw/{_HETEROPHILOUS}/data/"
     return Source(f"heterophilous/{name}/raw", address, {f"{name}.npz": f"{name}.npz"})
 
 
 def _gnn_benchmark(name: str, remote: str) -> Source:
-    address = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz/"
+    address = f"https://github.com/shchur/gnn-benchmark/raw/{_GNN_BENCHMARK}/data/npz/"
     return Source(name, address, {f"{name}.npz": f"{remote}.npz"})
 
 
 def _triples(name: str, archive: str) -> Source:
-    return Source(name, "https://github.com/TimDettmers/ConvE/raw/master/", {archive: archive})
+    return _single(name, f"https://github.com/TimDettmers/ConvE/raw/{_CONVE}/{archive}")
 
 
 def _single(folder: str, address: str) -> Source:
@@ -55,19 +60,20 @@ TRIPLES = {
 }
 TIMED = {
     "collegemsg": _single(
-        "collegemsg", "https://github.com/wyd1502/DGNN/raw/HEAD/data/CollegeMsg.txt"
+        "collegemsg", f"https://github.com/wyd1502/DGNN/raw/{_DGNN}/data/CollegeMsg.txt"
     ),
     "bitcoin-otc": _single(
         "bitcoin_otc", "https://snap.stanford.edu/data/soc-sign-bitcoinotc.csv.gz"
     ),
-    "highschool2013": _single(
+    "highschool2013": Source(
         "highschool2013",
-        "http://www.sociopatterns.org/wp-content/uploads/2015/07/High-School_data_2013.csv.gz",
+        "https://sociopatterns.org/assets/data/",
+        {"High-School_data_2013.csv.gz": "HighSchool2013_proximity_net.csv.gz"},
     ),
     "pubmed-temporal": _single(
         "pubmed_temporal",
-        "https://github.com/nelsonaloysio/pubmed-temporal/raw/main/pubmed/temporal/raw/"
-        "node_time.npy",
+        f"https://github.com/nelsonaloysio/pubmed-temporal/raw/{_PUBMED_TEMPORAL}/"
+        "pubmed/temporal/raw/node_time.npy",
     ),
 }
 SOURCES = {
@@ -80,7 +86,7 @@ SOURCES = {
     "photo": _gnn_benchmark("amazon_photo", "amazon_electronics_photo"),
     "coauthor-cs": _gnn_benchmark("coauthor_cs", "ms_academic_cs"),
     "ogbn-arxiv": Source(
-        "ogbn_arxiv", "http://snap.stanford.edu/ogb/data/nodeproppred/", {"arxiv.zip": "arxiv.zip"}
+        "ogbn_arxiv", "https://snap.stanford.edu/ogb/data/nodeproppred/", {"arxiv.zip": "arxiv.zip"}
     ),
     **TRIPLES,
     **TIMED,
@@ -125,35 +131,20 @@ def _folders(name: str) -> list[Path]:
 
 
 def _download(name: str, folder: Path, by_hand: Path) -> None:
-    import pooch
+    from gcnlab.data.download import DownloadError, download
 
     source = SOURCES[name]
-    fetch = pooch.HTTPDownloader(timeout=30, chunk_size=1 << 16)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
         for file, remote in source.files.items():
             if not (folder / file).exists():
-                with atomic_path(folder / file) as partial:
-                    fetch(source.address + remote, str(partial), None)
-                    _check_download(partial)
-    except (OSError, zipfile.BadZipFile) as error:
+                download(source.address + remote, folder / file)
+    except DownloadError as error:
         wanted = ", ".join(
             remote if remote == file else f"{remote} (as {file})"
             for file, remote in source.files.items()
         )
         raise InputError(
-            f"{name} is not on this machine and could not be downloaded "
-            f"({type(error).__name__}); put {wanted} from {source.address} into {by_hand}"
+            f"{name} is not on this machine and could not be downloaded ({error}); "
+            f"put {wanted} from {source.address} into {by_hand}"
         ) from None
     print(f"Downloaded {name} into {folder}", file=sys.stderr)
-
-
-def _check_download(path: Path) -> None:
-    """Keeps a proxy's login page out of the cache, where it would fail every later run."""
-    if path.suffix in (".npz", ".zip"):
-        with zipfile.ZipFile(path) as archive:
-            limits.check_archive(archive, path)
-    else:
-        with path.open("rb") as stream:
-            if stream.read(256).lstrip()[:1] in (b"", b"<"):
-                raise ConnectionError("the server sent a web page")

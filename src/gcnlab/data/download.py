@@ -1,0 +1,78 @@
+"""Downloading one file of a built-in data set, with retries and a checksum."""
+
+import hashlib
+import tarfile
+import time
+import tomllib
+import zipfile
+import zlib
+from pathlib import Path
+
+import pooch
+
+from gcnlab.data import limits
+from gcnlab.files import atomic_path
+
+CHECKSUMS = tomllib.loads(Path(__file__).with_name("checksums.toml").read_text(encoding="utf-8"))
+SECONDS_BEFORE_RETRIES = (1, 3)
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+
+
+class DownloadError(Exception):
+    """A download failed. The message says why in a few words."""
+
+    def __init__(self, reason: str, may_pass: bool) -> None:
+        super().__init__(reason)
+        self.may_pass = may_pass
+
+
+def download(address: str, path: Path) -> None:
+    """Fetches `address` as `path`, which exists afterwards only if it is the right file."""
+    for seconds in SECONDS_BEFORE_RETRIES:
+        try:
+            return _try_once(address, path)
+        except DownloadError as error:
+            if not error.may_pass:
+                raise
+        time.sleep(seconds)
+    return _try_once(address, path)
+
+
+def _try_once(address: str, path: Path) -> None:
+    fetch = pooch.HTTPDownloader(timeout=30, chunk_size=1 << 16)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_path(path) as partial:
+            fetch(address, str(partial), None)
+            if not _is_intact(partial, CHECKSUMS.get(path.name)):
+                raise DownloadError(f"{path.name} arrived with a wrong checksum", may_pass=True)
+    except OSError as error:  # the errors of requests are among these
+        if (response := getattr(error, "response", None)) is not None:
+            status = response.status_code
+            reason = f"HTTP {status} {response.reason}"
+            raise DownloadError(reason, may_pass=status in _PASSING_STATUSES) from None
+        is_local = error.errno is not None  # such as a full disk
+        raise DownloadError(error.strerror or type(error).__name__, not is_local) from None
+
+
+def _is_intact(path: Path, checksum: str | dict[str, str] | None) -> bool:
+    if isinstance(checksum, str):
+        return bool(pooch.file_hash(str(path)) == checksum)
+    try:
+        if checksum is None:
+            with zipfile.ZipFile(path) as archive:
+                limits.check_archive(archive, path)
+                return archive.testzip() is None
+        return checksum.items() <= _member_checksums(path).items()
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
+        return False
+
+
+def _member_checksums(path: Path) -> dict[str, str]:
+    limits.check_text_size(path, packed=True)
+    with tarfile.open(path) as archive:
+        return {
+            Path(member.name).name: hashlib.sha256(content.read()).hexdigest()
+            for member in archive
+            if member.isreg() and (content := archive.extractfile(member))
+        }

@@ -3,7 +3,7 @@ import weakref
 
 import pytest
 import torch
-import torch_geometric.nn as pyg
+from helpers import pyg
 
 from gcnlab import Model, Spec, generate
 from gcnlab.ops.adam import Adam

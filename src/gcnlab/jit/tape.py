@@ -6,16 +6,17 @@ would. That holds for code whose path does not depend on the values it computes,
 all its other work on arrays through `do`.
 """
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache, partial
-from typing import Any, Generic, TypeVar
+from functools import partial
+from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch import Tensor
 
-Result = TypeVar("Result")
+from gcnlab.jit import torch_private
+
 Steps = list[Callable[[], object]]
 
 _recording: ContextVar[Steps | None] = ContextVar("recording", default=None)
@@ -33,25 +34,12 @@ def repeating() -> Iterator[None]:
         _repeating.reset(token)
 
 
-def do(function: Callable[..., Result], *args: Any) -> Result:
+def do[Result](function: Callable[..., Result], *args: Any) -> Result:
     """Calls a function that works in place on arrays, and has any recording repeat it."""
     steps = _recording.get()
     if steps is not None:
         steps.append(partial(function, *args))
     return function(*args)
-
-
-@cache
-def _writing_overload(operation: Any) -> tuple[Any, list[str]] | None:
-    """The form of an operation that takes its outputs as arguments, and their names."""
-    inputs = [(argument.name, str(argument.type)) for argument in operation._schema.arguments]
-    for name in operation.overloadpacket.overloads():
-        overload = getattr(operation.overloadpacket, name)
-        arguments = overload._schema.arguments
-        outputs = [argument.name for argument in arguments if argument.is_out]
-        if outputs and inputs == [(a.name, str(a.type)) for a in arguments if not a.is_out]:
-            return overload, outputs
-    return None
 
 
 def _copy_results(compute: Callable[[], Any], outputs: Any) -> None:
@@ -63,57 +51,78 @@ def _copy_results(compute: Callable[[], Any], outputs: Any) -> None:
             output.copy_(result)
 
 
-class _Recorder(TorchDispatchMode):
-    def __init__(self, steps: Steps) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self._steps = steps
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # or torch would spend seconds importing its compiler
-
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        result = func(*args, **kwargs)
-        outputs = tuple(result) if isinstance(result, tuple | list) else (result,)
-        tensors = [output for output in outputs if isinstance(output, torch.Tensor)]
-        step = partial(func._op, *args, **kwargs)
-        if func._schema.is_mutable:
-            self._steps.append(step)
-        elif tensors and not (func.is_view or "empty" in func.__name__ or "view" in func.__name__):
-            # Some reductions use a scalar output as scratch space, and resize it.
-            plain = len(tensors) == len(outputs) and all(tensor.dim() for tensor in tensors)
-            if plain and not isinstance(result, list) and (writing := _writing_overload(func)):
-                named = dict(zip(writing[1], outputs, strict=True))
-                self._steps.append(partial(writing[0]._op, *args, **kwargs, **named))
-            else:
-                self._steps.append(partial(_copy_results, step, outputs))
-        return result
+def _record(steps: Steps, func: Any, args: Any, kwargs: dict[str, Any], result: Any) -> None:
+    """Adds the step that repeats a torch operation, into the tensors that it has just made."""
+    operation = torch_private.describe(func)
+    outputs = tuple(result) if isinstance(result, tuple | list) else (result,)
+    tensors = [output for output in outputs if isinstance(output, Tensor)]
+    step = partial(operation.call, *args, **kwargs)
+    if operation.is_in_place:
+        steps.append(step)
+    elif tensors and operation.computes:
+        # Some reductions use a scalar output as scratch space, and resize it.
+        plain = len(tensors) == len(outputs) and all(tensor.dim() for tensor in tensors)
+        if plain and not isinstance(result, list) and operation.call_with_outputs:
+            named = dict(zip(operation.output_names, outputs, strict=True))
+            steps.append(partial(operation.call_with_outputs, *args, **kwargs, **named))
+        else:
+            steps.append(partial(_copy_results, step, outputs))
 
 
-class Replayed(Generic[Result]):
+class Replayed[Result: Sequence[Tensor]]:
     """A function of no arguments: run once to fill caches, recorded once, and then replayed.
 
-    From the recording on, each call returns the same tensors, with new contents.
+    From the recording on, each call returns the same tensors, with new contents. `state` lists
+    every tensor that the function changes.
+
+    A torch release could make the recording wrong. So the first replay is compared with the
+    function itself, and if they differ in any bit, the function runs from then on.
     """
 
-    def __init__(self, function: Callable[[], Result]) -> None:
-        self._function, self._calls = function, 0
+    def __init__(self, function: Callable[[], Result], state: Callable[[], list[Tensor]]) -> None:
+        self._function = function
+        self._state = state
+        self._calls = 0
         self._steps: Steps = []
+        self.replays = torch_private.CAN_REPLAY
 
     def __call__(self) -> Result:
         self._calls += 1
-        if self._calls == 1:
+        if self._calls == 1 or not self.replays:
             return self._function()
         if self._calls == 2:
-            token = _recording.set(self._steps)
-            try:
-                with _Recorder(self._steps):
-                    self._result = self._function()
-            finally:
-                _recording.reset(token)
-            return self._result
-        with torch._C._AutoDispatchBelowADInplaceOrView():  # as no_grad, and cheaper
+            return self._record()
+        return self._checked_replay() if self._calls == 3 else self._replay()
+
+    def _record(self) -> Result:
+        token = _recording.set(self._steps)
+        try:
+            with torch_private.observing(partial(_record, self._steps)):
+                self._result = self._function()
+        finally:
+            _recording.reset(token)
+        return self._result
+
+    def _replay(self) -> Result:
+        with torch_private.without_autograd():
             for step in self._steps:
                 step()
         return self._result
+
+    def _checked_replay(self) -> Result:
+        before = [tensor.clone() for tensor in self._state()]
+        random_state = torch.get_rng_state()
+        replayed = None
+        with suppress(Exception):  # a fault of the function's own is raised again below
+            replayed = self._outcome(self._replay())
+        torch_private.copy_each(self._state(), before)
+        torch.set_rng_state(random_state)
+        result = self._function()
+        if self._outcome(result) != replayed:
+            self.replays = False
+            self._steps = []
+        return result
+
+    def _outcome(self, result: Result) -> list[bytes]:
+        tensors = (*result, *self._state(), torch.get_rng_state())
+        return [tensor.numpy(force=True).tobytes("A") for tensor in tensors]

@@ -17,6 +17,7 @@ from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import load, store, tile
+from gcnlab.jit.torch_private import fused_adam
 from gcnlab.jit.vector import flush_below, sqrt
 from gcnlab.ops import dispatch
 
@@ -101,14 +102,9 @@ class Adam:
                 groups[self._decays[number], parameter.dtype].append(
                     (*tensors, self._steps[number])
                 )
-        if groups:
-            torch._foreach_add_([member[-1] for group in groups.values() for member in group], 1)
         settings: dict[str, Any] = {"lr": self._lr, "beta1": _BETA1, "beta2": _BETA2, "eps": _EPS}
-        settings |= {"amsgrad": False, "maximize": False}
         for (decay, _), group in groups.items():
-            weights, given, means, squares, steps = zip(*group, strict=True)
-            operands = weights, given, means, squares, (), steps
-            torch._fused_adam_(*operands, weight_decay=decay, **settings)
+            fused_adam(*map(list, zip(*group, strict=True)), weight_decay=decay, **settings)
 
 
 def _laid_out(tensor: Tensor, parameter: Tensor) -> Tensor:

@@ -5,16 +5,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import find_spec
-from typing import TypeVar
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR
-
-MaybeTensor = TypeVar("MaybeTensor", Tensor, Tensor | None)
+from gcnlab.jit.torch_private import in_forward_mode, is_tracing
 
 _TRITON_TYPES = (torch.float32, torch.bfloat16, torch.float16)
 
@@ -33,9 +30,9 @@ def use_reference() -> Iterator[None]:
 
 def _kernels_allowed() -> bool:
     """Kernels are invisible to torch's tracer and to its forward-mode differentiation."""
-    if torch._C._get_tracing_state() is not None:
+    if is_tracing():
         raise RuntimeError("gcnlab's layers cannot be traced by torch.jit; use torch.compile")
-    return not _reference_wanted.get() and forward_ad._current_level < 0
+    return not _reference_wanted.get() and not in_forward_mode()
 
 
 @cache
@@ -85,13 +82,13 @@ def widened(x: Tensor) -> Tensor:
     return x.float()
 
 
-def matched(tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
+def matched[MaybeTensor: (Tensor, Tensor | None)](tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
     if tensor is None or (tensor.dtype is like.dtype and tensor.is_cpu and like.is_cpu):
         return tensor
     return tensor.to(like.device, like.dtype)
 
 
-def single(tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
+def single[MaybeTensor: (Tensor, Tensor | None)](tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
     """Triton's kernels read features in their own type, and all else as float32."""
     return tensor if tensor is None else tensor.to(like.device, torch.float32).contiguous()
 

@@ -10,6 +10,7 @@ import math
 import torch
 from torch import Tensor
 
+from gcnlab.jit.torch_private import copy_each
 from gcnlab.models import Network
 from gcnlab.ops import noise
 from gcnlab.spec import Spec
@@ -58,13 +59,13 @@ class CapturedStepper(Stepper):
 
     def finish(self) -> None:
         self._save_kept()
-        torch._foreach_copy_(self._weights(), self._kept)
+        copy_each(self._weights(), self._kept)
 
     def _save_kept(self) -> None:
         if self._to_keep is not None:
             kept = [_bits(tensor) for tensor in self._kept]
             logged = self._log[self._to_keep, 3 + self._shape.numel() :]
-            torch._foreach_copy_(kept, logged.split([len(bits) for bits in kept]))
+            copy_each(kept, logged.split([len(bits) for bits in kept]))
             self._to_keep = None
 
     def _run_stretch(self) -> None:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from gcnlab.jit.tape import Replayed, repeating
+from gcnlab.jit.torch_private import copy_each
 from gcnlab.models import Network
 from gcnlab.ops.adam import Adam
 from gcnlab.ops.dense import joint_norm
@@ -38,10 +39,11 @@ class Stepper:
         # In a cycle, finished runs' buffers would pile up until the next full collection.
         own = weakref.proxy(self)
         step, validation = lambda: own._step(), lambda: own._validation()
-        self._train: Callable[[], Sequence[Tensor]] = Replayed(step) if replay else step
-        self._evaluate: Callable[[], tuple[Tensor, Tensor]] = (
-            Replayed(validation) if replay else validation
-        )
+        self._train: Callable[[], Sequence[Tensor]] = step
+        self._evaluate: Callable[[], tuple[Tensor, Tensor]] = validation
+        if replay:
+            self._train = Replayed(step, lambda: [*own._weights(), *own.optimizer.state()])
+            self._evaluate = Replayed(validation, lambda: own._weights())
 
         def weights() -> list[Tensor]:
             return [tensor.detach() for tensor in (*model.parameters(), *model.buffers())]
@@ -71,12 +73,12 @@ class Stepper:
     def keep(self) -> None:
         """Remembers the weights of the last epoch."""
         if self._spec.stop != "window":  # which keeps the last ones, where they are
-            torch._foreach_copy_(self._kept, self._weights())
+            copy_each(self._kept, self._weights())
 
     def finish(self) -> None:
         """Gives the model the weights that were kept."""
         if self._spec.stop != "window":
-            torch._foreach_copy_(self._weights(), self._kept)
+            copy_each(self._weights(), self._kept)
 
     def step(self) -> list[float]:
         """An epoch's training: the mean loss before each step, and the mean gradient norm."""

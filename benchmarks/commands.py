@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import gcnlab
-from gcnlab.study.resources import usable_cores
+from gcnlab.hardware import usable_cores
 
 TABLES = {"nodes": "users.csv", "edges": "follows.csv"}
 BASE, VARIANTS = "hidden=100,epochs=30", ["residual=add", "norm=neighborhood", "layers=5"]

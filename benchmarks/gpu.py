@@ -6,6 +6,7 @@ python benchmarks/gpu.py [propagate] [gcn] [norm] [attention] [--graphs 169k 1M]
 import argparse
 
 import layers
+import pyg_compat  # noqa: F401
 import torch
 import torch_geometric.nn as pyg
 from harness import load_graph, print_machine, report

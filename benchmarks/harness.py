@@ -7,6 +7,7 @@ import os
 import platform
 import statistics
 import time
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -106,11 +107,9 @@ def report(title, times, memory=None):
 
 
 def print_machine():
-    import torch_geometric
-
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     names = [line.partition(": ")[2] for line in lines if line.startswith("model name")]
     print(
         f"{names[0] if names else platform.machine()}, {torch.get_num_threads()} threads; "
-        f"torch {torch.__version__}, PyG {torch_geometric.__version__}"
+        f"torch {torch.__version__}, PyG {version('torch-geometric')}"
     )

@@ -6,6 +6,7 @@ python benchmarks/layers.py [propagate] [norm] [attention] [--graphs 169k 1M ...
 import argparse
 import warnings
 
+import pyg_compat  # noqa: F401
 import torch
 import torch_geometric.nn as pyg
 from harness import load_graph, peak_memory, print_machine, race, report, require_same, warmed

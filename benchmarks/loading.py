@@ -61,6 +61,7 @@ def with_gcnlab():
 
 def with_pandas():
     import pandas as pd
+    import pyg_compat  # noqa: F401
     import torch
     from torch_geometric.data import Data
     from torch_geometric.utils import remove_self_loops, to_undirected

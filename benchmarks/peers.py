@@ -4,6 +4,7 @@ import warnings
 from itertools import pairwise
 
 import numpy as np
+import pyg_compat  # noqa: F401
 import torch
 import torch.nn.functional as F
 from torch_geometric import EdgeIndex

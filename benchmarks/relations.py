@@ -5,6 +5,7 @@ python benchmarks/relations.py [DATA]
 
 import sys
 
+import pyg_compat  # noqa: F401
 import torch
 import torch_geometric.nn as pyg
 from harness import peak_memory, print_machine, race, report, require_same, warmed

@@ -10,6 +10,7 @@ import sys
 from functools import partial
 
 import numpy as np
+import pyg_compat  # noqa: F401
 import torch
 import torch_geometric.nn as pyg
 from harness import print_machine, race, require_same, warmed

@@ -16,7 +16,7 @@ from harness import print_machine, race, report, require_same, warmed
 from peers import CACHED_GRAPHS, Training
 
 import gcnlab
-from gcnlab.study.resources import usable_cores
+from gcnlab.hardware import usable_cores
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training.loop import stepper_for

@@ -1,9 +1,12 @@
 import os
+import runpy
 from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+runpy.run_path(Path(__file__).parents[1] / "benchmarks/pyg_compat.py")
 
 settings.register_profile(
     "seeded",

@@ -1,9 +1,12 @@
 """Inputs and comparisons shared by the tests."""
 
+import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import torch
 
 import gcnlab
@@ -11,6 +14,24 @@ from gcnlab.graph import CSR
 
 PATH_EDGES = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
 PATH_X = torch.tensor([[1.0], [2.0], [6.0]])
+
+
+def require_pyg():
+    if sys.version_info >= (3, 15):
+        pytest.skip("PyG 2.8's layers cannot be built on Python 3.15", allow_module_level=True)
+
+
+class _PyGLayers:
+    """`torch_geometric.nn`. A test skips at its first use, where those layers do not work."""
+
+    def __getattr__(self, name):
+        if name.startswith("_"):  # pytest inspects every name in a test module
+            raise AttributeError(name)
+        require_pyg()
+        return getattr(import_module("torch_geometric.nn"), name)
+
+
+pyg = _PyGLayers()
 
 
 def random_csr(seed, rows, columns, entries):

@@ -19,7 +19,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import EXAMPLES, user_tables
+from helpers import EXAMPLES, require_pyg, user_tables
 
 from gcnlab.api import reproducing, running, tuning
 from gcnlab.cli import main
@@ -107,6 +107,8 @@ class Reader:
         self._place = ROOT  # of commands that are typed in the checkout
 
     def python_block(self, code):
+        if "torch_geometric" in code:
+            require_pyg()
         checks_its_result = any(isinstance(node, ast.Assert) for node in ast.walk(ast.parse(code)))
         with nullcontext() if checks_its_result else little_work():
             exec(code, self._names)

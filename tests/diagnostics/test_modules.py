@@ -7,8 +7,7 @@ import re
 import numpy as np
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import EXAMPLES
+from helpers import EXAMPLES, pyg
 from torch import nn
 from torch_geometric.data import Data
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-import torch_geometric.nn as pyg
+from helpers import pyg
 from scipy import stats
 from torch import nn
 from torch_geometric.data import Data

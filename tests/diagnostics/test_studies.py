@@ -5,8 +5,7 @@ import shlex
 
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import EXAMPLES, QUICK, TINY, quick_study, user_tables
+from helpers import EXAMPLES, QUICK, TINY, pyg, quick_study, user_tables
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from torch import nn

@@ -4,6 +4,7 @@ import copy
 
 import pytest
 import torch
+from helpers import pyg
 
 from gcnlab import Graph, InputError, nn, ops
 from gcnlab.graph import CSR
@@ -76,7 +77,6 @@ def test_a_layer_gives_the_cpus_results_and_replays_them_bit_for_bit(cuda, name)
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
 def test_layers_drop_into_a_pyg_model_under_autocast(cuda, dtype):
-    pyg = pytest.importorskip("torch_geometric.nn")
 
     def model(source):
         convs = source.GCNConv(WIDTH, WIDTH), source.GATConv(WIDTH, 8, heads=2)
@@ -96,7 +96,6 @@ def test_layers_drop_into_a_pyg_model_under_autocast(cuda, dtype):
 
 
 def test_edges_and_weights_on_the_device_are_checked_by_content(cuda):
-    pyg = pytest.importorskip("torch_geometric.nn")
     ours, theirs = nn.GCNConv(WIDTH, 4).to(cuda), pyg.GCNConv(WIDTH, 4).to(cuda)
     ours.load_state_dict(theirs.state_dict())
     edges, x = edges_with_a_hub().to(cuda), torch.randn(NODES, WIDTH, device=cuda)

@@ -1,10 +1,16 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
-from helpers import TINY, quick_study, scores
+from helpers import TINY, pyg, quick_study, scores
 
 import gcnlab
 from gcnlab.study import trainer
+from gcnlab.study.gpu_check import check_gpu
 from gcnlab.training import checkpoint, lanes, loop
 
 pytestmark = pytest.mark.usefixtures("cuda")
@@ -98,9 +104,7 @@ def test_a_run_resumes_from_its_checkpoint(captured, tmp_path, monkeypatch):
 
 
 def test_a_users_model_trains_there_and_a_divergence_fails_alone():
-    from torch_geometric.nn.models import GCN
-
-    variants = {"mine": lambda inputs, outputs: GCN(inputs, 8, 2, outputs), "wild": "lr=1e30"}
+    variants = {"mine": lambda inputs, outputs: pyg.GCN(inputs, 8, 2, outputs), "wild": "lr=1e30"}
     study = quick_study(variants, base=LONG, jobs=3)
     assert min(study["mine"].mean, study["baseline"].mean) > 0.6
     assert study["wild"].mean is None and "diverged" in " ".join(study["wild"].flags)
@@ -110,3 +114,28 @@ def test_sparse_features_reach_the_published_accuracy(real_data):
     real_data("planetoid/Cora")
     study = gcnlab.compare("cora", variants=[], preset="kipf2017", controls=False, progress=False)
     assert study["baseline"].mean > 0.805
+
+
+def test_a_working_gpu_passes_its_check(cuda):
+    assert check_gpu() == (None, torch.cuda.mem_get_info(cuda)[1])
+
+
+def test_without_a_c_compiler_a_study_trains_on_the_cpu(cuda, tmp_path):
+    code = "import helpers; helpers.quick_study(progress=True)"
+    no_compiler = {"CC": str(tmp_path / "absent"), "TRITON_CACHE_DIR": str(tmp_path)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", code],
+        cwd=Path(__file__).parents[1],
+        env=os.environ | no_compiler,
+        stderr=subprocess.STDOUT,
+    )
+    assert b"training on the CPU, because Triton cannot run on the GPU" in printed
+
+
+def test_a_callers_tf32_changes_no_run(cuda):
+    usual = quick_study(base={"hidden": 64}).curves("baseline")
+    torch.set_float32_matmul_precision("high")
+    try:
+        assert quick_study(base={"hidden": 64}).curves("baseline").equals(usual)
+    finally:
+        torch.set_float32_matmul_precision("highest")

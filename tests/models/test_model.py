@@ -4,8 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import assert_all_close, awkward_graphs, with_gradients
+from helpers import assert_all_close, awkward_graphs, pyg, with_gradients
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -294,4 +293,5 @@ def assert_replay_is_exact(spec, data):
         results.append(
             [[(stepper.step(), *stepper.validate()) for _ in range(5)], model.state_dict()]
         )
+    assert stepper._train.replays and stepper._evaluate.replays
     torch.testing.assert_close(*results, rtol=0, atol=0, equal_nan=True)

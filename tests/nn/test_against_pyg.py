@@ -2,8 +2,7 @@
 
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import assert_all_close, awkward_graphs, leaf, with_gradients
+from helpers import assert_all_close, awkward_graphs, leaf, pyg, with_gradients
 
 from gcnlab import nn
 

@@ -5,8 +5,7 @@ import copy
 import networkx as nx
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import assert_all_close, awkward_graphs, leaf, with_gradients
+from helpers import assert_all_close, awkward_graphs, leaf, pyg, with_gradients
 from torch.autograd import forward_ad
 from torch_geometric import EdgeIndex
 from torch_geometric.data import Data
@@ -177,7 +176,8 @@ def test_tracing_is_refused_and_forward_mode_is_right():
     layer, x, tangent = nn.GCNConv(8, 8, bias=False), torch.randn(12, 8), torch.randn(12, 8)
     with torch.no_grad():
         with pytest.raises(RuntimeError, match="cannot be traced"):
-            torch.jit.trace(lambda x: nn.Propagate()(x, EDGES), x)
+            # torch.jit.trace is gone from torch 2.16, and the older ONNX exporter traces by this.
+            torch.jit._get_trace_graph(lambda x: nn.Propagate()(x, EDGES), (x,))
         with forward_ad.dual_level():
             pushed = forward_ad.unpack_dual(layer(forward_ad.make_dual(x, tangent), EDGES)).tangent
         torch.testing.assert_close(pushed, layer(tangent, EDGES))

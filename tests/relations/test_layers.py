@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import PATH_EDGES, PATH_X, assert_all_close, awkward_graphs, leaf, with_gradients
+from helpers import PATH_EDGES, PATH_X, assert_all_close, awkward_graphs, leaf, pyg, with_gradients
 from scipy import sparse
 
 from gcnlab import Graph, InputError, Model, Spec

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import EXAMPLES
+from helpers import EXAMPLES, pyg
 from typer.testing import CliRunner
 
 import gcnlab

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import EXAMPLES, TINY, quick_study, scores
+from helpers import EXAMPLES, TINY, pyg, quick_study, scores
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -105,10 +105,8 @@ def test_a_nodes_sample_does_not_depend_on_its_batch():
 
 
 def test_a_users_model_gets_the_sampled_subgraph():
-    from torch_geometric.nn.models import GraphSAGE
-
     def sage(inputs, outputs):
-        return GraphSAGE(inputs, 8, 2, outputs)
+        return pyg.GraphSAGE(inputs, 8, 2, outputs)
 
     model = gcnlab.models.ForeignModel(gcnlab.Factory(sage), 8, 3).eval()
     batches = Batches(DATA.features, DATA.graph, model, Spec(batch_size=4, fanout=0))
@@ -122,10 +120,8 @@ def test_a_users_model_gets_the_sampled_subgraph():
 
 
 def test_a_pyg_layer_does_not_cache_the_first_batch():
-    from torch_geometric.nn.models import GCN
-
     def study(cached):
-        mine = {"mine": lambda inputs, outputs: GCN(inputs, 8, 2, outputs, cached=cached)}
+        mine = {"mine": lambda inputs, outputs: pyg.GCN(inputs, 8, 2, outputs, cached=cached)}
         return quick_study(mine, base={"batch_size": 64, "epochs": 2}, runs=1)["mine"]
 
     assert study(cached=True).mean == study(cached=False).mean > 0

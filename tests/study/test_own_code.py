@@ -4,8 +4,7 @@ import runpy
 
 import pytest
 import torch
-import torch_geometric.nn as pyg
-from helpers import EXAMPLES, TINY, quick_study, scores, user_tables
+from helpers import EXAMPLES, TINY, pyg, quick_study, require_pyg, scores, user_tables
 
 import gcnlab
 from gcnlab import InputError, Spec
@@ -24,6 +23,7 @@ def test_the_example_layers_work_in_every_kind_of_worker(monkeypatch):
 
 
 def test_the_example_model_runs(capsys):
+    require_pyg()
     study = runpy.run_path(EXAMPLES / "my_model.py")["study"]
     assert study["pyg-sage"].mean > study["mlp"].mean
     assert "pyg-sage" in capsys.readouterr().out

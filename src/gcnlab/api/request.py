@@ -4,7 +4,7 @@ mistake is answered at once."""
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from gcnlab.data import Dataset, load
 from gcnlab.data.named import known_name
@@ -20,8 +20,8 @@ from gcnlab.store import StudyFolder
 if TYPE_CHECKING:
     from gcnlab.models import Factory
 
-Changes: TypeAlias = Spec | Mapping[str, Any] | str
-Variants: TypeAlias = Mapping[str, Any] | Sequence[str] | str
+type Changes = Spec | Mapping[str, Any] | str
+type Variants = Mapping[str, Any] | Sequence[str] | str
 
 # With no data and nothing else asked for, a study small enough to watch.
 _DEMO = Plan(runs=5, baseline={"hidden": 16, "patience": 30})

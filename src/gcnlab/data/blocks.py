@@ -7,7 +7,7 @@ import numpy as np
 
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
-from gcnlab.memory import total_memory
+from gcnlab.hardware import total_memory
 from gcnlab.paths import cache_folder
 
 _CELLS_PER_BLOCK = 1 << 22

@@ -23,7 +23,7 @@ def check(dataset: Dataset) -> DataCheck:
     if dataset.directed:
         pairs = clean_edges(pairs[0], pairs[1]).index
     degree = np.sort(np.bincount(pairs[1], minlength=dataset.num_nodes))
-    top = degree[-max(len(degree) // 100, 1) :].sum() / max(degree.sum(), 1)
+    top = degree[-max(len(degree) // 100, 1) :].sum() / max(int(degree.sum()), 1)
     structural = dataset.recipe.features.structural
     facts = _label_facts(dataset, dataset.target) if dataset.target else {}
     if typed := dataset.typed:

@@ -46,7 +46,8 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
 
     def column_means(cells_of: Callable[[Array], Array]) -> Array:
         """Over the cells that are not NaN."""
-        sums, counts = 0.0, 0
+        sums: Array | float = 0.0
+        counts = 0
         for block in row_blocks(dense.shape):
             cells = cells_of(dense[block])
             filled = ~np.isnan(cells)

@@ -2,16 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from gcnlab.errors import InputError, unknown
 
-Kind: TypeAlias = Literal[
-    "binary", "multiclass", "multilabel", "numeric", "triples", "link", "events"
-]
-Model = TypeVar("Model", bound=BaseModel)
+Kind = Literal["binary", "multiclass", "multilabel", "numeric", "triples", "link", "events"]
 
 _TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass", "links": "link"}
 
@@ -103,7 +100,7 @@ def flag(name: str) -> str:
     return "--role" if name == "roles" else "--" + name.replace("_", "-")
 
 
-def validated(model: type[Model], values: Mapping[str, Any], what: str) -> Model:
+def validated[Model: BaseModel](model: type[Model], values: Mapping[str, Any], what: str) -> Model:
     """`model(**values)`, with a one-line error in place of pydantic's report."""
     for key in values:
         if key not in model.model_fields:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
     from gcnlab.data.links import Clock
 
-Array: TypeAlias = NDArray[Any]
-Matrix: TypeAlias = "Array | csr_array"
+type Array = NDArray[Any]
+type Matrix = Array | csr_array
 
 
 @dataclass(frozen=True)

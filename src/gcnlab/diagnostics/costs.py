@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from gcnlab.diagnostics.anatomy import encoder_of
 from gcnlab.diagnostics.untouched import untouched
+from gcnlab.jit.torch_private import CAN_OBSERVE, observing
 
 _SECONDS = 0.5
 _FEWEST_CALLS, _MOST_CALLS = 5, 200
@@ -38,23 +38,17 @@ def encoder_latency(model: nn.Module, validate: Callable[[], object]) -> list[fl
     return [] if encoder is model else latency(lambda: encoder(*calls[0]))
 
 
-class _Tally(TorchDispatchMode):
-    """Counts the bytes of the tensors that are made inside it, while they live.
+class _Tally:
+    """Counts the bytes of the tensors that torch operations make, while they live.
 
     The process's own figure would hide whatever an allocator had kept from before.
     """
 
     def __init__(self) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
         self.peak, self._bytes = 0, 0
         self._known: set[int] = set()
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # which would take a second to import
-
-    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        out = op(*args, **(kwargs or {}))
+    def add(self, op: Any, args: Any, _: Any, out: Any) -> None:
         # A kernel's result reaches torch as `lift_fresh` of itself; any other view is not new.
         is_fresh = op is torch.ops.aten.lift_fresh.default
         given = {x.untyped_storage().data_ptr() for x in _strided(args) if not is_fresh}
@@ -65,7 +59,6 @@ class _Tally(TorchDispatchMode):
                 self._bytes += storage.nbytes()
                 weakref.finalize(storage, self._forget, address, storage.nbytes())
         self.peak = max(self.peak, self._bytes)
-        return out
 
     def _forget(self, address: int, size: int) -> None:
         self._known.remove(address)
@@ -76,12 +69,15 @@ def _strided(values: Any) -> list[Tensor]:
     return [x for x in values if isinstance(x, Tensor) and x.layout is torch.strided]
 
 
-def peak_memory(model: nn.Module, loss: Callable[[], Tensor]) -> int:
+def peak_memory(model: nn.Module, loss: Callable[[], Tensor]) -> int | None:
     """Bytes in one training step: its tensors at their most, the weights and Adam's moments."""
+    if not CAN_OBSERVE:
+        return None
+    tally = _Tally()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     with untouched(model), torch.enable_grad():
         model.train()
         torch.autograd.grad(loss(), trained, allow_unused=True)  # so that caches are not counted
-        with _Tally() as tally:
+        with observing(tally.add):
             torch.autograd.grad(loss(), trained, allow_unused=True)
     return int(tally.peak) + sum(p.nbytes * (1 + 2 * p.requires_grad) for p in model.parameters())

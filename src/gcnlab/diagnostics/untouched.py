@@ -1,7 +1,6 @@
 """Running somebody's model, and leaving no trace of it."""
 
 import random
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from copy import copy
@@ -9,6 +8,8 @@ from copy import copy
 import numpy as np
 import torch
 from torch import nn
+
+from gcnlab.jit.torch_private import compiler_is_loaded
 
 
 @contextmanager
@@ -25,7 +26,7 @@ def untouched(model: nn.Module) -> Iterator[None]:
     tensors = [(tensor, tensor.detach().clone()) for tensor in _state(model)]
     python_state, numpy_state = random.getstate(), np.random.get_state()
     # Hooks must not be compiled. Nothing can be until the compiler, a slow import, is loaded.
-    eager = torch.compiler.set_stance if "torch._dynamo" in sys.modules else nullcontext
+    eager = torch.compiler.set_stance if compiler_is_loaded() else nullcontext
     try:
         with torch.random.fork_rng(devices=[]), torch.inference_mode(False), eager("force_eager"):
             yield

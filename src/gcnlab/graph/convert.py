@@ -1,7 +1,6 @@
 """Turning a raw `edge_index` into a `Graph` once, without ever serving a stale one."""
 
 import weakref
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -11,7 +10,7 @@ from gcnlab.graph.devices import capturing
 from gcnlab.graph.graph import Graph, Structure
 from gcnlab.jit.eager import eager
 
-EdgeInput: TypeAlias = Tensor | Structure
+type EdgeInput = Tensor | Structure
 
 # By the id of the tensor, for as long as it lives: the plain graph, and the last weighted one.
 _converted: dict[int, list[Graph]] = {}

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gcnlab.errors import InputError
 from gcnlab.graph.devices import capturing
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Derived, Pattern, kept
+from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern, kept
 from gcnlab.jit.eager import eager
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.tape import do
@@ -48,7 +48,7 @@ class CSR:
         self.fixed = fixed  # nobody else holds the values, so what is made of them may be kept
         self._derived: dict[Hashable, Any] = {}
 
-    def _cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+    def _cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         changing = not self.fixed or (self.values is not None and self.values.requires_grad)
         return build() if changing else kept(self._derived, key, build)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -12,11 +12,11 @@ from torch import Tensor
 
 from gcnlab.errors import InputError, unknown
 from gcnlab.graph.csr import CSR, index_array
-from gcnlab.graph.pattern import MOST_ENTRIES, Derived, Pattern, kept
+from gcnlab.graph.pattern import MOST_ENTRIES, Pattern, kept
 from gcnlab.graph.topology import Topology
 from gcnlab.jit.eager import eager
 
-Propagation: TypeAlias = Literal["symmetric", "random_walk", "sum"] | float
+type Propagation = Literal["symmetric", "random_walk", "sum"] | float
 
 _EXPONENTS = {"symmetric": 0.5, "random_walk": 1.0}
 _MOST_EDGES = MOST_ENTRIES // 2  # neighbourhoods hold each edge both ways
@@ -61,7 +61,7 @@ class Structure(ABC):
     def mean_degree(self) -> float:
         """The mean of `degree` over the whole graph."""
 
-    def _cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+    def _cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         return kept(self._derived, key, build)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from gcnlab.errors import InputError
 from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern, frozen
+from gcnlab.hardware import available_memory
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import run_parts
-from gcnlab.memory import available_memory
 
 _SAMPLED_NODES = 200
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +14,7 @@ from torch import Tensor
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import count_parts
 
-Array: TypeAlias = NDArray[Any]
-Derived = TypeVar("Derived")
+type Array = NDArray[Any]
 
 MOST_ENTRIES = 2**31 - 1
 
@@ -27,7 +26,9 @@ def frozen(array: Array) -> Array:
     return array
 
 
-def kept(store: dict[Hashable, Any], key: Hashable, build: Callable[[], Derived]) -> Derived:
+def kept[Derived](
+    store: dict[Hashable, Any], key: Hashable, build: Callable[[], Derived]
+) -> Derived:
     if key not in store:
         # A tensor made in inference mode could never be used in training afterwards.
         with torch.inference_mode(False):
@@ -99,7 +100,7 @@ class Pattern:
         _fill_rows.compiled()(self.indptr, rows)
         return rows
 
-    def cached(self, key: Hashable, build: Callable[[], Derived]) -> Derived:
+    def cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         """Keeps what is made of the pattern, such as its copy on a device."""
         return kept(self._derived, key, build)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,7 +14,7 @@ from gcnlab.graph.csr import CSR
 from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
 
 # What a group's sum is divided by: its own weight, that of all its node's groups, or nothing.
-Divisor: TypeAlias = Literal["group", "node"] | None
+type Divisor = Literal["group", "node"] | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,15 +5,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from gcnlab.jit.tape import do
-
-Result = TypeVar("Result")
+from gcnlab.jit.torch_private import openmp_entry
 
 _WORK_PER_PART = 1 << 19
 _MOST_PARTS = 64
@@ -42,21 +41,23 @@ def _openmp_parallel() -> Any:
     That team spins for a while after each torch operation, so threads of ours would have to
     fight it for the cores.
     """
-    entry = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    entry = openmp_entry()
     if entry is not None:
         entry.argtypes = [_Callback, ctypes.c_void_p, ctypes.c_uint, ctypes.c_uint]
         entry.restype = None
     return entry
 
 
-def run_parts(loop: Callable[..., Result], bounds: Sequence[int], *args: Any) -> list[Result]:
+def run_parts[Result](
+    loop: Callable[..., Result], bounds: Sequence[int], *args: Any
+) -> list[Result]:
     """`loop(start, stop, *args)` for each pair of neighbouring bounds, results in order."""
     if len(bounds) == 2:
         return [do(loop, bounds[0], bounds[1], *args)]
     return do(_run_spans, loop, list(pairwise(bounds)), args)
 
 
-def _run_spans(
+def _run_spans[Result](
     loop: Callable[..., Result], spans: list[tuple[int, int]], args: Any
 ) -> list[Result]:
     threads = torch.get_num_threads()

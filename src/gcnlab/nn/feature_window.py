@@ -38,7 +38,7 @@ def _in_order(ends: Array, time: Array) -> Array:
     if int(moments[-1]).bit_length() + 2 * bits > 63:
         return np.lexsort((_pair_order(ends), time))
     keys = (moments << bits | ends[:, 0][order]) << bits | ends[:, 1][order]
-    return order[np.argsort(keys, kind="stable")]
+    return np.take(order, np.argsort(keys, kind="stable"))
 
 
 class _Pages:

@@ -1,7 +1,6 @@
 """What the convolutions share."""
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -11,10 +10,10 @@ from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.nn.linear import Linear
 
-Features: TypeAlias = Tensor | CSR
+type Features = Tensor | CSR
 # Runs on the transformed features. It may return fewer rows, as a stage of a receptive field does.
-BeforeAggregation: TypeAlias = Callable[[Tensor], Tensor] | None
-Adjacency: TypeAlias = Callable[[int, torch.dtype], CSR]
+type BeforeAggregation = Callable[[Tensor], Tensor] | None
+type Adjacency = Callable[[int, torch.dtype], CSR]
 
 # Roughly how many multiply-adds of a dense product cost as much as one of a sparse product.
 _GATHER_COST = 6

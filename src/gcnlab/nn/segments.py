@@ -18,7 +18,7 @@ def segment_product(rows: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
         return torch.cat([run * diagonal for run, diagonal in scaled])
     weight = _joined(weight)
     if on_kernels(rows) and rows.dtype is weight.dtype and rows.element_size() > 2:
-        product: Tensor = _SegmentProduct.apply(rows, weight, sizes)  # type: ignore[no-untyped-call]
+        product: Tensor = _SegmentProduct.apply(rows, weight, sizes)
         return product
     runs = zip(_runs(rows, weight.shape[1], sizes), weight, strict=True)
     return torch.cat([(run @ blocks).transpose(0, 1).flatten(1) for run, blocks in runs])

@@ -1,7 +1,6 @@
 """The steps of a training epoch that need no graph."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -10,6 +9,7 @@ from torch.nn import functional
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.jit.eager import eager
+from gcnlab.jit.torch_private import norm_each
 from gcnlab.ops import reference
 from gcnlab.ops.cpu import batch_norm as cpu_batch_norm
 from gcnlab.ops.cpu import cross_entropy as cpu_cross_entropy
@@ -20,10 +20,10 @@ from gcnlab.ops.dispatch import matched, on_gpu, on_kernels, on_triton, require_
 from gcnlab.ops.noise import NO_NOISE, draw_noise
 from gcnlab.ops.products import propagate
 
-Features = TypeVar("Features", Tensor, CSR, Tensor | CSR)
 
-
-def dropout(x: Features, probability: float, training: bool = True) -> Features:
+def dropout[Features: (Tensor, CSR, Tensor | CSR)](
+    x: Features, probability: float, training: bool = True
+) -> Features:
     """Dropout that stores no mask. Sparse features stay sparse."""
     if not training or probability == 0:
         return x
@@ -105,7 +105,7 @@ def joint_norm(tensors: Sequence[Tensor]) -> Tensor:
         tensor.dtype is torch.float32 and not on_gpu(tensor) and tensor.is_cpu for tensor in tensors
     ):
         return cpu_sums.joint_norm(tensors)
-    length: Tensor = torch.linalg.vector_norm(torch.stack(torch._foreach_norm(list(tensors))))
+    length: Tensor = torch.linalg.vector_norm(torch.stack(list(norm_each(tensors))))
     return length
 
 

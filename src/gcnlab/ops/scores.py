@@ -4,7 +4,7 @@
 Learned vectors have shape [heads, channels].
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -44,7 +44,7 @@ class GATv2(NamedTuple):
     slope: float = 0.2
 
 
-Score: TypeAlias = Dot | Cosine | Additive | GATv2
+Score = Dot | Cosine | Additive | GATv2
 
 
 def vectors_of(score: Score) -> tuple[Tensor | None, Tensor | None]:

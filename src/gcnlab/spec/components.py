@@ -11,11 +11,9 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from gcnlab.errors import InputError
-
-ModuleClass = TypeVar("ModuleClass", bound=Callable[..., Any])
 
 PLUGIN_PREFIX = "gcnlab_plugin_"
 
@@ -67,7 +65,9 @@ def owners(option: str) -> list[str]:
     ]
 
 
-def register_aggregator(name: str, module: ModuleClass) -> ModuleClass:
+def register_aggregator[ModuleClass: Callable[..., Any]](
+    name: str, module: ModuleClass
+) -> ModuleClass:
     """Makes `aggregate=name` build this module, whose `forward` takes (x, graph or edge_index).
 
     If its constructor needs `(channels)` or nothing, it mixes features that the block has
@@ -77,7 +77,7 @@ def register_aggregator(name: str, module: ModuleClass) -> ModuleClass:
     return _register("aggregate", name, module, most_widths=2)
 
 
-def register_norm(name: str, module: ModuleClass) -> ModuleClass:
+def register_norm[ModuleClass: Callable[..., Any]](name: str, module: ModuleClass) -> ModuleClass:
     """Makes `norm=name` build this module, whose `forward` takes x and may take the graph.
 
     Its constructor needs `(channels)` or nothing. Its arguments with a number, text or boolean
@@ -86,7 +86,9 @@ def register_norm(name: str, module: ModuleClass) -> ModuleClass:
     return _register("norm", name, module, most_widths=1)
 
 
-def _register(key: str, name: str, module: ModuleClass, most_widths: int) -> ModuleClass:
+def _register[ModuleClass: Callable[..., Any]](
+    key: str, name: str, module: ModuleClass, most_widths: int
+) -> ModuleClass:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise InputError(f"a component's name is letters, digits, _ and -, not {name!r}")
     if name in COMPONENTS[key] and COMPONENTS[key][name].build is None:

@@ -21,7 +21,7 @@ from gcnlab.diagnostics.snapshot import (
     task_snapshot,
 )
 from gcnlab.errors import InputError
-from gcnlab.memory import available_memory
+from gcnlab.hardware import available_memory
 from gcnlab.models import Network
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan

@@ -12,16 +12,18 @@ import numpy as np
 import torch
 
 from gcnlab.data import DataCheck, Dataset, check
-from gcnlab.memory import available_memory, total_memory
+from gcnlab.errors import InputError
+from gcnlab.hardware import available_memory, granted_cores, total_memory, usable_cores
 from gcnlab.models import Factory
 from gcnlab.models.network import derive_seed
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
 from gcnlab.study.flights import run_in_flight
+from gcnlab.study.gpu_check import GpuCheck, check_gpu
 from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
 from gcnlab.study.logs import prediction_log
 from gcnlab.study.machines import Machines, local_device
-from gcnlab.study.resources import memory_for, threads_for, usable_cores
+from gcnlab.study.resources import memory_for, threads_for
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import can_fork, run_in_workers
 from gcnlab.tasks.problems import first_split_and_metric
@@ -53,6 +55,7 @@ class Experiment:
         self.trainer = Trainer(data, self.metric.name, plan.seed, factories, folder.checkpoints)
         self.notes: list[str] = []
         self._say = say
+        self._gpu_memory = 0  # in bytes, of the smallest GPU that runs may go to
         self._unversioned = unique_token()
         self._split_hash = cache(self._hash_split)
 
@@ -67,11 +70,30 @@ class Experiment:
 
     @cached_property
     def device(self) -> torch.device:
+        """Where networks train. A GPU is tried first, and `auto` falls back to the CPU."""
         if self.machines.device == "cpu":  # without waking CUDA
             return torch.device("cpu")
         if self.machines.ray is not None:
-            return self.machines.choose_device(self._cluster.gpus())
-        return self.machines.choose_device(torch.cuda.is_available() * torch.cuda.device_count())
+            gpus = self._cluster.gpus()
+        else:
+            gpus = torch.cuda.is_available() * torch.cuda.device_count()
+        device = self.machines.choose_device(gpus)
+        if device.type == "cpu":
+            return device
+        checks = self._check_gpus(device)
+        problem = next((check.problem for check in checks if check.problem), None)
+        if problem is None:
+            self._gpu_memory = min(check.memory for check in checks)
+            return device
+        if self.machines.device != "auto":
+            raise InputError(f"{problem}; --device cpu trains without it")
+        self.note(f"training on the CPU, because {problem}")
+        return torch.device("cpu")
+
+    def _check_gpus(self, device: torch.device) -> list[GpuCheck]:
+        if self.machines.ray is not None:
+            return self._cluster.check_gpus()
+        return team().gather(check_gpu(str(device)))
 
     @property
     def _on_gpu(self) -> bool:
@@ -127,7 +149,7 @@ class Experiment:
         threads = threads_for(self.data, method)
         if method.spec and team().size > 1:
             identity["processes"] = team().size
-            threads = max(min(threads, usable_cores() // team().local_size), 1)
+            threads = max(min(threads, granted_cores() // team().local_size), 1)
         return Job(method, split, seed, threads, identity, str(device))
 
     def _hash_split(self, number: int) -> str:
@@ -170,11 +192,8 @@ class Experiment:
 
     def room(self) -> int:
         """The most memory that one run could have, in bytes."""
-        if self.machines.ray is not None:
-            return self._cluster.room()
-        if self._on_gpu:
-            return min(total_memory(), torch.cuda.mem_get_info(self._local_device)[1])
-        return total_memory()
+        on_host = total_memory() if self.machines.ray is None else self._cluster.room()
+        return min(on_host, self._gpu_memory) if self._on_gpu else on_host
 
     def execute(self, jobs: Iterator[Job], like: Sequence[Job]) -> Generator[Run, None, None]:
         """Runs as they finish. `like` are the jobs, or samples of those still to be drawn."""
@@ -183,7 +202,7 @@ class Experiment:
         memory = max(memory_for(self.data, method)[1] for method in methods)
         count = min(self.width(threads), len(like))
         if self.machines.ray is not None:
-            yield from self._cluster.run(jobs, threads, memory, self._on_gpu)
+            yield from self._cluster.run(jobs, len(like), threads, memory, self._on_gpu)
         elif team().size > 1:
             yield from (self.trainer.run(team().agree(j) if j.is_shared else j) for j in jobs)
         elif self._on_gpu:

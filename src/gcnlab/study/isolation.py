@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 
@@ -12,7 +13,7 @@ def isolated(seed: int, threads: int, device: torch.device) -> Iterator[None]:
     before = torch.get_num_threads(), torch.get_default_dtype()
     gpus = [device.index] if device.type == "cuda" else []
     no_autocast = torch.autocast(device.type, enabled=False)
-    with torch.random.fork_rng(gpus), torch.inference_mode(False), no_autocast:
+    with torch.random.fork_rng(gpus), torch.inference_mode(False), no_autocast, _full_precision():
         torch.default_generator.manual_seed(seed)
         for index in gpus:
             torch.cuda.default_generators[index].manual_seed(seed)
@@ -23,3 +24,24 @@ def isolated(seed: int, threads: int, device: torch.device) -> Iterator[None]:
         finally:
             torch.set_num_threads(before[0])
             torch.set_default_dtype(before[1])
+
+
+@contextmanager
+def _full_precision() -> Iterator[None]:
+    """Float32 matrix products that are not rounded to TF32 or bfloat16.
+
+    torch has an older and a newer way to ask for those, and the caller may have used either.
+    """
+    libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
+    backends = [library.matmul for library in libraries]
+    newer = [backend.fp32_precision for backend in backends]
+    for backend in backends:
+        backend.fp32_precision = "ieee"  # or reading the older setting can raise
+    older = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(older)
+        for backend, precision in zip(backends, newer, strict=True):
+            backend.fp32_precision = precision

@@ -1,8 +1,7 @@
 """How many threads and how much memory a run takes, and so how many can go at once."""
 
-from loky import cpu_count
-
 from gcnlab.data import Dataset
+from gcnlab.hardware import usable_cores
 from gcnlab.spec import Spec
 from gcnlab.study.jobs import Method
 from gcnlab.training.loop import REPLAY_BELOW
@@ -10,11 +9,6 @@ from gcnlab.training.loop import REPLAY_BELOW
 # Below this many activations, runs side by side beat threads within a run.
 _ACTIVATIONS_PER_THREAD = 1 << 24
 _PROCESS_BYTES = 300 << 20
-
-
-def usable_cores() -> int:
-    """Respects affinity masks and container quotas."""
-    return int(cpu_count())
 
 
 def _activations(data: Dataset, method: Method) -> int:

@@ -10,6 +10,8 @@ from gcnlab.tasks.team import team
 def take_part(experiment: Experiment, work: Callable[[Experiment], Any]) -> None:
     """Leaves the table in every member's folder, and all else in the leader's alone."""
     members = team()
+    if members.size > 1:
+        _ = experiment.device  # all members try their GPUs together
     if members.leads:
         work(experiment)
         if members.size > 1:

@@ -13,7 +13,7 @@ import torch
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
-from gcnlab.memory import available_memory
+from gcnlab.hardware import available_memory
 from gcnlab.models import Factory, Model, Network
 from gcnlab.models.foreign import adapters_in
 from gcnlab.models.network import derive_seed

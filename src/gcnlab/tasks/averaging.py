@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor, nn
 
+from gcnlab.jit.torch_private import lerp_each
+
 _RECENCY = 4  # step t counts t^4, so the mean trails the weights by a sixth of the steps so far
 
 
@@ -31,7 +33,7 @@ class Averaging:
             yield loss
             steps += 1
             with torch.no_grad():
-                torch._foreach_lerp_(aside, self._weights, (_RECENCY + 1) / (steps + _RECENCY))
+                lerp_each(aside, self._weights, (_RECENCY + 1) / (steps + _RECENCY))
         counter.fill_(steps)
         self._swap(aside)
 

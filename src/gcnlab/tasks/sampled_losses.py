@@ -63,7 +63,7 @@ class Negatives:
             offsets,
             own,
         )
-        loss: Tensor = _MeanLoss.apply(*operands, len(queries))  # type: ignore[no-untyped-call]
+        loss: Tensor = _MeanLoss.apply(*operands, len(queries))
         return loss
 
 

@@ -5,12 +5,9 @@ import os
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
-from typing import TypeVar
 
 import torch
 from torch import distributed
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -25,13 +22,17 @@ class Team:
         """Whether this process makes the decisions, and stores and prints the results."""
         return self.rank == 0
 
-    def agree(self, value: Value) -> Value:
-        """The leader's value. Every member must call this at the same point."""
+    def agree[Value](self, value: Value, rank: int = 0) -> Value:
+        """The value of one member, by default the leader. All must call this at the same point."""
         if self.size == 1:
             return value
         box = [value]
-        distributed.broadcast_object_list(box, src=0, device=torch.device("cpu"))
+        distributed.broadcast_object_list(box, src=rank, device=torch.device("cpu"))
         return box[0]
+
+    def gather[Value](self, value: Value) -> list[Value]:
+        """Every member's value, by rank. Every member must call this at the same point."""
+        return [self.agree(value, rank) for rank in range(self.size)]
 
 
 ALONE = Team()

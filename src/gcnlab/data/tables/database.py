@@ -9,6 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
+from gcnlab.hardware import usable_cores
+
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
@@ -28,6 +30,7 @@ def database() -> Iterator[Database]:
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
+            "threads": usable_cores(),
             "temp_directory": str(Path(scratch) / "spill"),  # the default is the working folder
         }
         with duckdb.connect(config=config) as connection:

@@ -12,6 +12,7 @@ from torch import Tensor
 from gcnlab.ops.dispatch import require_first_order
 
 # Triton evaluates the annotations of a kernel's parameters, and knows only its own types.
+# ruff: noqa: UP040
 Pointer: TypeAlias = tl.tensor
 Scalar: TypeAlias = tl.tensor
 Tile: TypeAlias = tl.tensor  # [lanes, channels], or [lanes, 1] for one number a lane
@@ -101,4 +102,5 @@ def launch(
 ) -> None:
     if all(grid):
         with torch.cuda.device_of(like):
-            function[grid](*args, **constants)
+            # Triton 3.10 stops fusing multiply-adds by default, which would change every result.
+            function[grid](*args, enable_fp_fusion=True, **constants)

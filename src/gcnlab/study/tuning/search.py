@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 from gcnlab.errors import InputError
-from gcnlab.memory import available_memory
+from gcnlab.hardware import available_memory
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run

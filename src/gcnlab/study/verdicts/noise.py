@@ -75,8 +75,8 @@ def measure_noise(
 
     products = summed @ summed.T
     between_runs = (products.diagonal() - within_runs) / max(runs * (runs - 1), 1)
-    tests = times_tested.sum()
-    effective_items = tests**2 / (times_tested @ times_tested)
+    tests = float(times_tested.sum())
+    effective_items = tests**2 / float(times_tested @ times_tested)
     return Noise(
         differences=differences,
         item_variance=np.maximum(between_runs, 0),

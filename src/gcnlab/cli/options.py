@@ -32,11 +32,14 @@ _READING = {
 }
 _LEARNING = {
     "label": _option(list[str], "--label", "The column to predict; repeat for several.", "COLUMN"),
+    "unlabelled": _option(
+        list[str], "--unlabelled", "A label that means no label; repeat for several.", "VALUE"
+    ),
     "task": _option(
         str, "--task", "binary, multiclass, multilabel, numeric, triples or link.", "KIND"
     ),
     "roles": _option(
-        list[str], "--role", "Read as number, category, date or text, or ignore.", "COLUMN=ROLE"
+        list[str], "--role", "number, category, date, text, vector, keep or ignore.", "COLUMN=ROLE"
     ),
     "directed": _option(bool, "--directed", "Send messages from source to target only."),
     "split": _option(

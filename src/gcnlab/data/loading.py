@@ -24,7 +24,7 @@ from gcnlab.errors import InputError
 from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.plan import is_plan, read_plan
 
-_TRAINING_ONLY = ("label", "task", "roles", "split", "split_seed", "inductive")
+_TRAINING_ONLY = ("label", "unlabelled", "task", "roles", "split", "split_seed", "inductive")
 
 
 def load(data: Any = None, **options: Any) -> Dataset:

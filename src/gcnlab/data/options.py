@@ -29,6 +29,8 @@ class LoadOptions(BaseModel):
     relation: bool | str | int | None = None
     features: Any = None
     directed: bool = False
+    bipartite: bool | None = None
+    unlabelled: Any = None
     task: Kind | None = None
     roles: dict[str, str] | None = None
     split: Any = None

@@ -69,6 +69,7 @@ class RawGraph:
     edge_types: Array | None = None  # likewise, for a relation
     times: tuple[Array, Clock] | None = None  # of each node or edge, in a built-in data set
     directed: bool | None = None  # what the format says of itself, if anything
+    numbered_apart: bool | None = None  # the file says that source 1 and target 1 are two nodes
     published: bool = False  # a built-in data set, whose features stay exactly as stored
 
     @property

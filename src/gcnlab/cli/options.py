@@ -11,6 +11,8 @@ from gcnlab.errors import InputError
 
 
 def _option(kind: Any, flag: str, meaning: str, metavar: str | None = None) -> Any:
+    """An option with a value collects its repeats, of which typer would keep only the last."""
+    kind = kind if kind is bool else list[kind]
     return Annotated[kind | None, Option(flag, help=meaning, metavar=metavar, show_default=False)]
 
 
@@ -24,30 +26,39 @@ _READING = {
     "relation": _option(str, "--relation", "The edge column of relations.", "COLUMN"),
     "time": _option(str, "--time", "The edge or node column of times, numbers or dates.", "COLUMN"),
     "features": _option(
-        list[str], "--features", "Node columns, an npy, npz or JSON file, or 'structural'.", "WHAT"
+        str, "--features", "Node columns, an npy, npz or JSON file, or 'structural'.", "WHAT"
     ),
     "row_order": _option(str, "--row-order", "What an array's rows follow: table or id.", "ORDER"),
     "encoding": _option(str, "--encoding", "The tables' text encoding, if not UTF-8.", "NAME"),
     "header": _option(bool, "--header/--no-header", "Whether tables start with column names."),
 }
 _LEARNING = {
-    "label": _option(list[str], "--label", "The column to predict; repeat for several.", "COLUMN"),
+    "label": _option(str, "--label", "The column to predict; repeat for several.", "COLUMN"),
     "unlabelled": _option(
-        list[str], "--unlabelled", "A label that means no label; repeat for several.", "VALUE"
+        str, "--unlabelled", "A label that means no label; repeat for several.", "VALUE"
     ),
     "task": _option(
         str, "--task", "binary, multiclass, multilabel, numeric, triples or link.", "KIND"
     ),
     "roles": _option(
-        list[str], "--role", "number, category, date, text, vector, keep or ignore.", "COLUMN=ROLE"
+        str, "--role", "number, category, date, text, vector, keep or ignore.", "COLUMN=ROLE"
     ),
     "directed": _option(bool, "--directed", "Send messages from source to target only."),
+    "bipartite": _option(
+        bool,
+        "--bipartite/--no-bipartite",
+        "Whether sources and targets are different kinds of node.",
+    ),
+    "scored_later": _option(
+        bool, "--scored-later", "With times on the nodes: a node may see later nodes."
+    ),
     "split": _option(
         str, "--split", "own, stratified, 80/10/10, per-class:20, a column or a file.", "HOW"
     ),
     "split_seed": _option(int, "--split-seed", "Chooses the test part of a drawn split.", "N"),
     "inductive": _option(bool, "--inductive", "Hide the test nodes during training."),
 }
+_REPEATABLE = ("features", "label", "unlabelled", "roles")
 
 Data = Annotated[
     str | None,
@@ -102,6 +113,9 @@ def joined(changes: list[str] | None) -> str | None:
 def data_options(given: dict[str, Any]) -> dict[str, Any]:
     """The options that were typed, as `gcnlab.load` takes them."""
     options = {name: value for name, value in given.items() if value not in (None, [])}
+    for name, values in options.items():
+        if isinstance(values, list) and name not in _REPEATABLE:
+            options[name] = _only_value(name, values)
     for name in ("label", "features"):
         if len(options.get(name, ())) == 1:
             options[name] = options[name][0]
@@ -110,3 +124,14 @@ def data_options(given: dict[str, Any]) -> dict[str, Any]:
             raise InputError(f"expected --role COLUMN=ROLE, not {malformed[0]!r}")
         options["roles"] = dict(text.rsplit("=", 1) for text in options["roles"])
     return options
+
+
+def _only_value(name: str, values: list[Any]) -> Any:
+    first, *others = dict.fromkeys(values)
+    if others:
+        advice = "join the tables into one" if name in ("nodes", "edges") else "give one"
+        raise InputError(
+            f"--{name.replace('_', '-')} was given more than once ({first!r} and {others[0]!r}), "
+            f"but takes one value; {advice}"
+        )
+    return first

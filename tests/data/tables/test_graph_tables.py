@@ -216,3 +216,17 @@ def test_published_counts(real_data, nodes, edges, id_column, num_nodes, distinc
 def test_published_edge_lists(real_data, edges, num_nodes, rows):
     raw = read_graph_tables(None, real_data(edges))
     assert (raw.num_nodes, len(raw.source)) == (num_nodes, rows)
+
+
+@pytest.mark.parametrize(
+    ("first_line", "apart"),
+    [
+        ("% bip unweighted", True),
+        ("% sym positive", False),
+        ("% asym", False),
+        ("% bipartite, or so we think", None),
+    ],
+)
+def test_konect_declares_whether_the_ends_are_numbered_apart(read, first_line, apart):
+    raw = read(None, f"{first_line}\n% 2 2 2\n1 1\n2 1\n")
+    assert (raw.numbered_apart, pairs(raw)) == (apart, [("1", "1"), ("2", "1")])

@@ -59,3 +59,9 @@ def find_decimal_mark(rows: list[Row], delimiter: str) -> str | None:
     if len(marks) == 1 and not (delimiter == "," and "," in marks):
         return next(iter(marks))
     return UNSURE if delimiter == ";" or "," in marks else None
+
+
+def declared_sides(comments: list[str]) -> bool | None:
+    """Whether the two ends are numbered apart, if the first line says so as KONECT's files do."""
+    declared = re.fullmatch(r"%\s*(bip|sym|asym)(\s+\w+)?\s*", comments[0]) if comments else None
+    return None if declared is None else declared[1] == "bip"

@@ -133,6 +133,7 @@ def _join(
         node_origin=origin,
         edge_origin=edges.origin,
         notes=notes,
+        numbered_apart=edges.numbered_apart,
         decisions={key: name for key, (given, name) in inferred.items() if given is None and name},
     )
 

@@ -14,6 +14,7 @@ from gcnlab.data.tables import limits
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.dialect import (
     COMMENT,
+    declared_sides,
     find_decimal_mark,
     find_delimiter,
     split_rows,
@@ -85,6 +86,7 @@ def open_text(
     table = _describe(db, copy, names, body, origin=origin, above=len(comments) + skipped)
     table.unsure_header = layout.unsure
     table.decimal_mark = find_decimal_mark(body, delimiter)
+    table.numbered_apart = declared_sides(comments)
     return table
 
 

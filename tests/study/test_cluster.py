@@ -6,18 +6,19 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import EXAMPLES, quick_study, scores
 
-pytest.importorskip("ray")
+pytest.importorskip("ray", reason="needs Ray, which has no build for Python 3.15")
 
 TWO_NODES = """
 import json, sys, threading, time
 from pathlib import Path
 from helpers import EXAMPLES, quick_study, scores
-from gcnlab.study.cluster import private_cluster
+from gcnlab.study.cluster import starting_on_loopback
 
 out = Path(sys.argv[1])
-with private_cluster():
+with starting_on_loopback(sys.argv[2]):
     import ray.cluster_utils
 
     sizes = {"num_cpus": 1, "object_store_memory": 100 << 20}
@@ -57,12 +58,58 @@ def last_line_of(*arguments):
 def test_two_nodes_give_the_local_scores_though_one_is_killed(tmp_path):
     options = {"plugins": [EXAMPLES / "my_layer.py"], "runs": 6}
     local = scores(quick_study(["norm=contrast"], base={"epochs": 200}, **options))
-    stored_at_kill, remote = last_line_of("-c", TWO_NODES, tmp_path / "s")
+    stored_at_kill, remote = last_line_of("-c", TWO_NODES, tmp_path / "s", tmp_path)
     assert stored_at_kill < 12
     assert remote == local
 
 
-def test_ray_local():
-    study = "helpers.quick_study(ray='local', jobs=None)"
-    code = f"import json, helpers; print(json.dumps(helpers.scores({study})))"
-    assert last_line_of("-c", code) == scores(quick_study())
+LOCAL = """
+import json, os, ray
+from helpers import quick_study, scores
+from gcnlab.study.cluster import Cluster
+
+seen, submit = {}, Cluster._submit
+
+def look_and_submit(cluster, *arguments):
+    if not seen:
+        seen["home"] = os.environ["HOME"]
+        seen["workers_home"] = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
+        seen["addresses"] = [node["NodeManagerAddress"] for node in ray.nodes()]
+    return submit(cluster, *arguments)
+
+Cluster._submit = look_and_submit
+quick_study(ray="local", jobs=None, runs=1)  # a second cluster must start too
+print(json.dumps([seen, scores(quick_study(ray="local", jobs=None))]))
+"""
+
+
+def test_a_local_cluster_keeps_to_loopback_and_leaves_home_alone_though_ray_was_imported():
+    seen, remote = last_line_of("-c", LOCAL)
+    home = str(Path.home())
+    assert seen == {"home": home, "workers_home": home, "addresses": ["127.0.0.1"]}
+    assert remote == scores(quick_study())
+
+
+GPU_NODE = """
+import json, sys
+from helpers import quick_study
+from gcnlab.study.cluster import Cluster, starting_on_loopback
+
+with starting_on_loopback(sys.argv[1]):
+    import ray
+
+    ray.init("local", num_cpus=1, num_gpus=1, include_dashboard=False)
+    events, submit, wait = [], Cluster._submit, ray.wait
+    Cluster._submit = lambda *given: events.append("submit") or submit(*given)
+    ray.wait = lambda *given: events.append("wait") or wait(*given)
+    study = quick_study(ray="auto", jobs=None, runs=5)
+    print(json.dumps([events, study.results.data["notes"]]))
+    ray.shutdown()
+"""
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_clusters_gpu_is_tried_and_an_autoscaler_sees_all_the_work(tmp_path):
+    events, notes = last_line_of("-c", GPU_NODE, tmp_path)
+    assert events == ["submit"] * 5 + ["wait"] * 5
+    assert any(note.startswith("training on the CPU, because torch") for note in notes)

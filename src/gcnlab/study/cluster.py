@@ -13,11 +13,13 @@ from unittest.mock import patch
 
 from gcnlab.errors import InputError
 from gcnlab.store import Run
+from gcnlab.study.gpu_check import GpuCheck, check_gpu
 from gcnlab.study.jobs import VERSIONS, Job, unique_token
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import lost, pack, unpack
 
 _RETRIES = 3
+_MOST_SUBMITTED = 1000
 _trainers: dict[str, Trainer] = {}  # in a worker: the one that it last served
 
 
@@ -33,23 +35,28 @@ def _run_remotely(token: str, parts: list[Any], job: Job) -> Run:
 
 
 @contextmanager
-def private_cluster() -> Iterator[dict[str, Any]]:
-    """An environment in which a new Ray head talks to loopback only, and its `init` options.
+def starting_on_loopback(home: str) -> Iterator[None]:
+    """Ray processes that start inside this block talk to this machine only.
 
-    Even with usage reporting off, a head asks cloud metadata servers where it is running, unless
-    it finds a cluster configuration in its home folder.
+    `home` is an empty folder that must outlive them. Even with usage reporting off, a head asks
+    cloud metadata servers where it is running, unless its home folder has a cluster configuration.
     """
-    with TemporaryDirectory() as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        changes = {
-            "HOME": home,
-            "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
-            "PYTHONUSERBASE": site.getuserbase(),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: use 127.0.0.1
-            "RAY_USAGE_STATS_ENABLED": "0",
-        }
-        with patch.dict(os.environ, changes):
-            yield {"include_dashboard": False}
+    Path(home, "ray_bootstrap_config.yaml").write_text("{}")
+    changes = {
+        "HOME": home,
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on every platform: use 127.0.0.1
+        "RAY_USAGE_STATS_ENABLED": "0",
+    }
+    # Ray keeps its token in the home folder, and every process must find the same one.
+    tokens = import_module("ray._private.authentication.authentication_token_setup")
+    tokens.ensure_token_if_auth_enabled()
+    if (token := Path.home() / ".ray" / "auth_token").exists():
+        changes["RAY_AUTH_TOKEN_PATH"] = os.environ.get("RAY_AUTH_TOKEN_PATH", str(token))
+    # Ray reads the same switch for this process when it is imported, which may be long past.
+    constants = import_module("ray._private.ray_constants")
+    with patch.dict(os.environ, changes), patch.object(constants, "ENABLE_RAY_CLUSTER", False):
+        yield
 
 
 class Cluster:
@@ -57,17 +64,18 @@ class Cluster:
 
     def __init__(self, address: str, trainer: Trainer) -> None:
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        self._closing = ExitStack()
-        local = self._closing.enter_context(private_cluster()) if address == "local" else {}
         try:
             ray = self._ray = import_module("ray")
+        except ImportError:
+            raise InputError(
+                "--ray needs Ray: install gcnlab with its `ray` extra, on Python 3.14"
+            ) from None
+        self._closing = ExitStack()
+        try:
             if not ray.is_initialized():
-                self._closing.callback(ray.shutdown)
-                ray.init(address, logging_level=logging.ERROR, **local)
-        except (ImportError, ConnectionError, ValueError) as error:
+                self._connect(address)
+        except (OSError, ValueError) as error:
             self.close()
-            if isinstance(error, ImportError):
-                raise InputError("--ray needs Ray: install gcnlab with its `ray` extra") from None
             reason = " ".join(str(error).split())
             raise InputError(f"cannot reach Ray at {address}: {reason}") from None
         # Ray copies an object to each machine once, and shares its arrays between workers there.
@@ -75,6 +83,18 @@ class Cluster:
         self._token = unique_token()
         # Declared apart, so that Ray ends a GPU's worker with its job and the next starts afresh.
         self._remote = [ray.remote(num_gpus=gpus)(_run_remotely) for gpus in (0, 1)]
+
+    def _connect(self, address: str) -> None:
+        with ExitStack() as starting:
+            options: dict[str, Any] = {}
+            if address == "local":
+                # Workers get the real home folder back, where their caches are.
+                runtime = {"env_vars": {"HOME": str(Path.home())}}
+                options = {"include_dashboard": False, "runtime_env": runtime}
+                home = self._closing.enter_context(TemporaryDirectory())
+                starting.enter_context(starting_on_loopback(home))
+            self._closing.callback(self._ray.shutdown)
+            self._ray.init(address, logging_level=logging.ERROR, **options)
 
     def close(self) -> None:
         self._closing.close()
@@ -85,7 +105,19 @@ class Cluster:
     def gpus(self) -> int:
         return int(sum(node.get("GPU", 0) for node in self._nodes()))
 
+    def check_gpus(self) -> list[GpuCheck]:
+        """Tries one GPU on each machine that has any."""
+        ray = self._ray
+        task = ray.remote(num_cpus=0, num_gpus=1)(check_gpu)
+        machines = [n["NodeID"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("GPU")]
+        place = import_module("ray.util.scheduling_strategies").NodeAffinitySchedulingStrategy
+        # Soft, so that a machine which has just left the cluster fails nothing.
+        tasks = [task.options(scheduling_strategy=place(name, soft=True)) for name in machines]
+        checks: list[GpuCheck] = ray.get([each.remote() for each in tasks])
+        return checks
+
     def room(self) -> int:
+        """The host memory of the largest machine, in bytes."""
         return int(max(node.get("memory", 0) for node in self._nodes()))
 
     def width(self, threads: int, gpu: bool) -> int:
@@ -104,14 +136,20 @@ class Cluster:
         task = self._remote[gpus].options(max_retries=_RETRIES, **options)
         return task.remote(self._token, self._parts, job)
 
-    def run(self, jobs: Iterator[Job], threads: int, memory: int, gpu: bool) -> Iterator[Run]:
-        """Runs as they finish. Ray repeats a job whose worker or node dies."""
+    def run(
+        self, jobs: Iterator[Job], known: int, threads: int, memory: int, gpu: bool
+    ) -> Iterator[Run]:
+        """Runs as they finish. Ray repeats a job whose worker or node dies.
+
+        An autoscaler adds machines for waiting tasks. So the first `known` jobs are submitted at
+        once, and a search, which draws each job from the results so far, keeps one waiting.
+        """
         ray = self._ray
         running: dict[Any, Job] = {}
         try:
             while True:
-                width = self.width(threads, gpu)
-                while len(running) < width and (job := next(jobs, None)) is not None:
+                wanted = max(self.width(threads, gpu) + 1, min(known, _MOST_SUBMITTED))
+                while len(running) < wanted and (job := next(jobs, None)) is not None:
                     running[self._submit(job, memory)] = job
                 if not running:
                     return

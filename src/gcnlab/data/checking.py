@@ -20,7 +20,7 @@ _FEW_IN_CLASS = 5
 def check(dataset: Dataset) -> DataCheck:
     """Describes a data set. Nothing here feeds back into training."""
     pairs = dataset.edge_index
-    if dataset.directed:
+    if dataset.one_way:
         pairs = clean_edges(pairs[0], pairs[1]).index
     degree = np.sort(np.bincount(pairs[1], minlength=dataset.num_nodes))
     top = degree[-max(len(degree) // 100, 1) :].sum() / max(int(degree.sum()), 1)

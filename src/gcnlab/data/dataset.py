@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.edges import induced, renumbering
-from gcnlab.data.links import Links, Timeline
+from gcnlab.data.links import Links, Timeline, pair_keys
 from gcnlab.data.matrices import side_by_side
 from gcnlab.data.raw import Array, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
@@ -38,7 +38,7 @@ class Column:
 class Dataset:
     name: str
     num_nodes: int
-    edge_index: Array  # int32 [2, E], sorted by target and then source; both ways if undirected
+    edge_index: Array  # int32 [2, E], sorted by target and then source; see `one_way`
     edge_weight: Array | None
     features: Matrix
     target: Target | None
@@ -65,8 +65,15 @@ class Dataset:
         return self.recipe.directed
 
     @property
+    def one_way(self) -> bool:
+        """Whether `edge_index` may hold an edge without its reverse."""
+        return self.directed or self.recipe.forward_only
+
+    @property
     def num_pairs(self) -> int:
         """Of linked nodes, ordered if the graph is directed."""
+        if self.one_way and not self.directed:
+            return len(np.unique(pair_keys(self.edge_index)))
         return int(self.edge_index.shape[1]) // (1 if self.directed else 2)
 
     @property
@@ -87,9 +94,10 @@ class Dataset:
 
     @cached_property
     def graph(self) -> Graph:
-        from gcnlab.graph import Graph
+        from gcnlab.graph import ForwardGraph, Graph
 
-        plain = Graph(self.edge_index, self.num_nodes, self.edge_weight)
+        kind = ForwardGraph if self.recipe.forward_only else Graph
+        plain = kind(self.edge_index, self.num_nodes, self.edge_weight)
         return plain if self.typed is None else self.typed.on(plain)
 
     @cached_property
@@ -103,6 +111,7 @@ class Dataset:
         for edges in (self.typed, self.links, self.timeline):
             arrays += edges.arrays() if edges else []
         arrays += [np.array(self.recipe.clock.cuts)] if self.recipe.clock else []
+        arrays += [np.array(True)] if self.recipe.forward_only else []
         facts = (
             x.shape,
             self.directed,
@@ -186,7 +195,8 @@ class Dataset:
         """The features, with those that come from the graph taken from these edges."""
         blocks = [features]
         if structural := self.recipe.features.structural:
-            profile = degree_profile(edge_index, features.shape[0], self.directed)
+            outgoing = self.directed and not self.recipe.forward_only
+            profile = degree_profile(edge_index, features.shape[0], outgoing)
             blocks = [features[:, : -structural.width], structural.transform(profile)]
         return side_by_side(blocks, self.recipe.features.sparse)
 

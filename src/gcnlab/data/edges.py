@@ -19,6 +19,11 @@ class Edges:
     weight: Array | None
     notes: tuple[Note, ...] = ()
 
+    def where(self, kept: Array) -> "Edges":
+        """The edges that a mask keeps."""
+        index = np.ascontiguousarray(self.index[:, kept])
+        return Edges(index, None if self.weight is None else self.weight[kept])
+
 
 def clean_edges(
     source: Array,

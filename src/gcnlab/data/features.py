@@ -54,7 +54,7 @@ def fit_features(
             if reading.options.features is not None:
                 raise InputError("--features gives no feature: its columns are ids or constant")
             reading.note("structural", "no features were found, so local degree statistics serve")
-        directed = reading.options.directed
+        directed = reading.counts_outgoing
         own = profile = degree_profile(edge_index, raw.num_nodes, directed)
         if seen is not None:
             own = degree_profile(induced(edge_index, seen, raw.num_nodes)[0], len(seen), directed)
@@ -99,7 +99,7 @@ def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -
         blocks.append(matrix)
         raw.notes += notes
     if recipe.structural is not None:
-        profile = degree_profile(edge_index, raw.num_nodes, reading.options.directed)
+        profile = degree_profile(edge_index, raw.num_nodes, reading.counts_outgoing)
         blocks.append(recipe.structural.transform(profile))
     return side_by_side(blocks, recipe.sparse)
 

@@ -75,6 +75,8 @@ class Clock:
     cuts: tuple[float, ...] = ()  # snapshot k holds all that happened up to and at cuts[k]
     trained: int = 0  # the snapshot with which training ends
     validated: int = 0  # and validation; each later one ends a test period
+    forward_only: bool = False  # a node gets no message from a later one
+    edge_column: str | None = None  # beside the nodes' times, the edges' own
 
     def text(self, time: float) -> str:
         if self.dated:

@@ -10,6 +10,7 @@ import numpy as np
 from gcnlab.data.dataset import Dataset
 from gcnlab.data.edges import Edges
 from gcnlab.data.features import apply_features, fit_features
+from gcnlab.data.node_times import forward_edges
 from gcnlab.data.options import LoadOptions, validated
 from gcnlab.data.posing import pose, read_links
 from gcnlab.data.raw import Matrix
@@ -24,7 +25,16 @@ from gcnlab.errors import InputError
 from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.plan import is_plan, read_plan
 
-_TRAINING_ONLY = ("label", "unlabelled", "task", "roles", "split", "split_seed", "inductive")
+_TRAINING_ONLY = (
+    "label",
+    "unlabelled",
+    "task",
+    "roles",
+    "split",
+    "split_seed",
+    "inductive",
+    "scored_later",
+)
 
 
 def load(data: Any = None, **options: Any) -> Dataset:
@@ -34,7 +44,7 @@ def load(data: Any = None, **options: Any) -> Dataset:
     matrix or a `Dataset`. Tables come by `nodes` and `edges`. With none of these, the graph is the
     built-in generated one. The options are the fields of `LoadOptions`: nodes, edges, label, id,
     source, target, weight, relation, features, directed, task, roles, split, split_seed, time,
-    inductive, encoding, header and row_order.
+    scored_later, inductive, bipartite, unlabelled, encoding, header and row_order.
     """
     chosen = validated(LoadOptions, {"data": data, **options}, "data option")
     if isinstance(data, Dataset):
@@ -48,9 +58,14 @@ def load(data: Any = None, **options: Any) -> Dataset:
         return load_triples(chosen)
     if raw.directed is False:
         chosen.refuse("directed", because=f"{raw.name} is an undirected graph")
-    times = read_clock(reading)
+    has_labels = chosen.label is not None or raw.labels is not None
+    labels_nodes = has_labels and chosen.task not in ("link", "events")
+    times = read_clock(reading, forward_only=labels_nodes and not chosen.scored_later)
+    if not (labels_nodes and times and times[1].of_nodes):
+        chosen.refuse("scored_later", because="it is for node labels with times on the nodes")
     edges, typed = read_edges(reading)
     posed = pose(reading, times, edges)
+    edges = posed.edges or edges
     target, seen = posed.target, posed.seen
     features, feature_recipe = fit_features(reading, posed.known.index, seen)
     if not reading.row_order_acted:
@@ -97,7 +112,8 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     chosen.refuse(*_TRAINING_ONLY, because="it only applies to training")
     if isinstance(data, Dataset):
         chosen.refuse(*options, because="the data is loaded already")
-        if recipe in (data.recipe, replace(data.recipe, clock=None)):
+        untimed = replace(data.recipe, clock=None)
+        if recipe == data.recipe or (recipe == untimed and not data.recipe.forward_only):
             return data
         if data.options is None:
             raise InputError(
@@ -129,6 +145,7 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         frozen["id"] = recipe.id
     try:
         reading = _start(chosen.model_copy(update=frozen | chosen.given()))
+        times = recipe.clock and read_clock_like(reading, recipe.clock)
         edges, typed = read_edges(reading, recipe.relation_names)
     except UnknownColumnError as error:
         for option in frozen.keys() - chosen.given().keys():
@@ -139,8 +156,12 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
                 ) from None
         raise
     rest: dict[str, Any] = {"typed": typed, "target": None}
-    if recipe.clock is not None:
-        rest["timeline"] = make_timeline(reading, read_clock_like(reading, recipe.clock), edges)
+    if times is not None:
+        if recipe.forward_only:
+            edges = forward_edges(reading, edges, times[0])
+            message = "nodes without a time, taken as older than all others"
+            reading.note("no_time", message, np.flatnonzero(np.isnan(times[0])))
+        rest["timeline"] = make_timeline(reading, times, edges)
     elif recipe.kind == "links":
         rest["links"] = read_links(reading, edges)
     features = apply_features(reading, edges.index, recipe.features)

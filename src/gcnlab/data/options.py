@@ -36,6 +36,7 @@ class LoadOptions(BaseModel):
     split: Any = None
     split_seed: int = Field(default=0, ge=0)
     time: str | int | None = None
+    scored_later: bool = False
     inductive: bool = False
     encoding: str | None = None
     header: bool | None = None

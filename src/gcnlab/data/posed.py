@@ -25,6 +25,7 @@ class Posed:
     links: Links | None = None
     timeline: Timeline | None = None
     clock: Clock | None = None
+    edges: Edges | None = None  # that can ever carry a message, where those are not all
 
 
 def all_true(kind: Kind, asked: Array) -> Target:

@@ -11,6 +11,7 @@ from gcnlab.data.edges import Edges
 from gcnlab.data.labels import read_target
 from gcnlab.data.link_splits import LinkedSplits
 from gcnlab.data.links import Links, pair_keys
+from gcnlab.data.node_times import forward_edges, without_undated
 from gcnlab.data.posed import Posed, all_true
 from gcnlab.data.raw import Note
 from gcnlab.data.reading import Reading
@@ -49,10 +50,12 @@ def pose(reading: Reading, times: Times | None, edges: Edges) -> Posed:
     target = read_target(reading)
     if times is None or target is None:
         return Posed("nodes", target, *choose_splits(reading, target), edges)
+    if times[1].forward_only:
+        edges = forward_edges(reading, without_undated(edges, times[0], target.labelled), times[0])
     timeline = make_timeline(reading, times, edges)
     arrival = times[0] if times[1].of_nodes else timeline.arrival
     posed = Posed("growing-nodes", target, *choose_splits(reading, target, arrival), edges)
-    return growing_nodes(reading, posed, timeline, times[1])
+    return replace(growing_nodes(reading, posed, timeline, times[1]), edges=edges)
 
 
 def _nodes_are_ends(reading: Reading) -> bool:

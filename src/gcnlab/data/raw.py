@@ -78,6 +78,12 @@ class RawGraph:
         frame = self.edge_columns
         return [] if frame is None else frame.attrs.get("all_columns", list(frame.columns))
 
+    def keep_edges(self, kept: Array) -> None:
+        """Drops the stored edges that a mask does not keep."""
+        for name in ("source", "target", "edge_columns", "edge_values", "edge_types"):
+            if (of_edges := getattr(self, name)) is not None:
+                setattr(self, name, of_edges[kept])
+
     def find_edge_column(self, wanted: str | int, role: str) -> str:
         from gcnlab.data.tables import find_column
 

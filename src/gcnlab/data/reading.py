@@ -25,11 +25,17 @@ class Reading:
     options: LoadOptions
     columns: dict[str, Column] = field(default_factory=dict)  # those that have a role so far
     row_order_acted: bool = False
+    forward_only: bool = False  # as `Clock.forward_only`, once the times are read
     weights: Array | None = None  # of the edges as stored, once `read_edges` has read them
 
     def __post_init__(self) -> None:
         if self.raw.id_column in self.column_names:
             self.reserve(self.raw.id_column, "id", "the edges refer to it")
+
+    @property
+    def counts_outgoing(self) -> bool:
+        """Whether structural features count a node's outgoing edges, which time may forbid."""
+        return self.options.directed and not self.forward_only
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -55,6 +55,11 @@ class Recipe:
     entity_names: tuple[str, ...] = ()  # where the model learns a vector for each
     clock: Clock | None = None
 
+    @property
+    def forward_only(self) -> bool:
+        """Whether each node is scored at its own time, with no message from a later one."""
+        return self.clock is not None and self.clock.forward_only
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
         plain: dict[str, Any] = json.loads(json.dumps(asdict(self)))

@@ -49,9 +49,11 @@ def future_links(reading: Reading, timeline: Timeline, clock: Clock) -> Posed:
 
 
 def growing_nodes(reading: Reading, posed: Posed, timeline: Timeline, clock: Clock) -> Posed:
-    """`posed` has the nodes split by their arrival. A test node is scored at the end of the first
-    test period that it is there for and, if events have times, of each later one that it has an
-    event in."""
+    """Assigns each node of `posed`, which is split by arrival, the snapshot that scores it.
+
+    That is the first one that holds the node and, if events have times, each later one in which it
+    has an event. Where messages only flow forward, the later nodes of a snapshot have no say.
+    """
     assert posed.target is not None
     assert isinstance(posed.splits, FixedSplits)
     (split,), arrival, time = posed.splits.splits, timeline.arrival, timeline.time
@@ -85,7 +87,7 @@ def growing_nodes(reading: Reading, posed: Posed, timeline: Timeline, clock: Clo
         posed,
         target=replace(posed.target, values=posed.target.values[asked[0]], labelled=labelled),
         splits=replace(posed.splits, splits=(split,)),
-        known=edges_until(timeline, cuts[0], reading.options.directed),
+        known=edges_until(timeline, cuts[0], reading.options.directed or clock.forward_only),
         timeline=replace(timeline, asked=asked),
         clock=clock,
     )

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import re
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gcnlab.data.edges import Edges, clean_edges
 from gcnlab.data.links import Clock, Timeline, pair_keys
+from gcnlab.data.node_times import drop_late_edges, refuse_late_edges
 from gcnlab.data.raw import Array
 from gcnlab.data.readers.arrays import read_npy
 from gcnlab.data.reading import Reading
@@ -19,9 +22,41 @@ if TYPE_CHECKING:
 Times = tuple[Array, Clock]
 
 
-def read_clock(reading: Reading) -> Times | None:
-    """The time of each node or of each stored edge, if there is any."""
+_BOTH_TABLES = re.compile(r"(nodes:.+),\s*edges:(.+)")
+
+
+def read_clock(reading: Reading, forward_only: bool) -> Times | None:
+    """The time of each node or of each stored edge, if there is any.
+
+    `forward_only` says whether times on the nodes are those at which they are scored.
+    """
     raw, wanted = reading.raw, reading.options.time
+    both = _BOTH_TABLES.fullmatch(str(wanted))
+    found = _read(reading, both[1] if both else wanted)
+    if found is None or not (forward_only and found[1].of_nodes):
+        if both:
+            raise InputError(
+                "--time takes a column of each table only where nodes are labelled at their own "
+                "time; name one column"
+            )
+        return found
+    times, clock = found[0], replace(found[1], forward_only=True)
+    reading.forward_only = True
+    if both:
+        clock = replace(clock, edge_column=_find(reading, f"edges:{both[2]}")[1])
+        raw.decisions["time"] = f"nodes:{clock.column},edges:{clock.edge_column}"
+        drop_late_edges(reading, times, str(clock.edge_column))
+    elif str(wanted).startswith("nodes:"):
+        raw.decisions["time"] = f"nodes:{clock.column}"
+    elif clock.column and clock.dated and raw.edge_columns is not None:
+        for name, column in raw.edge_columns.items():
+            if _holds_dates(column):
+                refuse_late_edges(reading, times, clock.column, name)
+    return times, clock
+
+
+def _read(reading: Reading, wanted: str | int | None) -> Times | None:
+    raw = reading.raw
     if wanted is None:
         return raw.times
     if isinstance(wanted, str) and wanted.lower().endswith(".npy"):
@@ -54,15 +89,19 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
     names = reading.column_names if trained.of_nodes else reading.raw.edge_column_names
     inherits = reading.options.time is None and trained.column and names
     if inherits:
-        reading.options = reading.options.model_copy(update={"time": f"{side}:{trained.column}"})
+        wanted = f"{side}:{trained.column}"
+        if trained.edge_column:
+            wanted += f",edges:{trained.edge_column}"
+        reading.options = reading.options.model_copy(update={"time": wanted})
     try:
-        times = read_clock(reading)
+        times = read_clock(reading, trained.forward_only)
     except UnknownColumnError:
         if not inherits:
             raise
         times = None
     if times is None or times[1].of_nodes != trained.of_nodes:
         column = f" (column {trained.column!r})" if trained.column else ""
+        column += f" and of the edges ({trained.edge_column!r})" if trained.edge_column else ""
         raise InputError(
             f"the model was trained with the times of the {side}{column}; name theirs with --time"
         )
@@ -110,6 +149,7 @@ def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
     if len(found) > 1:
         raise InputError(
             f"--time {wanted} fits both tables; say --time edges:{wanted} or --time nodes:{wanted}"
+            f", or to score each node from the edges of its time, nodes:{wanted},edges:{wanted}"
         )
     return found.popitem()
 
@@ -138,7 +178,8 @@ def _from_file(reading: Reading, wanted: str) -> Times:
 def make_timeline(reading: Reading, times: Times, edges: Edges) -> Timeline:
     raw, (stamps, clock) = reading.raw, times
     if clock.of_nodes:
-        ends, time, weight = _edges_by_their_nodes(edges, stamps, reading.options.directed)
+        one_way = reading.options.directed or clock.forward_only
+        ends, time, weight = _edges_by_their_nodes(edges, stamps, one_way)
     else:
         kept = raw.source != raw.target
         ends, time = np.stack([raw.source[kept], raw.target[kept]]), stamps[kept]

@@ -118,7 +118,7 @@ def within_hops(neighbors: Pattern, hops: int) -> Pattern:
         lambda start, stop: search(np.arange(start, stop), indices[indptr[start] : indptr[stop]]),
         bounds,
     )
-    return Pattern(indptr, indices, num_nodes, symmetric=True)
+    return Pattern(indptr, indices, num_nodes, symmetric=neighbors.symmetric)
 
 
 def _require_room(entries: int, hops: int) -> None:

@@ -21,6 +21,8 @@ class Past(NamedTuple):
     event_counts: Array  # in each snapshot
     node_counts: Array
     after_training: bool
+    # Where events only lead forward in time: for each node, how many there were by its own time.
+    known_events: Array | None = None
 
 
 class Snapshot(Graph):
@@ -54,10 +56,24 @@ def _window(past: Past, size: int) -> Remembered:
     columns = int(first_rows[-1]) + len(nodes)
     if columns > MOST_ENTRIES:
         raise MemoryError("the window's features")
-    senders = past.events[::-1] + first_rows.repeat(np.diff(past.event_counts, prepend=0))
-    slots = queues.push(past.events.T.reshape(-1))
+    rows = past.events + first_rows.repeat(np.diff(past.event_counts, prepend=0))
+    if past.known_events is None:  # each end of an event stores the other
+        receivers = past.events.T.reshape(-1)
+        senders = rows[::-1].T.reshape(-1)
+    else:
+        receivers = past.events[1]
+        senders = rows[0]
+    slots = queues.push(receivers)
     stored = np.empty(queues.used, np.int32)
-    stored[slots[slots >= 0]] = senders.T.reshape(-1)[slots >= 0]
+    stored[slots[slots >= 0]] = senders[slots >= 0]
     counts, slots = queues.slots(nodes, size)
     members = CSR(Pattern(np.append(0, counts.cumsum()), stored[slots], columns))
-    return Remembered(members, queues.degree(nodes) - queues.pushes / max(queues.seen, 1), 0.0)
+    known = len(receivers) if past.known_events is None else past.known_events
+    return Remembered(members, queues.degree(nodes) - _mean_degree(receivers, known), 0.0)
+
+
+def _mean_degree(receivers: Array, count: Array | int) -> Array:
+    """The mean degree after the first `count` events, over the nodes that have had one."""
+    first_events = np.sort(np.unique(receivers, return_index=True)[1])
+    mean: Array = count / np.maximum(first_events.searchsorted(count), 1)
+    return mean

@@ -13,16 +13,19 @@ from gcnlab.tasks.snapshots import Snapshots
 
 
 class GrowingScorer(NodeScorer):
-    """Only a norm that remembers needs the times; any other model sees the graph as it is now."""
+    """Scores each node at its own time, if the model was trained so, and else as the graph is now.
+
+    In that case only a norm that remembers needs the times.
+    """
 
     def __init__(self, description: Description, recipe: Recipe, spec: Spec) -> None:
-        timed = spec.norm in REMEMBERING_NORMS
+        timed = recipe.forward_only or spec.norm in REMEMBERING_NORMS
         super().__init__(description, recipe if timed else replace(recipe, clock=None), spec)
 
     def _compute(
         self, module: Network, data: Dataset, nodes: Array | None, embeddings: bool
     ) -> tuple[Array, Array | None]:
-        if self.recipe.clock is not None:
+        if self.spec.norm in REMEMBERING_NORMS:
             snapshots = Snapshots.until_now(data, module)
             data = snapshots.last(module, self.spec).data
             nodes = snapshots.position if nodes is None else snapshots.position[nodes]

@@ -17,11 +17,19 @@ from gcnlab.tasks.controls import CONTROLS
 from gcnlab.tasks.metrics import METRICS, Metric
 from gcnlab.tasks.node import NodeProblem, NodeTask, SampledNodeTask
 from gcnlab.tasks.objective import Objective
+from gcnlab.tasks.own_time import OwnTimeTask, SampledOwnTimeTask, refuse_looking_ahead
 from gcnlab.tasks.periods import period_tables
 from gcnlab.tasks.problem import Columns, Task
 from gcnlab.tasks.snapshots import Snapshots
 
 _TRAINING, _VALIDATION = 0, 1
+# By whether messages only flow forward, and whether training samples batches.
+_TASKS: dict[tuple[bool, bool], type[NodeTask]] = {
+    (False, False): NodeTask,
+    (False, True): SampledNodeTask,
+    (True, False): OwnTimeTask,
+    (True, True): SampledOwnTimeTask,
+}
 
 
 class _After(View):
@@ -52,15 +60,17 @@ class GrowingProblem(NodeProblem):
     def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
         training, placed = self._snapshots.at(_TRAINING).views, self._placed(split)
         pin_mean_degree(model, training.data.graph)
-        task = (SampledNodeTask if spec.batch_size else NodeTask)(
-            training, placed, model, spec, metric
-        )
+        kind = _TASKS[self._clock.forward_only, bool(spec.batch_size)]
+        task = kind(training, placed, model, spec, metric)
         task.valid = self._snapshots.at(_VALIDATION).views.of(placed.valid, model, spec, False)
         if remembers(model):
             task.valid = _After(task.train, task.valid)
         return task
 
     def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
+        if self._clock.forward_only:
+            early, late = (self._snapshots.at(number).views for number in (_TRAINING, _VALIDATION))
+            refuse_looking_ahead(model, spec, early, late)
         moments, scores = self._moments[split.test], []
         for number in self._snapshots.visit(model, spec, set(moments.tolist())):
             nodes = self._positions[split.test[moments == number]]
@@ -81,9 +91,14 @@ class GrowingProblem(NodeProblem):
         return outputs(_VALIDATION, placed.valid), np.concatenate(test)[_unsorting(moments)]
 
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
-        times = np.array([self._clock.text(cut) for cut in self._clock.cuts])
-        log = super().test_log(self._nodes[items], labels, outputs)
-        return log | {"time": times[self._moments[items]].tolist()}
+        assert self.data.timeline is not None
+        nodes = self._nodes[items]
+        times = np.array(self._clock.cuts)[self._moments[items]]
+        if self._clock.forward_only:
+            times = self.data.timeline.arrival[nodes]
+        distinct, places = np.unique(times, return_inverse=True)
+        texts = np.array([self._clock.text(time) for time in distinct.tolist()])
+        return super().test_log(nodes, labels, outputs) | {"time": texts[places].tolist()}
 
     def breakdown(self, items: Array, outputs: Array, metric: Metric) -> dict[str, Columns]:
         labels = self.target.values[items]

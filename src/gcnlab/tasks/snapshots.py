@@ -56,7 +56,8 @@ class Snapshots:
         order = np.argsort(timeline.arrival, kind="stable")
         self.position = np.argsort(order).astype(np.int32)
         self._timeline = replace(timeline, ends=self.position[timeline.ends])
-        self._sizes = timeline.arrival[order].searchsorted(self.cuts, "right")
+        self._arrival = timeline.arrival[order]
+        self._sizes = self._arrival.searchsorted(self.cuts, "right")
         if cuts:
             self._sizes[-1] = data.num_nodes
         target = (
@@ -82,14 +83,17 @@ class Snapshots:
 
     def _make(self, number: int) -> Stage:
         timeline, cut, data = self._timeline, self.cuts[number], self._data
-        edges = edges_until(timeline, cut, data.directed)
+        edges = edges_until(timeline, cut, data.one_way)
         weight = edges.weight
         if weight is not None:
             weight = (weight / (data.recipe.weight_scale or 1)).astype(np.float32)
         then = data.rewired(edges.index, weight, int(self._sizes[number]))
         counts = timeline.time.searchsorted(self.cuts[: number + 1], "right")
         sizes, is_late = self._sizes[: number + 1], cut > self._training_end
-        past = Past(timeline.ends[:, : counts[-1]], counts, sizes, is_late)
+        known = None
+        if data.recipe.forward_only:
+            known = timeline.time[: counts[-1]].searchsorted(self._arrival[: sizes[-1]], "right")
+        past = Past(timeline.ends[:, : counts[-1]], counts, sizes, is_late, known)
         vars(then)["graph"] = Snapshot.of(then.graph, past)
         return Stage(then)
 

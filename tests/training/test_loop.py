@@ -1,12 +1,14 @@
 import gc
 import weakref
 
+import numpy as np
 import pytest
 import torch
 from helpers import pyg
 
 from gcnlab import Model, Spec, generate
 from gcnlab.ops.adam import Adam
+from gcnlab.spec import preset
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import Diverged, Progress, checkpoint, train
@@ -69,6 +71,24 @@ def test_stopping_rules(stop, patience, best, stopped):
         if not progress.out_of_patience(spec):
             progress.record(spec, 0, loss, score)
     assert (progress.best_epoch, progress.epochs) == (best, stopped)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_gat_preset_stops_on_loss_and_accuracy(seed):
+    """The authors wait while either record is matched, and keep an epoch that matches both."""
+    random = np.random.default_rng(seed)
+    losses = (np.abs(np.arange(300) - 40) // 8 + random.integers(0, 4, 300)).tolist()
+    scores = (np.minimum(np.arange(300) // 6, 9) + random.binomial(3, 0.3, 300)).tolist()
+    loss_records = losses == np.minimum.accumulate(losses)
+    score_records = scores == np.maximum.accumulate(scores)
+    idle = "".join("x" if record else "." for record in loss_records | score_records)
+    stopped = idle.index("." * 12) + 12
+    kept = 1 + np.flatnonzero((loss_records & score_records)[:stopped])[-1]
+
+    spec, progress = preset("velickovic2018").but(patience=12), Progress()
+    while not progress.out_of_patience(spec):
+        progress.record(spec, 0, losses[progress.epochs], scores[progress.epochs])
+    assert (progress.best_epoch, progress.epochs) == (kept, stopped)
 
 
 def test_the_best_epochs_weights_and_statistics_are_kept():

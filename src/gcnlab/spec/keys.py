@@ -181,10 +181,11 @@ class Keys(BaseModel):
     )
     epochs: int = _key(1000, "The most epochs to train for.", ge=1)
     patience: int = _key(100, "Epochs without progress before stopping; 0 never stops.", ge=0)
-    stop: Literal["metric", "loss", "window"] = _key(
+    stop: Literal["metric", "loss", "both", "window"] = _key(
         "metric",
-        "Keep the best epoch by validation metric, or by validation loss; or stop once the loss "
-        "with its L2 term exceeds its mean over the last `patience` epochs, and keep the last.",
+        "Keep the best epoch by validation metric, by validation loss, or by both at once (then "
+        "either counts as progress); or stop once the loss with its L2 term exceeds its mean over "
+        "the last `patience` epochs, and keep the last.",
     )
 
     @property

@@ -25,6 +25,8 @@ class Progress:
             improved = True
         elif spec.stop == "loss":
             improved = valid_loss < self.valid_loss[best]
+        elif spec.stop == "both":
+            improved = valid_loss <= min(self.valid_loss) and valid_score >= max(self.valid_score)
         else:  # a metric ties often on few nodes, and then the loss decides
             improved = (valid_score, -valid_loss) > (self.valid_score[best], -self.valid_loss[best])
         self.train_loss.append(train_loss)
@@ -38,7 +40,13 @@ class Progress:
         patience = spec.patience
         if patience == 0:
             return False
-        if spec.stop != "window":
-            return self.epochs - self.best_epoch >= patience
-        earlier = self.valid_loss[-patience - 1 : -1]
-        return self.epochs > patience + 1 and self.valid_loss[-1] > math.fsum(earlier) / patience
+        losses, scores = self.valid_loss, self.valid_score
+        if spec.stop == "window":
+            earlier = losses[-patience - 1 : -1]
+            return self.epochs > patience + 1 and losses[-1] > math.fsum(earlier) / patience
+        if self.epochs - self.best_epoch < patience:
+            return False
+        if spec.stop == "both":  # matching either record is progress, though it keeps no weights
+            loss_stalled = min(losses[-patience:]) > min(losses)
+            return loss_stalled and max(scores[-patience:]) < max(scores)
+        return True

@@ -24,6 +24,7 @@ from gcnlab.study.resources import memory_for
 from gcnlab.study.scale import switch_to_batches
 from gcnlab.study.tuning.ranking import steady_score
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
+from gcnlab.training import Progress
 
 _HURDLES = (50, 120, 300)
 _LEADERS, _BEHIND = 5, 0.02  # a trial stops at a hurdle if it is this far behind all the leaders
@@ -114,7 +115,7 @@ class Search:
     def _trial(self, run: Run) -> Trial:
         info, proposal = run.info, self._running.pop(run.info.key)
         spec, curve = proposal.spec, run.curves.get("valid_score", [])
-        stopped = 0 < spec.patience <= info.epochs - info.best_epoch
+        stopped = Progress(**run.curves, best_epoch=info.best_epoch).out_of_patience(spec)
         cut_short = info.epochs < spec.epochs and not stopped
         pruned = cut_short and info.epochs in _HURDLES
         if cut_short and not pruned and not info.failure:

@@ -95,6 +95,14 @@ def test_standardize(device, randn, width, dtype):
         torch.testing.assert_close(ours, exact, check_dtype=False, atol=1e-4, rtol=1e-4)
 
 
+def test_standardize_far_from_zero(device, randn):
+    csr = skewed(device)
+    x = randn(csr.shape[1], 40)
+    x[:, 35] += 30_000
+    agree(lambda x: ops.standardize(csr, x), x)
+    agree(lambda x: ops.batch_norm(x, None, None)[0], x)
+
+
 @pytest.mark.parametrize("kind", SCORES)
 @pytest.mark.parametrize("roles", ["one tensor", "three tensors"])
 def test_attend_with_weights_and_dropout(device, randn, kind, roles):

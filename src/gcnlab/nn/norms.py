@@ -37,7 +37,7 @@ class BatchNorm(nn.Module):
     def forward(self, x: Tensor, *, relu: bool = False, dropout: float = 0.0) -> Tensor:
         """`relu` and `dropout` follow the norm, in the same pass."""
         norm = self.module
-        if not norm.training or (not (relu or dropout) and _suits_torch(x, norm)):
+        if not norm.training:
             out: Tensor = norm(x)
             return out.relu_() if relu else out
         tail: dict[str, Any] = {"relu": relu, "dropout": dropout}
@@ -52,13 +52,6 @@ class BatchNorm(nn.Module):
             unbiased = variance * (len(x) / (len(x) - 1))
             norm.running_var.lerp_(unbiased.to(norm.running_var), momentum)
         return out
-
-
-def _suits_torch(x: Tensor, norm: nn.BatchNorm1d) -> bool:
-    """With nothing to fuse, torch's own norm is faster until fresh memory becomes the cost."""
-    plain = x.is_cpu and x.dim() == 2 and x.shape[1] == norm.num_features and len(x) > 1
-    alike = norm.weight is not None and x.dtype is norm.weight.dtype
-    return plain and alike and x.numel() < 1 << 23
 
 
 class LayerNorm(nn.Module):
@@ -86,15 +79,19 @@ class LayerNorm(nn.Module):
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
         if self.mode == "node":
+            if x.dtype is torch.float32:  # torch's own norm loses digits on features far from 0
+                x = x - x.detach()[..., :1]
             return functional.layer_norm(x, [self.in_channels], self.weight, self.bias, self.eps)
         wide = widened(x)
         if batch is None:  # PyG puts eps outside the root for one graph, and inside for a batch
             centred = wide + -wide.mean()
+            centred.sub_(centred.detach().mean())  # what rounding took off the first mean
             deviation = _length(centred) * max(x.numel(), 1) ** -0.5 + self.eps
         else:
             require_shape("x", x, None, self.in_channels)
             graphs = Pooling(batch, len(x))
             centred = wide + graphs.spread(-graphs.mean(wide.mean(1, keepdim=True)))
+            centred.sub_(graphs.spread(graphs.mean(centred.detach().mean(1, keepdim=True))))
             variance = graphs.mean(centred.square().mean(1, keepdim=True))
             centred, deviation = centred * graphs.spread((variance + self.eps).rsqrt()), None
         weight, bias = self.weight, self.bias
@@ -118,6 +115,9 @@ class NodeNorm(nn.Module):
     def __init__(self, p: float = 1.0, eps: float = 1e-5) -> None:
         super().__init__()
         self.p, self.eps = p, eps
+
+    def reset_parameters(self) -> None:
+        """It has none, but PyG's wrappers call this on any norm."""
 
     def forward(self, x: Tensor) -> Tensor:
         wide = widened(x)

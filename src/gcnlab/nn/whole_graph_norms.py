@@ -45,6 +45,15 @@ class WholeGraphNorm(nn.Module):
             return frozen
         return graphs.mean(x)
 
+    def _centred(self, x: Tensor, graphs: Pooling) -> tuple[Tensor, Tensor]:
+        """x less its graph's mean, and that mean."""
+        mean = self._mean("frozen_mean", x, graphs)
+        # Adding the negative spares the backward pass a negation at full size.
+        centred = widened(x) + graphs.spread(-mean)
+        if mean is not self.frozen_mean:  # take off what rounding left of the mean
+            centred.sub_(graphs.spread(graphs.mean(centred.detach())))
+        return centred, mean
+
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
         for name in _STATISTICS:
             stored = state_dict.get(prefix + name)
@@ -75,10 +84,8 @@ class GraphNorm(WholeGraphNorm):
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
         graphs = Pooling(batch, len(x))
-        # Adding the negative spares the backward pass a negation at full size.
-        centred = widened(x) + graphs.spread(
-            -self.mean_scale * self._mean("frozen_mean", x, graphs)
-        )
+        centred, mean = self._centred(x, graphs)
+        centred.add_(graphs.spread((1 - self.mean_scale) * mean))
         variance = self._mean("frozen_square", centred.square(), graphs)
         scale = graphs.spread(self.weight * (variance + self.eps).rsqrt())
         return (centred * scale).add_(self.bias).to(x.dtype)
@@ -100,7 +107,7 @@ class PairNorm(WholeGraphNorm):
         self, x: Tensor, batch: Tensor | None = None, batch_size: int | None = None
     ) -> Tensor:
         graphs = Pooling(batch, len(x))
-        centred = widened(x) + graphs.spread(-self._mean("frozen_mean", x, graphs))
+        centred, _ = self._centred(x, graphs)
         if self.scale_individually:
             inverse = (torch.linalg.vector_norm(centred, dim=-1, keepdim=True) + self.eps).pow(-1)
         else:

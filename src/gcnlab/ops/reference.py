@@ -11,6 +11,10 @@ from gcnlab.jit.tiles import HASH_ROUNDS
 from gcnlab.ops.noise import DeviceSeed, Noise
 from gcnlab.ops.scores import LARGEST_EXPONENT, SHORTEST_ROW, Additive, Cosine, Dot, Score
 
+# A row this many standard deviations from 0 would lose the last 8 bits of its gradient in the
+# kernels' short form of `standardize`. They take deviations there, as this module always does.
+FAR = 256.0
+
 
 def _sum_rows(csr: CSR, per_entry: Tensor) -> Tensor:
     rows, _ = csr.coordinates(per_entry.device)
@@ -49,7 +53,8 @@ def batch_norm(
     x: Tensor, weight: Tensor, bias: Tensor, eps: float, relu: bool, noise: Noise
 ) -> tuple[Tensor, Tensor, Tensor]:
     variance, mean = torch.var_mean(x.detach(), 0, correction=0)
-    out = functional.batch_norm(x, None, None, weight, bias, training=True, eps=eps)
+    # torch's own norm loses digits on features far from 0.
+    out = functional.batch_norm(x - mean, None, None, weight, bias, training=True, eps=eps)
     return dropout(out, noise, relu), mean, variance
 
 

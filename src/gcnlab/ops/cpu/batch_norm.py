@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,14 +19,15 @@ from gcnlab.ops.cpu.rows import add_to
 from gcnlab.ops.noise import Noise
 
 # The rows of `terms`, by channel. Forward, out = (x - mean) * slope + offset.
-_MEAN, _VARIANCE, _INVERSE, _SLOPE, _OFFSET, _BY_MEAN, _BY_VARIANCE = range(7)
+# The remainder is what rounding took off the mean, which counts when features lie far from 0.
+_MEAN, _REMAINDER, _VARIANCE, _INVERSE, _SLOPE, _OFFSET, _BY_MEAN, _BY_VARIANCE = range(8)
 # Sums are taken over this many rows at a time, which keeps them in cache and precise.
 _BLOCK = 128
 
 
 @Kernel
-def _block_moments(start: int, stop: int, x: Any, means: Any, squares: Any) -> None:
-    """Each block's mean, and its squared deviations from that."""
+def _block_moments(start: int, stop: int, x: Any, shifts: Any, squares: Any) -> None:
+    """Each block's mean less its first row, and its squared deviations from that mean."""
     for block in range(start, stop):
         first, last = block * _BLOCK, min((block + 1) * _BLOCK, len(x))
         for column in range(0, x.shape[1], LANES):
@@ -37,7 +39,7 @@ def _block_moments(start: int, stop: int, x: Any, means: Any, squares: Any) -> N
                 sums += deviation
                 summed_squares += deviation * deviation
             shift = sums * (1 / (last - first))
-            store(means, block, span, origin + shift)
+            store(shifts, block, span, shift)
             store(squares, block, span, at_least(summed_squares - shift * sums, 0))
 
 
@@ -101,30 +103,40 @@ def _compiled(kernel: Kernel, x: Array) -> Any:
     return kernel.compiled(x.dtype, LANES=lanes_for(x.shape[1], most=32))
 
 
+@Helper
+def _block_mean(x: Any, shifts: Any, block: int, column: int) -> Any:
+    return np.float64(x[block * _BLOCK, column]) + shifts[block, column]
+
+
 @Kernel
 def _merge_blocks(
-    rows: int, means: Any, squares: Any, weight: Any, bias: Any, eps: float, terms: Any
+    x: Any, shifts: Any, squares: Any, weight: Any, bias: Any, eps: float, terms: Any
 ) -> None:
+    rows = len(x)
     for column in range(len(weight)):
         mean = variance = 0.0
-        for block in range(len(means)):
-            mean += min(_BLOCK, rows - block * _BLOCK) / rows * means[block, column]
-        for block in range(len(means)):
-            between = min(_BLOCK, rows - block * _BLOCK) * (means[block, column] - mean) ** 2
+        for block in range(len(shifts)):
+            size = min(_BLOCK, rows - block * _BLOCK)
+            mean += size / rows * _block_mean(x, shifts, block, column)
+        for block in range(len(shifts)):
+            size = min(_BLOCK, rows - block * _BLOCK)
+            between = size * (_block_mean(x, shifts, block, column) - mean) ** 2
             variance += (squares[block, column] + between) / rows
         inverse = 1 / math.sqrt(variance + eps)
         terms[_MEAN, column], terms[_VARIANCE, column] = mean, variance
         terms[_INVERSE, column], terms[_SLOPE, column] = inverse, inverse * weight[column]
-        terms[_OFFSET, column] = bias[column]
+        terms[_REMAINDER, column] = remainder = mean - terms[_MEAN, column]
+        terms[_OFFSET, column] = bias[column] - remainder * terms[_SLOPE, column]
 
 
 @Kernel
 def _merge_gradients(sums: Any, rows: int, terms: Any) -> None:
     """Leaves the bias's and the weight's gradients in `sums`."""
     for column in range(sums.shape[1]):
-        sums[1, column] *= terms[_INVERSE, column]
-        terms[_BY_MEAN, column] = sums[0, column] / rows
-        terms[_BY_VARIANCE, column] = sums[1, column] * terms[_INVERSE, column] / rows
+        remainder, inverse = terms[_REMAINDER, column], terms[_INVERSE, column]
+        sums[1, column] = (sums[1, column] - remainder * sums[0, column]) * inverse
+        terms[_BY_VARIANCE, column] = by_variance = sums[1, column] * inverse / rows
+        terms[_BY_MEAN, column] = sums[0, column] / rows - by_variance * remainder
 
 
 class _BatchNorm(torch.autograd.Function):
@@ -134,12 +146,12 @@ class _BatchNorm(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor, Tensor]:
         x, width = array(given), given.shape[1]
         blocks = math.ceil(len(x) / _BLOCK)
-        means, squares = empty(x, blocks, width), empty(x, blocks, width)
+        shifts, squares = empty(x, blocks, width), empty(x, blocks, width)
         bounds = even_bounds(blocks, 4 * _BLOCK * width)
-        run_parts(_compiled(_block_moments, x), bounds, x, means, squares)
-        terms, out = empty(x, 7, width), empty(x, *x.shape)
+        run_parts(_compiled(_block_moments, x), bounds, x, shifts, squares)
+        terms, out = empty(x, 8, width), empty(x, *x.shape)
         affine = array(weight), array(bias)
-        do(_merge_blocks.compiled(x.dtype), len(x), means, squares, *affine, float(eps), terms)
+        do(_merge_blocks.compiled(x.dtype), x, shifts, squares, *affine, float(eps), terms)
         run_parts(
             _compiled(_forward, x), even_bounds(len(x), 4 * width), x, terms, relu, noise, out
         )

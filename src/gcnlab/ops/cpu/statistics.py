@@ -17,6 +17,7 @@ from gcnlab.jit.vector import at_least, if_positive, sqrt, total
 from gcnlab.ops.cpu.buffers import array, empty, incoming
 from gcnlab.ops.cpu.rows import add_to, dot, upcoming
 from gcnlab.ops.dispatch import needs_gradient
+from gcnlab.ops.reference import FAR
 
 Settings = tuple[float, float, bool]  # eps, variance floor, match_rms
 
@@ -27,6 +28,17 @@ _MOST_LANES = 32
 @Helper
 def _rms(x: Any, row: int) -> Any:
     return math.sqrt(dot(x, row, x, row, row, 0, x.shape[1]) / x.shape[1])
+
+
+@Helper
+def _is_far(x: Any, saved: Any, row: int, floor: float) -> Any:
+    """Whether the row lies `FAR` deviations from 0 in a channel whose variance has a gradient."""
+    found = zeros(x, tile(0, x.shape[1], LANES))
+    for column in range(0, x.shape[1], LANES):
+        span = tile(column, x.shape[1], LANES)
+        own, variance = load(x, row, span), load(saved, 2 * row + 1, span)
+        found += if_positive(variance - floor, at_least(own * own - variance * FAR**2, 0), 0)
+    return total(found) > 0
 
 
 @Kernel
@@ -82,6 +94,7 @@ def _backward_own(
     d_x: Any,
     d_gate: Any,
     pulls: Any,
+    far: Any,
     eps: float,
     floor: float,
     match_rms: bool,
@@ -89,12 +102,14 @@ def _backward_own(
 ) -> None:
     """Each row's gradient to its own features, and its pull on its members.
 
-    A member u of row v gets pulls[2v] + pulls[2v + 1] * x_u.
+    A member u of row v gets pulls[2v] + pulls[2v + 1] * x_u. Where far[v], these two would
+    cancel, and so x_u - x_v stands in for x_u.
     """
     width = x.shape[1]
     for row in range(start, stop):
         share = 1 / (at(indptr, row + 1) - at(indptr, row) + 1)
         scale = _rms(x, row) if match_rms else 1.0
+        far[row] = is_far = _is_far(x, saved, row, floor)
         to_gate = to_scale = zeros(x, tile(0, width, LANES))
         for column in range(0, width, LANES):
             span = tile(column, width, LANES)
@@ -113,7 +128,8 @@ def _backward_own(
             by_variance = if_positive(variance - floor, by_mean * (z / sigma), 0)
             direct = upstream * (1 - mix) + to_centre
             store(d_x, row, span, direct + by_mean - by_variance * shift)
-            store(pulls, 2 * row, span, by_mean - by_variance * (own + shift))
+            mean = shift if is_far else own + shift
+            store(pulls, 2 * row, span, by_mean - by_variance * mean)
             store(pulls, 2 * row + 1, span, by_variance)
         d_gate[row] = total(to_gate)
         if match_rms and scale > 0:
@@ -125,7 +141,7 @@ def _backward_own(
 
 @Kernel
 def _backward_members(
-    start: int, stop: int, indptr: Any, indices: Any, x: Any, pulls: Any, d_x: Any
+    start: int, stop: int, indptr: Any, indices: Any, x: Any, pulls: Any, far: Any, d_x: Any
 ) -> None:
     width = x.shape[1]
     for node in range(start, stop):
@@ -137,7 +153,11 @@ def _backward_members(
                 prefetch(pulls, 2 * ahead, span)
                 prefetch(pulls, 2 * ahead + 1, span)
                 constant += load(pulls, 2 * row, span)
-                slope += load(pulls, 2 * row + 1, span)
+                if at(far, row):
+                    deviation = load(x, node, span) - load(x, row, span)
+                    constant += load(pulls, 2 * row + 1, span) * deviation
+                else:
+                    slope += load(pulls, 2 * row + 1, span)
             add_to(d_x, node, span, constant + slope * load(x, node, span))
 
 
@@ -170,13 +190,14 @@ class _Standardize(torch.autograd.Function):
         x, gate, gain, saved = map(array, ctx.saved_tensors)
         pattern, (rows, width) = ctx.pattern, gradient.shape
         d_x, d_gate, pulls = empty(x, *x.shape), empty(x, rows), empty(x, 2 * rows, width)
+        far = np.empty(rows, np.uint8)
         do(d_x[rows:].fill, 0)
-        arguments = pattern.indptr, x, gate, gain, saved, gradient, d_x, d_gate, pulls
+        arguments = pattern.indptr, x, gate, gain, saved, gradient, d_x, d_gate, pulls, far
         loop, bounds = _compiled(_backward_own, x), even_bounds(rows, 8 * width)
         d_gain = sum_parts(loop, bounds, gain, *arguments, *ctx.settings)
         members = pattern.by_column
         loop, bounds = _compiled(_backward_members, x), members.bounds(2 * width)
-        run_parts(loop, bounds, members.indptr, members.indices, x, pulls, d_x)
+        run_parts(loop, bounds, members.indptr, members.indices, x, pulls, far, d_x)
         return None, None, *map(torch.from_numpy, (d_x, d_gate, d_gain))
 
 

@@ -28,8 +28,11 @@ from gcnlab.ops.cuda.launch import (
 )
 from gcnlab.ops.cuda.schedule import assigned, schedule, summed, visit
 from gcnlab.ops.dispatch import needs_gradient
+from gcnlab.ops.reference import FAR
 
 Settings = tuple[float, float, int]  # eps, variance floor, match_rms
+
+_FAR_SQUARED = tl.constexpr(FAR**2)
 
 
 @helper
@@ -41,6 +44,20 @@ def _scale(own: Pointer, valid: Tile, width: int, match_rms: int, BLOCK: tl.cons
         value = read(own + channel, valid & (channel < width))
         squares += value * value
     return tl.where(match_rms != 0, tl.sqrt(across(squares) / width), 1.0)
+
+
+@helper
+def _is_far(
+    own: Pointer, variances: Pointer, valid: Tile, width: int, floor: float, BLOCK: tl.constexpr
+) -> Tile:
+    """Whether a row lies `FAR` deviations from 0 in a channel whose variance has a gradient."""
+    found = tl.zeros((own.shape[0], BLOCK), tl.float32)
+    for first in range(0, width, BLOCK):
+        channel = first + tl.arange(0, BLOCK)[None, :]
+        mask = valid & (channel < width)
+        value, variance = read(own + channel, mask), read(variances + channel, mask)
+        found += tl.where((variance > floor) & (value * value > variance * _FAR_SQUARED), 1.0, 0.0)
+    return across(found) > 0
 
 
 @helper
@@ -109,15 +126,18 @@ def _backward_own(
     """Each row's gradient to its own features, and its pull on its members.
 
     Row v gets direct[v] + stretch[v] * x_v, and its member u gets pulls[2v] + pulls[2v + 1] * x_u.
+    Where far[v], these two would cancel, and so x_u - x_v stands in for x_u.
     Each program writes one row of `d_gains`.
     """
     counts, x, gate, gain, saved = inputs
-    direct, stretch, pulls, d_gate, d_gains = outputs
+    direct, stretch, pulls, far, d_gate, d_gains = outputs
     program, width = tl.program_id(0).to(tl.int64), aligned(width, VECTOR)
     row = program * LANES + tl.arange(0, LANES)[:, None]
     valid = row < rows
     share, opening = 1 / (read(counts + row, valid) + 1), _factor(gate, row, valid)
     scale = _scale(x + row * width, valid, width, match_rms, BLOCK)
+    is_far = _is_far(x + row * width, saved + (2 * row + 1) * width, valid, width, floor, BLOCK)
+    tl.store(far + row, tl.where(is_far, 1.0, 0.0), mask=valid)
     to_gate, to_scale = tl.zeros((LANES, BLOCK), tl.float32), tl.zeros((LANES, BLOCK), tl.float32)
     for first in range(0, width, BLOCK):
         channel = first + tl.arange(0, BLOCK)[None, :]
@@ -138,7 +158,8 @@ def _backward_own(
         by_variance = tl.where(variance > floor, by_mean * (z / sigma), 0.0)
         to_own = upstream * (1 - mix) + to_centre + by_mean - by_variance * shift
         tl.store(direct + place, to_own, mask=mask)
-        tl.store(pulls + pair, by_mean - by_variance * (own + shift), mask=mask)
+        mean = tl.where(is_far, shift, own + shift)
+        tl.store(pulls + pair, by_mean - by_variance * mean, mask=mask)
         tl.store(pulls + pair + width, by_variance, mask=mask)
     tl.store(d_gate + row, across(to_gate), mask=valid)
     along = tl.where((match_rms != 0) & (scale > 0), across(to_scale) / (scale * width), 0.0)
@@ -155,6 +176,7 @@ def _backward_members(
     direct: Pointer,
     stretch: Pointer,
     pulls: Pointer,
+    far: Pointer,
     d_x: Pointer,
     rows: int,
     width: int,
@@ -172,7 +194,8 @@ def _backward_members(
     for step in tl.range(lanes.steps, loop_unroll_factor=UNROLL):
         _, live, row = visit(lanes, step)
         pair = pulls + 2 * row * width + channel
-        result += read(pair, live & inside) + read(pair + width, live & inside) * own
+        origin = read(x + row * width + channel, (read(far + row, live) > 0) & inside)
+        result += read(pair, live & inside) + read(pair + width, live & inside) * (own - origin)
     tl.store(d_x + place, summed(lanes, result, 0, 1, BLOCK), mask=mask)
 
 
@@ -208,7 +231,7 @@ class _Standardize(torch.autograd.Function):
         d_x, tile = torch.empty_like(x), tiling(x, width)
         programs = ceil_div(rows, tile["LANES"])
         direct = d_x if x.dtype is torch.float32 else floats(x, rows, width)
-        terms = direct, floats(x, rows), floats(x, rows, 2, width)
+        terms = direct, floats(x, rows), floats(x, rows, 2, width), floats(x, rows)
         d_gate, d_gains = floats(x, rows), floats(x, programs, width)
         operands = (_counts(pattern, x), *saved), gradient, (*terms, d_gate, d_gains), rows, width
         launch(_backward_own, (programs,), x, *operands, *ctx.settings, **tile)

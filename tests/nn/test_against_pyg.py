@@ -122,7 +122,9 @@ def test_input_width_can_be_left_open(name):
     _, theirs = twins(name, (5, 32), {})
     loaded, fresh = (getattr(nn, name)(-1, 32).double() for _ in range(2))
     fresh.load_state_dict(loaded.state_dict())
-    fresh.load_state_dict(getattr(pyg, name)(-1, 32).state_dict())
+    unset = getattr(pyg, name)(-1, 32).state_dict()
+    unset.get("lin_l.bias", torch.empty(0)).fill_(torch.nan)  # as uninitialised memory may be
+    fresh.load_state_dict(unset)
     loaded.load_state_dict(theirs.state_dict())
     x, edges = leaf(12, 5), GRAPHS["directed"]
     torch.testing.assert_close(loaded(x, edges), theirs(x, edges))

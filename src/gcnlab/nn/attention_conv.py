@@ -8,11 +8,13 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Graph, as_graph
 from gcnlab.jit.eager import eager
+from gcnlab.nn.edge_weights import require_usable_weights
+from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, Linear, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, first_rows, require_matrix
 
 
-class AttentionConv(Layer):
+class AttentionConv(Layer, GraphLayer):
     """What `GATConv` and `GATv2Conv` share: all but their weights and their score."""
 
     def __init__(
@@ -65,6 +67,7 @@ class AttentionConv(Layer):
         if before_aggregation is not None:
             h = before_aggregation(h)
         graph = as_graph(edge_index, len(h), edge_weight)
+        require_usable_weights(graph)
         csr = graph.adjacency("sum", float(self.add_self_loops), h.dtype)
         operands = csr, *self.score(x, self.by_head(h), graph.num_targets)
         averaged = self.heads > 1 and not self.concat

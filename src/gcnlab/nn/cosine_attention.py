@@ -1,13 +1,15 @@
-from torch import Tensor, nn
+from torch import Tensor
 
 from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, as_graph
 from gcnlab.jit.eager import eager
+from gcnlab.nn.edge_weights import require_usable_weights
+from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.messages import require_matrix
 
 
-class CosineAttention(nn.Module):
+class CosineAttention(GraphLayer):
     """out_v = the sum of softmax_u(cos(x_u, x_v) / temperature) x_u, over v and the edges into it.
 
     It has no parameters; x and the result are [nodes, channels]. A zero row has similarity 0.
@@ -29,6 +31,7 @@ class CosineAttention(nn.Module):
     ) -> Tensor:
         require_matrix(x)
         graph = as_graph(edge_index, len(x), edge_weight)
+        require_usable_weights(graph)
         csr = graph.adjacency("sum", float(self.add_self_loops), x.dtype)
         one_head = x.unsqueeze(1)
         score = ops.Cosine(one_head, one_head, 1 / self.temperature)

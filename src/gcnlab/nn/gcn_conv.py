@@ -1,15 +1,17 @@
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR, EdgeInput, Propagation, as_graph
 from gcnlab.jit.eager import eager
+from gcnlab.nn.edge_weights import require_usable_weights
+from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, Linear, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, transform_and_propagate
 
 
-class GCNConv(Layer):
+class GCNConv(Layer, GraphLayer):
     """out = D^-1/2 (A + I) D^-1/2 x W + b (Kipf and Welling, 2017).
 
     x is [nodes, in_channels] and the result [nodes, out_channels]. `propagation` chooses another
@@ -37,9 +39,9 @@ class GCNConv(Layer):
                 "for a sum with self loops, use propagation='sum'"
             )
         self.in_channels, self.out_channels = in_channels, out_channels
-        self.improved = improved
+        self.improved, self.normalize = improved, normalize
         self.add_self_loops = normalize if add_self_loops is None else add_self_loops
-        self.propagation: Propagation = propagation if normalize else "sum"
+        self.propagation: Propagation = propagation
         self.lin = Linear(in_channels, out_channels, bias=False)
         self.bias = bias_or_none(out_channels, bias)
 
@@ -54,6 +56,9 @@ class GCNConv(Layer):
     ) -> Tensor:
         def adjacency(num_nodes: int, dtype: torch.dtype) -> CSR:
             graph = as_graph(edge_index, num_nodes, edge_weight)
+            require_usable_weights(graph, signed=not self.normalize or self.propagation == "sum")
+            if not self.normalize:
+                return graph.adjacency("sum", 0.0, dtype)
             # PyG doubles the loops of an `improved` layer only when the edges have weights.
             loops = self.add_self_loops * (2.0 if self.improved and graph.weighted else 1.0)
             return graph.adjacency(self.propagation, loops, dtype)
@@ -61,16 +66,18 @@ class GCNConv(Layer):
         return transform_and_propagate(x, self.lin, self.bias, adjacency, before_aggregation)
 
 
-class Propagate(nn.Module):
+class Propagate(GraphLayer):
     """`GCNConv` without its weights: out = D^-1/2 (A + I) D^-1/2 x, or another `propagation`."""
 
     def __init__(self, propagation: Propagation = "symmetric") -> None:
         super().__init__()
-        self.propagation = propagation
+        self.propagation, self.add_self_loops = propagation, True
 
     @eager
     def forward(
         self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None
     ) -> Tensor:
         graph = as_graph(edge_index, len(x), edge_weight)
-        return ops.propagate(graph.adjacency(self.propagation, 1.0, x.dtype), x)
+        require_usable_weights(graph, signed=self.propagation == "sum")
+        csr = graph.adjacency(self.propagation, float(self.add_self_loops), x.dtype)
+        return ops.propagate(csr, x)

@@ -82,9 +82,7 @@ class Linear(Layer):
     def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
         stored = state_dict.get(prefix + "weight")
         if isinstance(stored, UninitializedParameter) and self.in_channels < 0:
-            if self.bias is not None:
-                self.bias.data.copy_(state_dict[prefix + "bias"])
-            return
+            return  # not even the bias: until its first call, PyG's is uninitialised memory
         if stored is not None:
             self.weight_for(stored.shape[-1])
         super()._load_from_state_dict(state_dict, prefix, *args)

@@ -9,6 +9,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Structure, as_graph
 from gcnlab.graph.devices import resident
 from gcnlab.jit.eager import eager
+from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.pooling import Pooling
 from gcnlab.ops.dispatch import require_shape
 
@@ -25,7 +26,7 @@ def _unless_nan(pinned: Tensor, otherwise: Tensor | float) -> Tensor:
     return pinned.nan_to_num(otherwise, math.inf)
 
 
-class NeighborhoodNorm(nn.Module):
+class NeighborhoodNorm(GraphLayer):
     """Standardises each node against its neighbourhood, the more so the higher its degree.
 
     N(v) is v and every node within `hops` of it, each once; direction, repeats and self loops

@@ -7,6 +7,8 @@ from gcnlab.graph import CSR, EdgeInput, as_graph
 from gcnlab.graph.relations import Divisor, Relations
 from gcnlab.graph.typed import relations_of
 from gcnlab.jit.eager import eager
+from gcnlab.nn.edge_weights import require_usable_weights
+from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, require_matrix
 from gcnlab.nn.segments import segment_product
@@ -16,7 +18,7 @@ from gcnlab.ops.dispatch import on_kernels
 _DIVISORS: dict[str, Divisor] = {"mean": "group", "node_mean": "node", "sum": None, "add": None}
 
 
-class RGCNConv(Layer):
+class RGCNConv(Layer, GraphLayer):
     """out_v = x_v W_root + sum over r of mean(x_u over the r-edges into v) W_r + b.
 
     This is R-GCN (Schlichtkrull et al., 2018). With `num_bases`, each W_r is a mixture of that
@@ -76,7 +78,9 @@ class RGCNConv(Layer):
         if before_aggregation is not None:
             raise InputError("RGCNConv transforms by relation, so nothing can come in between")
         x = self._features(x)
-        relations = relations_of(as_graph(edge_index, x.shape[0]), edge_type, self.num_relations)
+        graph = as_graph(edge_index, x.shape[0])
+        require_usable_weights(graph, signed=_DIVISORS[self.aggr] is None)
+        relations = relations_of(graph, edge_type, self.num_relations)
         weight = self.weight if self.comp is None else torch.tensordot(self.comp, self.weight, 1)
         if self._transforms_first(x, relations):
             sent = ops.linear(x, weight.transpose(1, 2).flatten(0, 1))

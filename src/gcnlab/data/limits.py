@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from gcnlab.errors import InputError
 
@@ -21,6 +22,8 @@ MAX_TEXT_BYTES = 4 * 2**30  # XML, GML, JSON or one OGB file, once expanded
 MAX_EXPANSION = 400
 FREE_TEXT_BYTES = 256 * 2**20
 FREE_ARRAY_BYTES = 2 * 2**30
+# What the libraries raise on a file that is missing or damaged.
+DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, RecursionError)
 
 
 def refuse_above(count: int, limit: int, what: str, origin: object) -> None:
@@ -49,10 +52,14 @@ def check_text_size(path: Path, packed: bool = False) -> None:
         raise InputError(f"{path.name} expands past the limit of {limit:,} bytes")
 
 
+def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 @contextmanager
 def reading(path: Path, form: str, *errors: type[Exception]) -> Iterator[None]:
     """Turns what a library raises on a missing or damaged file into one line."""
-    errors += (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, RecursionError)
+    errors += DAMAGE
     try:
         yield
     except InputError:

@@ -70,6 +70,10 @@ class RawGraph:
     times: tuple[Array, Clock] | None = None  # of each node or edge, in a built-in data set
     directed: bool | None = None  # what the format says of itself, if anything
     numbered_apart: bool | None = None  # the file says that source 1 and target 1 are two nodes
+    edge_values_name: str = "weight"  # what the source calls `edge_values`
+    later_spells: Array | None = None  # the edges that only give another time of an earlier one
+    non_features: dict[str, str] = field(default_factory=dict)  # node columns, and what they hold
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # names of what was not read
     published: bool = False  # a built-in data set, whose features stay exactly as stored
 
     @property

@@ -35,13 +35,14 @@ def read_source(options: LoadOptions) -> RawGraph:
     else:
         from gcnlab.data.readers.objects import read_object
 
-        raw = read_object(data, options.id)
+        raw = read_object(data, options)
     if raw.node_columns is None:
         options.refuse("id", "roles", because=f"{raw.name} has no node columns")
     return raw
 
 
 def _read_tables(options: LoadOptions) -> RawGraph:
+    from gcnlab.data.readers.matrix_market import holds_matrix_market, read_matrix_market
     from gcnlab.data.tables import find_column, read_graph_tables
 
     if options.data is not None:
@@ -51,6 +52,11 @@ def _read_tables(options: LoadOptions) -> RawGraph:
     tables: dict[str, Any] = {"nodes": options.nodes, "edges": options.edges}
     paths = {key: str(absolute(value)) for key, value in tables.items() if isinstance(value, str)}
     tables |= paths
+    if options.nodes is None and "edges" in paths and holds_matrix_market(Path(paths["edges"])):
+        options.refuse("id", "source", "target", "header", because="a matrix has no columns")
+        raw = read_matrix_market(Path(paths["edges"]))
+        raw.decisions |= paths
+        return raw
     raw = read_graph_tables(
         tables["nodes"],
         tables["edges"],
@@ -79,7 +85,7 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
 
             raw = READERS[name](named.locate(name))
         else:
-            raw = _read_path(named.locate(name), options.id)
+            raw = _read_path(named.locate(name), options)
         raw.name = raw.decisions["data"] = name
         raw.published = True
         return raw
@@ -88,14 +94,16 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
         if Path(text).name != text or path.suffix:
             raise InputError(f"no such file or folder: {text}")
         raise unknown("data set", text.partition(":")[0], named.NAMES)
-    raw = _read_path(path, options.id)
+    raw = _read_path(path, options)
     raw.decisions["data"] = str(path)
     return raw
 
 
-def _read_path(path: Path, id: str | int | None) -> RawGraph:
+def _read_path(path: Path, options: LoadOptions) -> RawGraph:
+    from gcnlab.data.readers.matrix_market import holds_matrix_market, read_matrix_market
+
     if path.is_dir():
-        return _read_folder(path, id)
+        return _read_folder(path, options)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".npz":
         from gcnlab.data.readers.npz import read_npz
@@ -108,26 +116,28 @@ def _read_path(path: Path, id: str | int | None) -> RawGraph:
     if suffix in (".graphml", ".gexf", ".xml"):
         from gcnlab.data.readers.xml_graphs import read_xml_graph
 
-        return read_xml_graph(path, id)
+        return read_xml_graph(path, options)
     if suffix == ".gml":
-        from gcnlab.data.readers.objects import read_gml
+        from gcnlab.data.readers.gml import read_gml
 
-        return read_gml(path, id)
+        return read_gml(path, options)
+    if holds_matrix_market(path):
+        return read_matrix_market(path)
     if suffix in _TABLE_SUFFIXES:
         raise InputError(f"{path.name} is a table: give tables with --edges and --nodes")
     if suffix in (".pt", ".pth", ".pkl", ".pickle", ".gpickle"):
         raise InputError(f"{path.name} is a pickle, which could run code: save it as npz or tables")
     raise InputError(
-        f"cannot tell the format of {path.name}: graph files end in .npz, .graphml, .gexf or "
-        ".gml, and tables are given with --edges and --nodes"
+        f"cannot tell the format of {path.name}: graph files end in .npz, .graphml, .gexf, "
+        ".gml or .mtx, and tables are given with --edges and --nodes"
     )
 
 
-def _read_folder(path: Path, id: str | int | None) -> RawGraph:
-    for folder in (path, path / "raw"):
-        if (folder / "edge.csv.gz").exists():
-            from gcnlab.data.readers.ogb import read_ogb
+def _read_folder(path: Path, options: LoadOptions) -> RawGraph:
+    from gcnlab.data.readers.ogb import holds_ogb, read_ogb
 
+    for folder in (path, path / "raw"):
+        if holds_ogb(folder):
             return read_ogb(folder)
         found = sorted(folder.glob("ind.*.graph")) or [
             file for file in sorted(folder.glob("*.npz")) if not file.name.startswith("split")
@@ -140,7 +150,7 @@ def _read_folder(path: Path, id: str | int | None) -> RawGraph:
 
             return read_planetoid(found[0])
         if found:
-            return _read_path(found[0], id)
+            return _read_path(found[0], options)
     raise InputError(
         f"{path} is no Planetoid, OGB or triples folder; name a graph file, or give tables "
         "with --edges and --nodes"

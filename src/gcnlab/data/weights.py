@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 import numpy as np
@@ -12,9 +11,8 @@ from gcnlab.data.edges import Edges, clean_edges, induced
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.typed_edges import TypedEdges, as_trained, clean_typed_edges, read_types
+from gcnlab.data.unused import record_unused
 from gcnlab.errors import InputError
-
-_WEIGHT_NAME = re.compile(r"weight|strength|count|^w$|^value$", re.IGNORECASE)
 
 
 def read_edges(
@@ -27,6 +25,11 @@ def read_edges(
         reading.note("directed", "the edges are stored with a direction; --directed keeps it")
     found = None if options.relation is None else read_types(raw, options.relation)
     weights = reading.weights = _read_weights(reading)
+    if relations is None:  # in scoring, the model has settled what is read
+        record_unused(reading)
+    if weights is not None and raw.later_spells is not None:
+        weights = weights.copy()
+        weights[raw.later_spells] = 0  # repeats add up, but this is one edge
     directed = options.directed and raw.directed is not False
     describe = partial(_describe, reading)
     edges = clean_edges(raw.source, raw.target, weights, directed=directed, describe=describe)
@@ -65,7 +68,6 @@ def _describe(reading: Reading, edge: int) -> str:
 def _read_weights(reading: Reading) -> Array | None:
     raw, wanted = reading.raw, reading.options.weight
     if wanted is None:
-        _mention_unused(reading)
         return None
     if raw.edge_values is not None and (wanted is True or wanted in ("weight", "edge_weight")):
         if raw.edge_values.shape != raw.source.shape or raw.edge_values.dtype.kind not in "biuf":
@@ -90,17 +92,3 @@ def _read_weights(reading: Reading) -> Array | None:
             f"be finite and not negative ({len(bad):,} are not)"
         )
     return weights
-
-
-def _mention_unused(reading: Reading) -> None:
-    raw = reading.raw
-    names = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
-    used = raw.decisions.get("relation"), raw.decisions.get("time", "").removeprefix("edges:")
-    names = [name for name in names if name not in used]
-    if raw.edge_values is not None and (raw.edge_values != 1).any():
-        names.append("weight")
-    if names:
-        likely = next((name for name in names if _WEIGHT_NAME.search(name)), "COLUMN")
-        shown = ", ".join(map(repr, names[:5]))
-        message = f"every edge weighs 1 (not used: {shown}); --weight {likely} gives weights"
-        reading.note("unused_weight", message)

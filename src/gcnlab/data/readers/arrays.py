@@ -27,6 +27,7 @@ class Npz(Mapping[str, Array]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._read: set[str] = set()
         with limits.reading(path, "npz"), zipfile.ZipFile(path) as archive:
             limits.check_archive(archive, path)
             self._keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
@@ -39,7 +40,9 @@ class Npz(Mapping[str, Array]):
             zipfile.ZipFile(self.path) as archive,
             archive.open(f"{key}.npy") as stream,
         ):
-            return np.lib.format.read_array(stream, allow_pickle=False)
+            array = np.lib.format.read_array(stream, allow_pickle=False)
+        self._read.add(key)
+        return array
 
     def __contains__(self, key: object) -> bool:
         return key in self._keys
@@ -49,6 +52,9 @@ class Npz(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._keys)
+
+    def unread(self) -> list[str]:
+        return [key for key in self._keys if key not in self._read]
 
     def first(self, *keys: str) -> Array | None:
         return next((self[key] for key in keys if key in self), None)

@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.readers.attributes import find_non_features, with_declared_codes
+from gcnlab.data.readers.dynamic import settle_times
 from gcnlab.data.tables import find_column, id_order, id_text
 from gcnlab.errors import InputError
 
@@ -23,11 +26,35 @@ class Records:
     sources: list[Any] = field(default_factory=list)
     targets: list[Any] = field(default_factory=list)
     edges: list[dict[str, Any]] = field(default_factory=list)
-    directed: bool | None = None
+    directions: list[bool | None] = field(default_factory=list)  # whether each edge is one-way
+    directed: bool | None = None  # of the whole graph, where its edges do not say
+    texts: set[str] | None = None  # node attributes declared as text; None if values have types
+    own_keys: set[str] = field(default_factory=set)  # GraphML attributes whose key is their name
+    non_features: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, dict[str, None]] = field(default_factory=dict)
+    later_spells: list[int] = field(default_factory=list)
+
+    def add_edge(
+        self, source: Any, target: Any, values: dict[str, Any], one_way: bool | None
+    ) -> None:
+        self.sources.append(source)
+        self.targets.append(target)
+        self.edges.append(values)
+        self.directions.append(one_way)
+
+    def default_to_unit_weights(self) -> None:
+        """In GEXF and NetworkX, an edge without a weight weighs 1."""
+        if any("weight" in values for values in self.edges):
+            self.edges = [{"weight": 1, **values} for values in self.edges]
+
+    def leave_out(self, what: str, name: str) -> None:
+        self.left_out.setdefault(what, {})[name] = None
 
 
-def attributed_graph(name: str, records: Records, id: str | int | None) -> RawGraph:
-    """`id` names an attribute to know the nodes by, in place of the format's own ids."""
+def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGraph:
+    """`options.id` names an attribute to know the nodes by, in place of the format's own ids."""
+    settle_times(records)
+    id = options.id
     keys = pd.Index(records.ids, dtype=object, tupleize_cols=False)
     ends = pd.Index(records.sources + records.targets, dtype=object, tupleize_cols=False)
     if keys.has_duplicates:
@@ -58,18 +85,42 @@ def attributed_graph(name: str, records: Records, id: str | int | None) -> RawGr
         target,
         ids=ids[order],
         id_column=id_column,
-        node_columns=columns.iloc[order],
+        node_columns=with_declared_codes(columns, records.texts).iloc[order],
         node_origin=name,
         edge_origin=name,
-        directed=records.directed,
+        directed=_is_directed(records),
+        non_features=find_non_features(columns, records.own_keys) | records.non_features,
+        left_out={what: list(names) for what, names in records.left_out.items()},
+        later_spells=np.array(records.later_spells) if records.later_spells else None,
     )
     if any(records.edges):
         raw.edge_columns = _frame(records.edges, np.arange(1, len(source) + 1))
+    if options.directed and raw.directed is not False:
+        _add_ways_back(raw, np.array([one_way is False for one_way in records.directions], bool))
     if len(added):
         examples = tuple(f"id {key}" for key in added[:3])
         message = "ids that only edges name, added as nodes without features or label"
         raw.notes.append(Note("unknown_ids", message, len(added), examples))
     return raw
+
+
+def _is_directed(records: Records) -> bool | None:
+    directions = set(records.directions) or {records.directed}
+    if True in directions:
+        return True
+    return None if None in directions else False
+
+
+def _add_ways_back(raw: RawGraph, two_way: Array) -> None:
+    """Among directed edges, an undirected one is stored in both directions."""
+    back = np.flatnonzero(two_way & (raw.source != raw.target))
+    rows = np.append(np.arange(len(two_way)), back)
+    source, target = raw.source, raw.target
+    raw.source, raw.target = np.append(source, target[back]), np.append(target, source[back])
+    if raw.edge_columns is not None:
+        raw.edge_columns = raw.edge_columns.iloc[rows]
+    if raw.later_spells is not None:
+        raw.later_spells = np.flatnonzero(np.isin(rows, raw.later_spells))
 
 
 def _texts(values: Iterable[Any]) -> Array:

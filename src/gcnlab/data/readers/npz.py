@@ -16,6 +16,11 @@ def read_npz(path: Path) -> RawGraph:
     npz = Npz(path)
     if (matrix := npz.scipy_matrix()) is not None:
         return matrix_graph(path.name, matrix)
+    if "num_nodes_list" in npz or "num_nodes_dict" in npz:
+        raise InputError(
+            f"{path.name} is in OGB's binary layout; load it with OGB, and give gcnlab.load its "
+            "PyG Data"
+        )
     features = npz.csr("attr_", "attr_matrix.")
     if features is None:
         features = npz.first("attr_matrix", "node_features", "features", "x")
@@ -34,6 +39,7 @@ def read_npz(path: Path) -> RawGraph:
             edge_index = edge_index.T
         values = npz.first("edge_weight", "edge_weights")
         raw = positional_graph(path.name, edge_index, edge_values=values, **fields)
+        raw.edge_types = npz.first("edge_type")
     else:
         raise InputError(
             f"{path.name} holds no graph: expected adj_indptr, adj_matrix.indptr, edges or "
@@ -42,6 +48,7 @@ def read_npz(path: Path) -> RawGraph:
     raw.splits = read_splits(npz, raw.num_nodes, path.name)
     ids = _distinct_texts(npz, "node_names")
     raw.ids = ids if ids is not None and len(ids) == raw.num_nodes else None
+    raw.left_out["arrays"] = npz.unread()
     return raw
 
 

@@ -21,8 +21,9 @@ def _events(path: Path, source: int, time: int) -> RawGraph:
     return raw
 
 
-def _messages(path: Path, time: int) -> RawGraph:
+def _messages(path: Path, time: int, unread: tuple[str, ...] = ()) -> RawGraph:
     raw = _events(path, 1, time)
+    raw.left_out["edge data"] = list(unread)
     raw.edge_columns, raw.directed = None, True
     return raw
 
@@ -47,7 +48,7 @@ def _dated_pubmed(path: Path) -> RawGraph:
 
 READERS: dict[str, Callable[[Path], RawGraph]] = {
     "collegemsg": lambda path: _messages(path, time=3),
-    "bitcoin-otc": lambda path: _messages(path, time=4),
+    "bitcoin-otc": lambda path: _messages(path, time=4, unread=("rating",)),
     "highschool2013": _contacts,
     "pubmed-temporal": _dated_pubmed,
 }

@@ -18,6 +18,7 @@ from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note
 from gcnlab.data.readers.arrays import PART_WORDS
 from gcnlab.data.typed_edges import in_name_order
+from gcnlab.data.unused import left_out_note
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -133,8 +134,7 @@ def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptio
                 parts.append(row_parts(table.frame([marked])[marked], table.origin))
                 others.remove(marked)
             if others and not notes:
-                message = "columns that are no part of a triple, left out"
-                notes.append(Note("unused_columns", message, len(others), tuple(others[:3])))
+                notes.append(left_out_note("columns that are no part of a triple", others))
     ends, entities = in_name_order(columns["source"] + columns["target"])
     types, relations = in_name_order(columns["relation"])
     rows = [np.stack(own) for own in zip(ends, types, ends[len(types) :], strict=False)]
@@ -234,9 +234,39 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
 
 def _relation_among(table: Table, names: list[str]) -> int:
     """The ends are the two columns that share the most names. If none do, relations are fewest."""
-    held = [set(table.id_codes(name)[1]) for name in names]
-    shared = [len(held[place - 1] & held[place - 2]) for place in range(3)]
-    return max((1, 2, 0), key=lambda place: (shared[place], 4 * len(held[place]) < len(held[1])))
+    from gcnlab.data.tables.names import listed
+
+    held = [set(table.id_codes(name)[1]) - {""} for name in names]
+    shared = [held[place - 1] & held[place - 2] for place in range(3)]
+    place = max((1, 2, 0), key=lambda p: (len(shared[p]), 4 * len(held[p]) < len(held[1])))
+    if not shared[place] or not all(text.isdecimal() for text in shared[place]):
+        return place
+    if (numbered := _numbered_relation(held)) is None:
+        raise InputError(
+            f"{table.origin}: cannot tell which of the numbered columns {listed(names)} is the "
+            "relation; name it with --relation"
+        )
+    return numbered
+
+
+def _numbered_relation(held: list[set[str]]) -> int | None:
+    """Entity 3 is not relation 3, so an overlap counts only where the other evidence agrees.
+
+    Relations are usually the fewest, and are numbered from 0 or 1.
+    """
+    from gcnlab.data.tables.ends import overlap
+
+    overlaps = [overlap(held[place - 1], held[place - 2]) for place in range(3)]
+    best = max((1, 2, 0), key=overlaps.__getitem__)
+    named = [not all(text.isdecimal() for text in values) for values in held]
+    could_be = [named[place] or bool(held[place] & {"0", "1"}) for place in range(3)]
+    is_fewest = len(held[best]) == min(map(len, held))
+    if best == 1:
+        return 1 if is_fewest or (could_be[1] and overlaps[1] > 0.5) else None
+    if not could_be[best] and could_be[1] and not overlaps[1] and overlaps[best] < 0.75:
+        return 1  # the heads and the tails are different entities of one numbering
+    is_clear = (is_fewest and len(held[best]) < len(held[1])) or named[best]
+    return best if is_clear and overlaps[best] > (0.2 if could_be[best] else 0.75) else None
 
 
 def _split_column(table: Table, others: list[str], options: LoadOptions) -> str | None:

@@ -4,63 +4,96 @@ NetworkX's readers hold the whole tree in memory, and refuse early GEXF versions
 """
 
 import gzip
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from gcnlab.data import limits
+from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.readers.attributed import Records, attributed_graph
+from gcnlab.data.readers.attributes import typed_value
+from gcnlab.data.readers.dynamic import SPELLS, Dated, Spell, spell_start
 from gcnlab.errors import InputError
 
-_WANTED = {"graphml", "gexf", "graph", "key", "attributes", "node", "edge", "hyperedge"}
+_WANTED = {"graphml", "gexf", "key", "attributes", "node", "edge", "hyperedge"}
+_VIZ = {"color", "position", "size", "shape", "thickness"}
+_ONE_WAY = {
+    **dict.fromkeys(("directed", "true", "1"), True),
+    **dict.fromkeys(("undirected", "mutual", "false", "0"), False),
+}
+_TIMES = {
+    "start": "start",
+    "startopen": "start",
+    "end": "end",
+    "endopen": "end",
+    "timestamp": "timestamp",
+}
 
 
-def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
-    limits.check_text_size(path)
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+@dataclass
+class _Schema:
+    """The attributes declared for nodes, or for edges."""
+
+    declared: dict[str, tuple[str, str | None]] = field(default_factory=dict)  # key: name, type
+    defaults: dict[str, Any] = field(default_factory=dict)
+
+    def declare(self, declaration: Element, title: str | None, kind: str | None) -> None:
+        key = declaration.get("id", "")
+        self.declared[key] = title or key, kind and kind.lower()
+        name, default = self.read(key, declaration.findtext("default"))
+        if default is not None:
+            self.defaults[name] = default
+
+    def read(self, key: str, text: str | None) -> tuple[str, Any]:
+        name, kind = self.declared.get(key, (key, None))
+        return name, typed_value(text, kind)
 
 
-def read_xml_graph(path: Path, id: str | int | None) -> RawGraph:
-    records = Records()
-    titles: dict[str, dict[str, str]] = {"node": {}, "edge": {}}
-    defaults: dict[str, dict[str, str]] = {"node": {}, "edge": {}}
-    directions, last = set(), None
-
-    def declare(owner: str, declaration: Element, title: str | None) -> None:
-        for kind in titles.keys() & ({"node", "edge"} if owner == "all" else {owner}):
-            key = declaration.get("id", "")
-            titles[kind][key] = title or key
-            if default := declaration.findtext("default"):
-                defaults[kind][title or key] = default.strip()
-
-    with limits.reading(path, "XML", expat.ExpatError, LookupError), open_bytes(path) as stream:
-        for element in _elements(stream, path.name):
+def read_xml_graph(path: Path, options: LoadOptions) -> RawGraph:
+    records, nodes, edges = Records(), _Schema(), _Schema()
+    owners = {"node": [nodes], "edge": [edges], "all": [nodes, edges]}
+    last = None
+    damage = (expat.ExpatError, LookupError)
+    with limits.reading(path, "XML", *damage), limits.open_bytes(path) as stream:
+        limits.check_text_size(path)
+        for element, graph in _elements(stream, path.name):
             last = element.tag
             if last == "key":
-                declare(element.get("for", "all"), element, element.get("attr.name"))
+                for schema in owners.get(element.get("for", "all"), ()):
+                    schema.declare(element, element.get("attr.name"), element.get("attr.type"))
             elif last == "attributes":
-                for attribute in element.findall("attribute"):
-                    declare(element.get("class", "node"), attribute, attribute.get("title"))
+                for schema in owners.get(element.get("class", "node"), ()):
+                    for attribute in element.findall("attribute"):
+                        schema.declare(attribute, attribute.get("title"), attribute.get("type"))
             elif last == "node":
                 records.ids.append(_required(element, "id", path))
-                records.nodes.append(defaults[last] | _values(element, titles[last]))
+                records.nodes.append(_values(element, nodes, records))
+                records.directed = _is_one_way(graph)
             elif last == "edge":
-                records.sources.append(_required(element, "source", path))
-                records.targets.append(_required(element, "target", path))
-                records.edges.append(defaults[last] | _values(element, titles[last]))
-                directions.add(element.get("directed") or element.get("type"))
-            elif last == "graph":
-                directions.add(element.get("edgedefault") or element.get("defaultedgetype"))
+                ends = _required(element, "source", path), _required(element, "target", path)
+                one_way = _is_one_way(graph | element.attrib)
+                records.add_edge(*ends, _values(element, edges, records), one_way)
             elif last == "hyperedge":
                 raise InputError(f"{path.name} has hyperedges; only pairs of nodes can be read")
     if last not in ("graphml", "gexf"):
         raise InputError(f"{path.name} is XML, but neither GraphML nor GEXF")
-    if directions := directions - {None}:
-        records.directed = bool(directions & {"directed", "true"})
-    return attributed_graph(path.name, records, id)
+    records.texts = {name for name, kind in nodes.declared.values() if kind == "string"}
+    if last == "gexf":
+        records.default_to_unit_weights()
+    else:
+        records.own_keys = {key for key, (name, _) in nodes.declared.items() if key == name}
+    return attributed_graph(path.name, records, options)
+
+
+def _is_one_way(attributes: dict[str, str]) -> bool | None:
+    """By an edge's own word, or else by its graph's."""
+    words = (attributes.get(key) for key in ("directed", "type", "edgedefault", "defaultedgetype"))
+    return next((_ONE_WAY[w.lower()] for w in words if w and w.lower() in _ONE_WAY), None)
 
 
 def _required(element: Element, key: str, path: Path) -> str:
@@ -69,33 +102,76 @@ def _required(element: Element, key: str, path: Path) -> str:
     return value
 
 
-def _values(element: Element, titles: dict[str, str]) -> dict[str, Any]:
-    values: dict[str, Any] = {
-        key: element.get(key) for key in ("label", "weight") if key in element.attrib
-    }
-    for data in element.findall("data"):
-        if not len(data):  # drawing programs nest their own markup here
-            key = data.get("key", "")
-            values[titles.get(key, key)] = (data.text or "").strip() or None
-    for value in element.findall("attvalues/attvalue"):
-        key = value.get("for") or value.get("id", "")
-        values[titles.get(key, key)] = value.get("value", "").strip() or None
+def _values(element: Element, schema: _Schema, records: Records) -> dict[str, Any]:
+    values = dict(schema.defaults)
+    for name, kind in (("label", None), ("weight", "double"), ("kind", None), ("pid", None)):
+        if name in element.attrib:
+            values[name] = typed_value(element.get(name), kind)
+    if "pid" in element.attrib:
+        records.non_features["pid"] = "the ids of parent nodes"
+    for child in element:
+        if child.tag == "data":
+            name, value = schema.read(child.get("key", ""), child.text)
+            if len(child):  # drawing programs nest their own markup here
+                records.leave_out("drawing data", name)
+            else:
+                values[name] = value
+        elif child.tag in _VIZ:
+            records.leave_out("drawing data", f"viz:{child.tag}")
+    dated: dict[str, list[tuple[Any, Any]]] = {}
+    for attvalue in element.iter("attvalue"):
+        key = attvalue.get("for") or attvalue.get("id", "")
+        name, values[name] = schema.read(key, attvalue.get("value"))
+        if spell := _spell(attvalue):
+            dated.setdefault(name, []).append((values[name], spell_start(spell)))
+    values |= {name: Dated(pairs) for name, pairs in dated.items()}
+    if spells := _spells(element):
+        values[SPELLS] = spells
     return values
 
 
-def _elements(stream: IO[bytes] | gzip.GzipFile, origin: str) -> Iterator[Element]:
-    """The wanted elements as they close, without prefixes, and cut from the tree to free it."""
+def _spell(element: Element) -> Spell:
+    return {_TIMES[key]: time for key, time in element.items() if key in _TIMES and time}
+
+
+def _spells(element: Element) -> list[Spell]:
+    """When a node or an edge exists, in any of GEXF's spellings. Version 1.1 says `slice`."""
+    spells = [_spell(spell) for tag in ("spell", "slice") for spell in element.iter(tag)]
+    if stamps := element.get("timestamps"):  # as in <[2019, 2020]>
+        spells += [{"timestamp": time} for time in _listed_times(stamps)]
+    if intervals := element.get("intervals"):  # as in <[2019, 2020]; [2022, 2023]>
+        for interval in intervals.split(";"):
+            spells.append(dict(zip(("start", "end"), _listed_times(interval), strict=False)))
+    return [spell for spell in spells or [_spell(element)] if spell]
+
+
+def _listed_times(text: str) -> list[str]:
+    return re.findall(r"[^\s,<>()\[\]]+", text)
+
+
+def _elements(
+    stream: IO[bytes] | gzip.GzipFile, origin: str
+) -> Iterator[tuple[Element, dict[str, str]]]:
+    """The wanted elements as they close, without prefixes, and cut from the tree to free it.
+
+    Each comes with the XML attributes of the graph that it is in.
+    """
     builder, parser = TreeBuilder(), expat.ParserCreate()
     opened: list[Element] = []
-    closed: list[Element] = []
+    closed: list[tuple[Element, dict[str, str]]] = []
+    graphs: list[dict[str, str]] = [{}]
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         opened.append(builder.start(tag.rpartition(":")[2], attributes))
+        if opened[-1].tag == "graph":
+            graphs.append(graphs[-1] | attributes)
 
     def end(tag: str) -> None:
         element = builder.end(opened.pop().tag)
-        if element.tag in _WANTED and not (opened and opened[-1].tag == "data"):
-            closed.append(element)
+        if element.tag == "graph":
+            graphs.pop()
+        elif element.tag in _WANTED and not (opened and opened[-1].tag == "data"):
+            closed.append((element, graphs[-1]))
             if opened:
                 del opened[-1][-1]
 

@@ -10,8 +10,10 @@ from gcnlab.data.tables.layout import Row, most_common
 from gcnlab.data.tables.limits import MAX_ROW_BYTES
 
 SPACES = " "  # any run of spaces and tabs
-# The mark must stand alone, because `#tag` is an id. A code fence comes with a pasted table.
+MARKS = ("#", "%")
+# A comment in any file, where `#tag` may be an id. A code fence comes with a pasted table.
 COMMENT = r"(?:[#%]+(?: |$)|```)"
+MARKED = r"(?:[#%]|```)"  # a comment where no id starts with a mark
 
 
 def split_rows(lines: list[str], delimiter: str) -> list[Row]:
@@ -25,17 +27,11 @@ def split_rows(lines: list[str], delimiter: str) -> list[Row]:
     return [[cell.strip() for cell in row] for row in rows]
 
 
-def without_comments(lines: list[str], delimiter: str) -> list[str]:
-    """Below the first row, a line with a delimiter in it is data even if it starts with `# `."""
-    return [
-        "\n" if re.match(COMMENT, line) and (delimiter == SPACES or delimiter not in line) else line
-        for line in lines
-    ]
-
-
 def find_delimiter(lines: list[str], *, named_csv: bool) -> str:
     """The delimiter that gives most rows one width. Ties go against the comma, a decimal mark."""
     lines = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
+    if len(unmarked := [line for line in lines if not line.startswith(MARKS)]) > 1:
+        lines = unmarked
     agreeing: dict[str, int] = {}
     for delimiter in ("\t", ";", ",", "|", SPACES):
         if delimiter != SPACES and not any(delimiter in line for line in lines):
@@ -61,7 +57,9 @@ def find_decimal_mark(rows: list[Row], delimiter: str) -> str | None:
     return UNSURE if delimiter == ";" or "," in marks else None
 
 
-def declared_sides(comments: list[str]) -> bool | None:
-    """Whether the two ends are numbered apart, if the first line says so as KONECT's files do."""
-    declared = re.fullmatch(r"%\s*(bip|sym|asym)(\s+\w+)?\s*", comments[0]) if comments else None
-    return None if declared is None else declared[1] == "bip"
+def is_matrix_market(lines: list[str]) -> bool:
+    """By the banner. Some collections comment out the line of sizes, which leaves an edge list."""
+    if not lines or not re.match(r"(?i)%+\s*MatrixMarket\b", lines[0]):
+        return False
+    sizes = next((line.split() for line in lines if line.strip() and line[0] != "%"), [])
+    return len(sizes) != 2 or "coordinate" not in lines[0].lower()

@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.tables.adjacency import could_be_lists, list_message, refuse_adjacency
+from gcnlab.data.tables.comments import refuse_comment_rows
 from gcnlab.data.tables.database import database
+from gcnlab.data.tables.ends import find_ends, names_its_ends
 from gcnlab.data.tables.ids import distinct, id_order, id_text
-from gcnlab.data.tables.keys import SAMPLE_ROWS, find_ends, find_id, id_candidates, id_set
+from gcnlab.data.tables.keys import SAMPLE_ROWS, find_id, id_candidates, id_set
 from gcnlab.data.tables.mismatch import likely_cause
 from gcnlab.data.tables.names import find_column, listed
 from gcnlab.data.tables.sources import open_table, require_sure_header
 from gcnlab.data.tables.table import NO_IDS, Table
+from gcnlab.data.tables.text import RaggedError
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -48,7 +52,14 @@ def read_graph_tables(
             return open_table(db, table, what=what, encoding=encoding, header=header)
 
         node_table = None if nodes is None else opened(nodes, "nodes", header)
-        edge_table = opened(edges, "edges", header)
+        try:
+            edge_table = opened(edges, "edges", header)
+        except RaggedError as error:
+            if could_be_lists(error.rows):
+                raise InputError(list_message(error.origin)) from None
+            raise
+        if source is None and target is None:
+            refuse_adjacency(edge_table, named_ends=names_its_ends(edge_table))
         # Where a file alone cannot tell, a "header" that holds the other table's ids is data.
         if node_table is None:
             require_sure_header(edge_table)
@@ -106,6 +117,8 @@ def _join(
     ids = np.concatenate([known, added])
     if not len(ids):
         raise InputError(f"{edges.origin} has no rows, and there is no node table")
+    if edges.may_hold_comments and ends[0] == edges.names[0]:
+        refuse_comment_rows(edges, codes, ids, len(known))
     if frame is not None and id_column is not None:
         _refuse_total_row(frame, known, codes, origin)
         if len(added):

@@ -55,7 +55,7 @@ def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
         if any(map(is_quantity, row)) or not _is_header(row, below(number)):
             continue
         fuller = all(sum(map(bool, rows[n])) < sum(map(bool, row)) for n in earlier)
-        plainer = _naming(row) > max(0.4, *(_naming(rows[n]) for n in earlier))
+        plainer = naming(row) > max(0.4, *(naming(rows[n]) for n in earlier))
         apart = not any(rows[number - 1]) or all(
             _is_header(rows[n], below(number)) is not False for n in earlier
         )
@@ -64,8 +64,8 @@ def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
 
     found = _is_header(rows[start], below(start)) if header is None else header
     if found is False:  # what looked like a title may be a row with empty cells
-        shapes = {_shape(row[0]) for row in below(start - 1)}
-        start = next(n for n in filled if n == start or _shape(rows[n][0]) in shapes)
+        shapes = {shape(row[0]) for row in below(start - 1)}
+        start = next(n for n in filled if n == start or shape(rows[n][0]) in shapes)
     return Layout(start, header=found is not False, unsure=found is None)
 
 
@@ -80,11 +80,12 @@ def _is_title(row: Row, width: int) -> bool:
     return sum(map(bool, row)) < max(min(2, width), 0.6 * width)
 
 
-def _shape(cell: str) -> str:
+def shape(cell: str) -> str:
+    """A cell with `9` for each run of digits and `a` for each run of letters."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
 
 
-def _naming(row: Row) -> float:
+def naming(row: Row) -> float:
     """The share of cells that read like column names."""
     worded = [name_words(cell) for cell in row if cell]
     return sum(len(w) <= 3 and not _HEADER_WORDS.isdisjoint(w) for w in worded) / len(worded)
@@ -107,10 +108,10 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
         elif sum(map(is_quantity, values)) > 0.6 * len(values):
             return True  # a word above numbers
         elif values:
-            shapes = set(map(_shape, values))
+            shapes = set(map(shape, values))
             if all("9" in shape for shape in shapes):  # codes such as u17
                 stems = {re.sub(r"\d+", "", value) for value in values}
-                if "9" not in _shape(cell):
+                if "9" not in shape(cell):
                     unlike_data += 1
                 elif re.sub(r"\d+", "", cell) in stems or len(cell) in set(map(len, values)):
                     like_data += 1
@@ -142,6 +143,8 @@ def _is_name(cell: str, others: Iterable[str]) -> bool:
 def column_names(header: Row, *, origin: str) -> list[str]:
     """The header's names, with a column's position where it has none."""
     names = [" ".join(cell.split()) or str(position) for position, cell in enumerate(header, 1)]
+    if header and not header[0] and "1" in names[1:]:  # pandas' index, before its numbered columns
+        names[0] = "Unnamed: 0"
     for name, times in Counter(names).items():
         if times > 1:
             raise InputError(f"{origin}: {times} columns are named {name!r}; rename all but one")

@@ -27,6 +27,7 @@ class PlainCopy:
     """A plain UTF-8 copy of the file, and what was seen while making it."""
 
     path: Path
+    comment: str = COMMENT  # a pattern for the start of a comment line
     quoted: bool = False
     untidy: bool = False
 
@@ -66,7 +67,7 @@ def write_copy(copy: PlainCopy, chunk: str, stream: TextIO, delimiter: str, orig
         while chunk:
             chunk = "\n" + chunk  # so that the first line looks like any other
             if delimiter == SPACES:
-                chunk = _single_spaced(chunk)
+                chunk = _single_spaced(chunk, copy.comment)
             data = chunk.encode()
             ends = np.frombuffer(data, np.uint8) == ord("\n")
             if blank := bool((ends[1:] & ends[:-1]).any()):  # far quicker than a text search
@@ -82,9 +83,9 @@ def write_copy(copy: PlainCopy, chunk: str, stream: TextIO, delimiter: str, orig
             out.write(b"\n" + LAST_LINE.encode())
 
 
-def _single_spaced(chunk: str) -> str:
+def _single_spaced(chunk: str, comment: str) -> str:
     if any(mark in chunk for mark in "#%`"):
-        chunk = re.sub(f"(?m)^{COMMENT}.*", "", chunk)
+        chunk = re.sub(f"(?m)^{comment}.*", "", chunk)
     chunk = chunk.replace("\t", " ")
     if "  " in chunk:
         chunk = re.sub(r'("[^"\n]*")|( ) +', r"\1\2", chunk)

@@ -30,6 +30,7 @@ class Table:
     rows: Array  # each row's number in its file
     unsure_header: bool = False
     decimal_mark: str | None = None
+    may_hold_comments: bool = False  # a text file does, where they fit its columns
     numbered_apart: bool | None = None  # as `RawGraph.numbered_apart`
 
     def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:

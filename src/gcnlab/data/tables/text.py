@@ -11,14 +11,21 @@ from pathlib import Path
 import numpy as np
 
 from gcnlab.data.tables import limits
+from gcnlab.data.tables.comments import (
+    comment_pattern,
+    count_leading,
+    declared_sides,
+    without_comments,
+)
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.dialect import (
     COMMENT,
-    declared_sides,
+    MARKED,
+    SPACES,
     find_decimal_mark,
     find_delimiter,
+    is_matrix_market,
     split_rows,
-    without_comments,
 )
 from gcnlab.data.tables.layout import (
     Layout,
@@ -33,6 +40,15 @@ from gcnlab.errors import InputError
 from gcnlab.formulas import unescape_formula
 
 _UNCLOSED = 'a quoted cell does not end at a closing quote; write "" for a quote inside one'
+
+
+class RaggedError(InputError):
+    """Rows differ in length. The first `rows` may tell the caller what the file is instead."""
+
+    def __init__(self, message: str, origin: str = "", rows: list[Row] | None = None) -> None:
+        super().__init__(message)
+        self.origin = origin
+        self.rows = rows or []
 
 
 def open_text(
@@ -51,8 +67,18 @@ def open_text(
             limits.check_gzip(path, origin=origin)
         with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as stream:
             comments, lines = first_lines(stream, origin)
+            if is_matrix_market(comments + lines):
+                raise InputError(
+                    f"{origin} is a Matrix Market file, not a table; give it as the data "
+                    "argument, with --features and --label as npy files"
+                )
             delimiter = find_delimiter(lines, named_csv=bool({".csv", ".tsv"} & set(path.suffixes)))
-            write_copy(copy, "".join(lines), stream, delimiter, origin)
+            copy.comment = comment_pattern(lines, delimiter)
+            count = count_leading(lines, delimiter, copy.comment, header)
+            comments, lines = comments + lines[:count], lines[count:]
+            # The first line is no comment, though a header may start like one.
+            kept = " " if delimiter == SPACES and lines else ""
+            write_copy(copy, kept + "".join(lines), stream, delimiter, origin)
     except UnicodeError:
         raise InputError(
             f"{origin} is not {encoding or 'UTF-8'} text; name its encoding with --encoding "
@@ -63,18 +89,21 @@ def open_text(
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{origin} is a damaged gzip file: {reason(error)}") from None
 
-    rows = split_rows(without_comments(lines, delimiter), delimiter)
+    rows = split_rows(lines[:1] + without_comments(lines[1:], delimiter, copy.comment), delimiter)
     layout = find_layout(rows, header, origin=origin)
     names, body = rows[layout.start], rows[layout.start + layout.header :]
     if not layout.header:
         others = {len(row) for row in body[1:] if any(row)}
         if header is None and len(body) > 10 and len(others) == 1 and max(others) != len(names):
-            raise InputError(
+            raise RaggedError(
                 f"{origin}, row {len(comments) + layout.start + 1}: {len(names)} cells where the "
-                f"next rows have {max(others)}; delete it if it is a title, or pass --no-header"
+                f"next rows have {max(others)}; delete it if it is a title, or pass --no-header",
+                origin,
+                rows,
             )
         names = [""] * max(len(names), most_common(len(row) for row in body if any(row)))
-    if (header is None and (layout.unsure or not layout.header)) and delimiter in ",;" and comments:
+    spaced = comments and re.match(COMMENT, comments[-1])
+    if (header is None and (layout.unsure or not layout.header)) and delimiter in ",;" and spaced:
         # As numpy.savetxt writes a header, and as a first column named `# of posts` looks.
         commented = split_rows(comments[-1:], delimiter)[0]
         if len(commented) == len(names) > 1 and all(commented) and ", " not in comments[-1]:
@@ -82,7 +111,12 @@ def open_text(
     limits.check_limit(len(names), limits.MAX_COLUMNS, "columns", origin=origin)
 
     skipped = layout.start + layout.header
-    _load(db, copy, delimiter, len(names), skipped, origin=origin, above=len(comments))
+    try:
+        _load(db, copy, delimiter, len(names), skipped, origin=origin, above=len(comments))
+    except InputError as error:
+        if any(len(row) > len(names) for row in body):
+            raise RaggedError(str(error), origin, rows) from None
+        raise
     table = _describe(db, copy, names, body, origin=origin, above=len(comments) + skipped)
     table.unsure_header = layout.unsure
     table.decimal_mark = find_decimal_mark(body, delimiter)
@@ -165,7 +199,7 @@ def _describe(
                     WHERE rowid IN (FROM suspects))
                 WHERE list_count(cells) = 0 OR cells = $header OR (len(cells) > 1
                     AND list_count(cells) = 1 AND regexp_matches(cells[1], $comment))""",
-            {"header": repeated, "comment": f"^{COMMENT}"},
+            {"header": repeated, "comment": "^" + (COMMENT if copy.comment == COMMENT else MARKED)},
         ).fetchnumpy()["rowid"]
         if len(dropped):
             kept = np.ones(count, bool)
@@ -181,4 +215,5 @@ def _describe(
         text=set(names),
         kept=kept,
         untidy=copy.untidy,
+        may_hold_comments=True,
     )

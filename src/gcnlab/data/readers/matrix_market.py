@@ -1,0 +1,39 @@
+"""Matrix Market files, read by SciPy."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from gcnlab.data import limits
+from gcnlab.data.raw import RawGraph
+from gcnlab.data.tables.dialect import is_matrix_market
+
+
+def holds_matrix_market(path: Path) -> bool:
+    """Judged by the first lines. A file that cannot be read is left for its reader to explain."""
+    with suppress(*limits.DAMAGE):
+        if path.is_file():
+            with limits.open_bytes(path) as stream:
+                start = stream.read(2**16)
+            return is_matrix_market(start.decode("latin-1").splitlines())
+    return False
+
+
+def read_matrix_market(path: Path) -> RawGraph:
+    """Nodes keep the file's numbers, which count from 1."""
+    from scipy.io import mminfo, mmread
+
+    from gcnlab.data.readers.arrays import matrix_graph
+
+    with limits.reading(path, "Matrix Market", OverflowError, MemoryError):
+        limits.check_text_size(path)
+        rows, _, entries, _, _, symmetry = mminfo(path)
+        limits.refuse_above(rows, limits.MAX_NODES, "nodes", path.name)
+        limits.refuse_above(entries, limits.MAX_EDGES, "entries", path.name)
+        matrix = mmread(path, spmatrix=False)
+    raw = matrix_graph(path.name, matrix, directed=False if symmetry == "symmetric" else None)
+    raw.ids = np.arange(1, rows + 1).astype(str).astype(object)
+    return raw

@@ -1,0 +1,111 @@
+"""Refusing adjacency matrices and adjacency lists, whose rows are nodes and not edges."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.data.tables.cells import is_missing, parse_number
+from gcnlab.data.tables.ids import id_text
+from gcnlab.data.tables.layout import SAMPLE_ROWS, Row, shape
+from gcnlab.data.tables.names import is_unnamed
+from gcnlab.data.tables.table import Table
+from gcnlab.errors import InputError
+
+_SURELY_SQUARE = 5  # a smaller table of edges is often square by chance; twice that with a header
+_FEWEST_LISTS = 4
+_OR_NAME_THE_ENDS = "; if each row is an edge after all, name its ends with --source and --target"
+
+
+def refuse_adjacency(table: Table, *, named_ends: bool) -> None:
+    """Raises for a matrix or a list. Under `named_ends`, only lists within a cell are suspected."""
+    if named_ends and len(table.names) > 2:
+        return
+    sample = table.frame(table.names[:SAMPLE_ROWS], limit=SAMPLE_ROWS)
+    columns = [id_text(cells.map(str, na_action="ignore")) for _, cells in sample.items()]
+    rows: list[Row] = np.stack(columns, axis=1).tolist()
+    if not named_ends and _is_matrix(table, rows):
+        raise InputError(
+            f"{table.origin} looks like an adjacency matrix, not a row for each edge; save its "
+            "numbers with scipy.sparse.save_npz('graph.npz', scipy.sparse.csr_array(matrix)) "
+            f"and give that file in place of --edges{_OR_NAME_THE_ENDS}"
+        )
+
+    def every_node() -> set[str]:
+        return {text.removesuffix(":") for text in table.id_codes(table.names[0])[1]}
+
+    lists = [[cell for cell in row if cell] for row in rows]
+    if len(table.names) <= 2:
+        lists = [[*row[:-1], *_pieces(row[-1])] for row in lists if row]
+    headerless = table.unsure_header or all(map(is_unnamed, table.names))
+    is_ragged = headerless and len(table.names) != 2 and len(set(map(len, lists))) > 2
+    if (is_ragged and could_be_lists(lists)) or _lists_nodes(lists, every_node):
+        raise InputError(list_message(table.origin) + _OR_NAME_THE_ENDS * (len(table.names) > 1))
+
+
+def list_message(origin: str) -> str:
+    return (
+        f"{origin} looks like an adjacency list, not a row for each edge; read it into a graph "
+        "with networkx.read_adjlist or networkx.from_dict_of_lists, and save that with "
+        "networkx.write_edgelist(graph, 'edges.txt', data=False)"
+    )
+
+
+def could_be_lists(rows: list[Row]) -> bool:
+    """Whether each row starts with a node of its own, and goes on with cells spelled like those."""
+    rows = [row for row in rows if any(row)]
+    shapes = {shape(row[0].removesuffix(":")) for row in rows}
+    later = [shape(cell) in shapes for row in rows for cell in row[2:] if cell]
+    return _start_apart(rows) and sum(later) > 0.9 * len(later)
+
+
+def _start_apart(rows: list[Row]) -> bool:
+    return len({row[0] for row in rows if row}) == len(rows) >= _FEWEST_LISTS
+
+
+def _pieces(cell: str) -> Row:
+    return re.findall(r"""[^\s,;|'"()\[\]{}]+""", cell)
+
+
+def _lists_nodes(rows: list[Row], every_node: Callable[[], set[str]]) -> bool:
+    """Whether the cells after the second are further neighbours, and not weights or times."""
+    long = [row for row in rows if len(row) > 2]
+    if not long or not _start_apart(rows) or any(len(set(r[1:])) < len(r[1:]) for r in long):
+        return False
+    second, third = ({row[place] for row in long} for place in (1, 2))
+    if 2 * len(third) <= len(second) or 2 * sum(row[0] in row[2:] for row in long) > len(long):
+        return False
+    nodes = every_node()
+    found = [cell in nodes for row in long for cell in row[1:]]
+    return sum(found) > 0.9 * len(found)
+
+
+def _is_matrix(table: Table, rows: list[Row]) -> bool:
+    """The first column may name the rows, and the first row the columns."""
+    height, width = len(table.rows), len(table.names)
+    if min(height, width) < 3 or (body := _numbers([row[1:] for row in rows[1:]])) is None:
+        return False
+    if width > 3:  # with two kinds of node, a matrix need not be square
+        mostly_zero = (body == 0).mean() > 0.5 and ((body[:, :2] == 0).mean(axis=0) > 0.5).all()
+        if mostly_zero or np.isin(body, (0, 1)).all():
+            return True
+    if min(height, width) >= _SURELY_SQUARE * (1 if all(map(is_unnamed, table.names)) else 2):
+        return abs(height - width) <= 1
+    for size in range(max(3, height - 1, width - 1), min(height, width) + 1):
+        square = _numbers([row[-size:] for row in rows[-size:]])
+        if square is not None and (not square.diagonal().any() or (square == square.T).all()):
+            return True
+    return False
+
+
+def _numbers(rows: list[Row]) -> Array | None:
+    """The cells as numbers, with 0 for an empty one; None if any is a word."""
+    values: dict[str, float | None] = {"true": 1, "false": 0}
+    for cell in {cell.lower() for row in rows for cell in row} - values.keys():
+        values[cell] = 0 if is_missing(cell) else parse_number(cell.replace(",", "."), ".")
+    if None in values.values():
+        return None
+    return np.array([[values[cell.lower()] for cell in row] for row in rows])

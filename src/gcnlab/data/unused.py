@@ -1,0 +1,101 @@
+"""Recording what the input holds and the model does not read."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from gcnlab.data.raw import Note, RawGraph
+from gcnlab.errors import InputError
+
+if TYPE_CHECKING:
+    from gcnlab.data.reading import Reading
+
+_MOST_NAMES = 20
+_WEIGHT_NAME = re.compile(r"weight|strength|count|^w$|^value$", re.IGNORECASE)
+_TIME_NAME = re.compile(r"start|time(stamp)?|date", re.IGNORECASE)
+
+
+def left_out_note(what: str, names: Sequence[str], advice: Sequence[str] = ()) -> Note:
+    """The names are in the message, since `compare` shows no examples."""
+    shown = ", ".join(map(repr, names[:_MOST_NAMES]))
+    if len(names) > _MOST_NAMES:
+        shown += f" and {len(names) - _MOST_NAMES:,} more"
+    return Note("left_out", "; ".join([f"{what} left out: {shown}", *advice]))
+
+
+def record_unused(reading: Reading) -> None:
+    """To be called once time, relation and weight have been read, and before the features are."""
+    raw = reading.raw
+    raw.notes += [left_out_note(what, names) for what, names in raw.left_out.items() if names]
+    _set_aside_non_features(reading)
+    _note_edge_data(reading)
+
+
+def _set_aside_non_features(reading: Reading) -> None:
+    """Keeps a graph file's names, times and drawing from the features, unless asked for."""
+    raw = reading.raw
+    if not raw.non_features or reading.options.features is not None:
+        return
+    taken = {*reading.columns, *_asked_for(reading)}
+    by_content: dict[str, list[str]] = {}
+    for name, content in raw.non_features.items():
+        if name not in taken:
+            reading.reserve(name, "metadata", f"left out: {content}")
+            by_content.setdefault(content, []).append(name)
+    for content, names in by_content.items():
+        advice = "--role NAME=number or =text makes one a feature"
+        raw.notes.append(left_out_note(f"node attributes that hold {content},", names, [advice]))
+
+
+def _asked_for(reading: Reading) -> set[str]:
+    """The node columns that the label, the split and the roles name."""
+    label, wanted = reading.options.label, [reading.options.split, *(reading.options.roles or ())]
+    if isinstance(label, str | int | list | tuple):
+        wanted += reading.column_list(label)[: len(reading.column_names)]
+    else:  # given labels take the column that has their name
+        wanted += list(getattr(label, "columns", [getattr(label, "name", None)]))
+    names = set()
+    for item in wanted:
+        with suppress(InputError):  # it is no column, or its own reader will say what is wrong
+            if isinstance(item, str | int):
+                names.add(reading.find(item, "an option"))
+    return names
+
+
+def _note_edge_data(reading: Reading) -> None:
+    raw = reading.raw
+    used = [raw.decisions.get(option) for option in ("weight", "relation")]
+    time = raw.decisions.get("time", "")
+    used.append(None if time.startswith("nodes:") else time.removeprefix("edges:"))
+    columns = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
+    names = [name for name in columns if name not in used]
+    advice = _weight_advice(raw, names) if reading.options.weight is None else []
+    times = [name for name in names if _TIME_NAME.fullmatch(name)]
+    if times and not time and raw.times is None:
+        side = "edges:" if times[0] in reading.column_names else ""
+        advice.append(f"--time {side}{times[0]} gives the edges' times")
+    if raw.edge_values is not None and used[0] is not True and (raw.edge_values != 1).any():
+        names.append(raw.edge_values_name)
+        advice.append("--weight weight gives weights")
+    if raw.edge_types is not None and used[1] is not True:
+        names.append("edge_type")
+        advice.append("--relation edge_type gives relations")
+    if names:
+        raw.notes.append(left_out_note("edge data", names, advice))
+
+
+def _weight_advice(raw: RawGraph, names: list[str]) -> list[str]:
+    """Names a column only if `--weight` would accept it."""
+    if raw.edge_columns is None:
+        return []
+    numbers = [
+        raw.edge_columns[name] for name in names if raw.edge_columns[name].dtype.kind in "iuf"
+    ]
+    for column in numbers:
+        if _WEIGHT_NAME.search(column.name) and column.notna().all() and (column >= 0).all():
+            return [f"--weight {shlex.quote(column.name)} gives weights"]
+    return []

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from gcnlab.api.inputs import is_input
+from gcnlab.api.outputs import is_report_file, require_replaceable
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.report.exports import as_csv, as_latex, as_markdown
@@ -15,10 +16,12 @@ _TABLES = {".md": as_markdown, ".tex": as_latex, ".csv": as_csv}
 
 def write_report(folder: StudyFolder) -> Path:
     """The page alone, in the study's own folder."""
-    return export(folder, folder.report_path)[0]
+    return export(folder, folder.report_path, overwrite=True)[0]
 
 
-def export(folder: StudyFolder, out: str | Path | None = None) -> list[Path]:
+def export(
+    folder: StudyFolder, out: str | Path | None = None, overwrite: bool = False
+) -> list[Path]:
     """One file in the format of its suffix, or all that there are in a folder."""
     if out is None and folder.temporary:
         raise InputError('this study has no lasting folder; give a path, such as "report.html"')
@@ -42,6 +45,9 @@ def export(folder: StudyFolder, out: str | Path | None = None) -> list[Path]:
             "or name a folder, which also gets the figures as SVG"
         )
     _require_no_input(stored, [file for file in texts if file.exists()])
+    if not overwrite:
+        for file in texts:
+            require_replaceable(file, is_report_file, "report")
     for file, text in texts.items():
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

@@ -49,14 +49,15 @@ class Study:
 
         return pd.DataFrame(self.results.records()).set_index("variant")
 
-    def report(self, out: str | Path | None = None) -> list[Path]:
+    def report(self, out: str | Path | None = None, *, overwrite: bool = False) -> list[Path]:
         """Writes the page, or the table, to an html, md, tex or csv file, and lists what it wrote.
 
-        A folder, by default the study's own, gets all four and each figure as SVG.
+        A folder, by default the study's own, gets all four and each figure as SVG. It replaces
+        an earlier report's files, and others only with `overwrite`.
         """
         from gcnlab.api.reporting import export
 
-        return export(self.folder, out)
+        return export(self.folder, out, overwrite)
 
     def curves(self, variant: str = "baseline") -> pd.DataFrame:
         """Training loss, validation loss and validation score, by run and epoch."""

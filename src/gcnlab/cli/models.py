@@ -57,12 +57,16 @@ def predict(
     keep_known: Annotated[
         bool, Option("--keep-known", help="Also list answers that the data already holds.")
     ] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace --out even if it holds no earlier predictions.")
+    ] = False,
     plugin: options.Plugins = None,
     **given: Any,
 ) -> None:
     """Score the nodes of a graph, or answer queries on it, with an exported model."""
     from gcnlab.api.id_lists import id_files, read_id_lists
     from gcnlab.api.inputs import is_input, named_by
+    from gcnlab.api.outputs import is_prediction_table, require_replaceable
     from gcnlab.data.tables import write_table
 
     typed = data_options(given)
@@ -72,6 +76,8 @@ def predict(
         inputs = [model, named_by(data), queries, id_files(only or ()), plugin, *typed.values()]
         if is_input(out, inputs):
             raise InputError(f"--out {out} is one of the inputs, and will not be overwritten")
+        if not overwrite:
+            require_replaceable(out, lambda file: is_prediction_table(file, embeddings), "predict")
     asked: dict[str, Any] = {"queries": query or queries, "top": top, "keep_known": keep_known}
     with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
         predictor = gcnlab.load_model(model, plugin or ())

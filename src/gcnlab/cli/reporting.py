@@ -17,8 +17,12 @@ def report(
             help="An html, md, tex or csv file, or a folder for all; by default, the study's.",
         ),
     ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Also replace files that are no earlier report's.")
+    ] = False,
 ) -> None:
     """Write a study's report, its table as Markdown, LaTeX and CSV, and its figures as SVG."""
     study = gcnlab.open_study(folder)
-    for written in map(study.report, out) if out else [study.report()]:
-        print(*written, sep="\n")
+    paths: list[str | None] = [*out] if out else [None]
+    for path in paths:
+        print(*study.report(path, overwrite=overwrite), sep="\n")

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import csv
 import os
+import zipfile
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
-from gcnlab.data.tables.database import database, reason
+from gcnlab.data.tables import limits
+from gcnlab.data.tables.database import database, literal_path, reason
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.formulas import escape_formula
@@ -18,6 +22,7 @@ if TYPE_CHECKING:
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
 _EXCEL_DIGITS = 15
+_LONGEST_HEADER = 1 << 24  # characters
 
 
 def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | TextIO) -> None:
@@ -45,6 +50,52 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | TextIO) -> N
         raise InputError(f"cannot write {str(path)!r}: {error.strerror or reason(error)}") from None
 
 
+def written_columns(path: Path) -> list[str]:
+    """The column names of a file from `write_table`; none if it cannot have written the file."""
+    suffix = path.suffix.lower()
+    if suffix == ".parquet":
+        return _parquet_columns(path)
+    return _workbook_columns(path) if suffix == ".xlsx" else _text_columns(path)
+
+
+def _delimiter(path: Path) -> str:
+    return "\t" if path.suffix.lower() == ".tsv" else ","
+
+
+def _text_columns(path: Path) -> list[str]:
+    try:
+        with path.open(encoding="utf-8", newline="\r\n") as file:
+            header = file.readline(_LONGEST_HEADER)
+        rows = csv.reader([header], delimiter=_delimiter(path))
+        return next(rows) if header.endswith("\r\n") else []
+    except (UnicodeDecodeError, csv.Error):
+        return []
+
+
+def _parquet_columns(path: Path) -> list[str]:
+    import duckdb
+
+    with database() as db:
+        try:
+            return db.sql.read_parquet(literal_path(path), hive_partitioning=False).columns
+        except duckdb.Error:
+            return []
+
+
+def _workbook_columns(path: Path) -> list[str]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        limits.check_workbook(path, origin=str(path))
+        with CalamineWorkbook.from_path(path) as book:
+            if len(book.sheet_names) > 1:
+                return []
+            rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
+    except (CalamineError, InputError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+        return []
+    return [str(cell) for row in rows for cell in row]
+
+
 def _write_text(frame: pd.DataFrame, path: Path | TextIO) -> None:
     def escape(cell: object) -> object:
         return escape_formula(cell) if isinstance(cell, str) else cell
@@ -55,7 +106,7 @@ def _write_text(frame: pd.DataFrame, path: Path | TextIO) -> None:
             cells = [escape(cell) for cell in frame.iloc[:, position]]
             frame.isetitem(position, np.array(cells, dtype=object))
     # With this line end the csv module quotes a cell that holds either CR or LF.
-    delimiter = "\t" if isinstance(path, Path) and path.suffix.lower() == ".tsv" else ","
+    delimiter = _delimiter(path) if isinstance(path, Path) else ","
     frame.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n")
 
 

@@ -139,6 +139,18 @@ def test_a_run_resumed_from_its_checkpoint_is_the_same_run(tmp_path, monkeypatch
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
+def test_a_damaged_checkpoint_is_not_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
+    spec, path = Spec(epochs=8), tmp_path / "checkpoint"
+    train(*start(spec), spec, path, give_up=lambda progress: progress.epochs == 5)
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 0x40
+    path.write_bytes(content)
+    epochs = []
+    train(*start(spec), spec, path, lambda progress: epochs.append(progress.epochs))
+    assert epochs == list(range(1, 9))
+
+
 def test_a_finished_run_is_freed_without_waiting_for_the_collector():
     spec = Spec(hidden=8, epochs=3)
     gc.disable()

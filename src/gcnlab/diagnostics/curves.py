@@ -59,14 +59,15 @@ def jitter(losses: Array) -> float:
     return float(np.sqrt(np.mean(np.diff(losses[len(losses) // 2 :], 2) ** 2) / 6))
 
 
-def training_profile(runs: Sequence[Run]) -> Profile:
+def training_profile(runs: Sequence[Run], converged: Sequence[Run]) -> Profile:
     curves = [{name: np.array(curve) for name, curve in run.curves.items()} for run in runs]
     jitters = [jitter(own["train_loss"]) for own in curves if len(own["train_loss"]) >= 6]
-    scores = [own["valid_score"] for own in curves]
-    converged = [1 + np.argmax(own >= own.max() - _CONVERGED_WITHIN) for own in scores]
+    scores = [np.array(run.curves["valid_score"]) for run in converged]
+    epochs = [1 + np.argmax(own >= own.max() - _CONVERGED_WITHIN) for own in scores]
     norms = np.concatenate([own["gradient_norm"] for own in curves])
     return Profile(
         loss_stability=float(np.mean(jitters)) if jitters else None,
         gradient_norms=np.percentile(norms, (5, 25, 50, 75, 95)).tolist(),
-        epochs_to_converge=float(np.mean(converged)),
+        epochs_to_converge=float(np.mean(epochs)) if epochs else None,
+        unconverged_runs=len(runs) - len(converged),
     )

@@ -1,10 +1,13 @@
 """Causes that show in the scores and the curves of a model whose layers work."""
 
 import math
+from dataclasses import replace
 
 from gcnlab.diagnostics.case import Case
 from gcnlab.diagnostics.commands import Changes
+from gcnlab.diagnostics.curves import Course
 from gcnlab.diagnostics.snapshot import Fit
+from gcnlab.store import Run
 from gcnlab.store.diagnosis import Cause
 
 _MEMORIZED = 5e-4  # a training loss below this share of a guess's
@@ -25,6 +28,12 @@ def under_training(case: Case) -> Cause | None:
     cures += [longer] + [longer | _SPREAD_ONLY] * case.is_deep
     cures += [{"weight_decay": 5e-4}] * (spec.weight_decay > 0.01)
     return Cause("under-training", evidence, cures)
+
+
+def has_converged(run: Run, case: Case) -> bool:
+    """Whether the run ended with nothing left to learn, as far as its curves show."""
+    own = replace(case, course=Course.of([run]))
+    return not run.info.hit_the_cap(case.spec.epochs) and _cut_short(own) is None
 
 
 def _unlearned(case: Case) -> str | None:

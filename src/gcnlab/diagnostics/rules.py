@@ -9,7 +9,7 @@ from gcnlab.store.diagnosis import Cause
 Rule = Callable[[Case], Cause | None]
 
 # Raise this with any change to a reading or a rule, so that stored diagnoses are made again.
-RULES_VERSION = 2
+RULES_VERSION = 3
 
 _BROKEN_SIGNAL: tuple[Rule, ...] = (
     signal_rules.exploding_gradients,

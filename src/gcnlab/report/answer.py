@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from gcnlab.report.axes import minus
 from gcnlab.report.stored import beside_baseline, family, on_validation
-from gcnlab.report.table import counted, metric_name, points
+from gcnlab.report.table import counted, difference_decimals, metric_name, points
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Results, Row
 
@@ -53,12 +53,12 @@ def answer(results: Results) -> list[Markup]:
             winner,
             f", which {what}," if what else "",
             _baseline(winner),
-            points(winner.difference),
+            _gap(winner, results),
         )
     if results.data["leaks"]:
         sentence += ", though a leak may be behind these scores"
     rest = (
-        *_tally(tried),
+        *_tally(tried, results.margin),
         *_level(results, tried),
         *_taken_back(models, baselines),
         *_cautions(models, controls),
@@ -91,6 +91,10 @@ def _baseline(row: Row) -> str:
     return f"the baseline at {swept}" if swept else "the baseline"
 
 
+def _gap(row: Row, results: Results) -> str:
+    return points(abs(row.difference or 0), decimals=difference_decimals(row, results.margin))
+
+
 def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Markup:
     metric = metric_name(results.metric)
     finished = [row for row in models if row.mean is not None]
@@ -108,7 +112,7 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
         return _say("No change could be judged, because {} had runs that failed", who)
     if better := [row for row in judged if row.verdict == "better"]:
         best = max(better, key=on_validation)
-        name, gain = breakable(beside_baseline(best)), points(best.difference)
+        name, gain = breakable(beside_baseline(best)), _gap(best, results)
         text = "<code>{}</code> beats {} by {} points of {}"
         clause = _say(text, name, _baseline(best), gain, metric)
         losses = [row for row in judged if row.verdict == "worse" and family(row) == family(best)]
@@ -122,18 +126,19 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
     if len(tried) > 1:
         return _say("No change is shown to beat the baseline")
     (row,) = tried
-    gap = points(abs(row.difference or 0))
+    gap = _gap(row, results)
     if row.verdict == "worse":
         return _say("{} is worse than {} by {} points of {}", row, _baseline(row), gap, metric)
     how = "is equivalent to" if row.verdict == "equivalent" else "cannot be told from"
     return _say("{} {} {}", row, how, _baseline(row))
 
 
-def _tally(tried: list[Row]) -> Iterator[Markup]:
+def _tally(tried: list[Row], margin: float) -> Iterator[Markup]:
     better = [row for row in tried if row.verdict == "better"]
     named = max(better, key=on_validation) if better else tried[0] if len(tried) == 1 else None
     if named and named.interval:
-        low, high = (points(end, "+") for end in named.interval)
+        decimals = difference_decimals(named, margin)
+        low, high = (points(end, "+", decimals) for end in named.interval)
         yield _say("The difference lies between {} and {} points (95%)", minus(low), minus(high))
     if named and named.flags and named.mean is not None:
         yield _say("Bear in mind: {}", "; ".join(named.flags))
@@ -176,10 +181,10 @@ def _cautions(models: Sequence[Row], controls: Sequence[Row]) -> Iterator[Markup
     if finished and sum(row.role == "baseline" for row in models) > 1:
         best = max(finished, key=on_validation)
         yield _say(
-            "Over the whole sweep, <code>{}</code> at {} does best on validation, and scores {} "
+            "Over the whole sweep, <code>{}</code>{} does best on validation, and scores {} "
             "on test; rows at different swept values are not judged against each other",
             family(best),
-            format_changes(best.sweep),
+            f" at {format_changes(best.sweep)}" if best.sweep else "",
             points(best.mean),
         )
     winners = sorted(

@@ -21,7 +21,8 @@ def read_curves(stored: Stored) -> dict[str, Runs]:
     curves = {}
     for row in stored.detailed:
         failed = [key for key, score in zip(row.runs, row.scores, strict=True) if score is None]
-        runs = map(stored.folder.read_curves, (failed or row.runs)[:MOST_RUNS])
+        sound = [key for key in failed or row.runs if key not in stored.damaged_runs]
+        runs = map(stored.folder.read_curves, sound[:MOST_RUNS])
         curves[row.name] = list(filter(None, runs))
     return curves
 

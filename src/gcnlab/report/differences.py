@@ -28,7 +28,7 @@ def forest(stored: Stored) -> list[Strips]:
         groups.setdefault(row.baseline, []).append(row)
     strips = []
     for baseline, rows in groups.items():
-        strips += [_strip(row) for row in rows]
+        strips += [_strip(row, results.margin) for row in rows]
         if rows and any(row.baseline != "baseline" for row in shown):
             strips[-len(rows)].heading = f"against {baseline}"
     margin = 100 * results.margin
@@ -45,13 +45,13 @@ def forest(stored: Stored) -> list[Strips]:
     return [Strips("differences", "Differences", label, x, strips, caption, margin)]
 
 
-def _strip(row: Row) -> Strip:
+def _strip(row: Row, margin: float) -> Strip:
     label = beside_baseline(row) + " (control)" * (row.role == "control")
     if row.difference is None:
         return Strip(label, [], verdict=row.verdict or "not judged")
     spans = [[100 * end for end in row.interval]] if row.interval else []
     mark = Mark("", VERDICT_STYLES[row.verdict or ""], 100 * row.difference, spans)
-    return Strip(label, [mark], minus(difference_text(row)), row.verdict or "")
+    return Strip(label, [mark], minus(difference_text(row, margin)), row.verdict or "")
 
 
 def _difference_axis(rows: list[Row], margin: float) -> Axis:

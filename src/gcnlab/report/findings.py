@@ -48,6 +48,8 @@ def _profile_lines(profile: Profile) -> list[str]:
     training, costs = [], []
     if profile.epochs_to_converge is not None:
         training.append(f"converges in {counted(round(profile.epochs_to_converge), 'epoch')}")
+    if profile.unconverged_runs:
+        training.append(f"{counted(profile.unconverged_runs, 'run')} did not converge")
     if profile.loss_stability is not None:
         training.append(f"loss jitter {profile.loss_stability:.2g}")
     if profile.gradient_norms:

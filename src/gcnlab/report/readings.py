@@ -126,6 +126,7 @@ def profiles(stored: Stored) -> Table | None:
     header = [
         "variant",
         "epochs to converge",
+        "unconverged runs",
         "loss jitter",
         "peak memory (MB)",
         "whole graph (ms)",
@@ -135,7 +136,8 @@ def profiles(stored: Stored) -> Table | None:
     for name, diagnosis in stored.diagnoses.items():
         own = diagnosis.profile
         megabytes = None if own.peak_memory is None else own.peak_memory / 1e6
-        cells = [*map(number, (own.epochs_to_converge, own.loss_stability, megabytes))]
+        convergence = own.epochs_to_converge, own.unconverged_runs or None
+        cells = [*map(number, (*convergence, own.loss_stability, megabytes))]
         cells += [milliseconds(own.latency), milliseconds(own.latency_32)]
         if any(cells):
             rows.append([name, *cells])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from gcnlab.report.table import aligned
+from gcnlab.report.table import aligned, decimals_needed
 from gcnlab.spec.claims import Claim, Paper
 from gcnlab.store.diagnosis import Diagnosis
 from gcnlab.store.outcome import Outcome
@@ -16,9 +16,23 @@ def papers_as_text(papers: Mapping[str, Paper]) -> str:
     return "\n".join(aligned([("name", "on one core", "claims", ""), *rows], right=(1, 2)))
 
 
+def _decimals(claim: Claim, outcome: Outcome) -> int:
+    """Enough that the printed figures give the outcome's status and reason."""
+    least = {"%": 0, "points": 1, "": 2}[outcome.unit]
+    if outcome.measured is None:
+        return least
+    claimed = [figure for figure in (claim.reported, claim.rerun) if figure is not None]
+    figures, marks = outcome.interval or [], [0, *claimed]
+    if claim.test in ("near", "above"):
+        reach = claim.tolerance if claim.test == "near" else 0
+        figures = [outcome.measured, *figures]
+        marks = [figure + gap for figure in claimed for gap in (-reach, reach)]
+    return max((decimals_needed(figure, marks, least) for figure in figures), default=least)
+
+
 def _cells(claim: Claim, outcome: Outcome) -> list[str]:
     sign, suffix = "+" * bool(claim.against), "%" * claim.relative
-    decimals = {"%": 0, "points": 1, "": 2}[outcome.unit]
+    decimals = _decimals(claim, outcome)
 
     def figure(value: float) -> str:
         return f"{value:{sign}z.{decimals}f}{suffix}"

@@ -49,6 +49,11 @@ class Stored:
             self.plan_text, self.plan = "", Plan()
 
     @cached_property
+    def damaged_runs(self) -> set[str]:
+        keys = {key for row in self.rows.values() for key in row.runs}
+        return set(filter(self.folder.is_damaged, keys))
+
+    @cached_property
     def _ranked(self) -> list[Row]:
         """Those that a reader will look for first, and then the rest by validation score."""
         rows = sorted(self.rows.values(), key=on_validation, reverse=True)

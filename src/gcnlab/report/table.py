@@ -1,7 +1,7 @@
 """A study's results as a table of text or HTML."""
 
 import math
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from html import escape
 
 from rich.cells import cell_len
@@ -9,14 +9,38 @@ from rich.cells import cell_len
 from gcnlab.store import Results, Row
 
 RIGHT_ALIGNED = (1, 2, 4, 5)
+_MOST_DECIMALS = 12
 _CAPITALS = {"auc", "f1", "mrr", "roc"}
 
 
-def points(fraction: float | None, sign: str = "") -> str:
+def points(fraction: float | None, sign: str = "", decimals: int = 1) -> str:
     """R² has no floor, so a score can be too long to write out."""
     if fraction is None:
         return ""
-    return f"{100 * fraction:{sign}z{'.1f' if abs(fraction) < 1e4 else '.1e'}}"
+    form = f".{decimals}f" if abs(fraction) < 1e4 else ".1e"
+    return f"{100 * fraction:{sign}z{form}}"
+
+
+def decimals_needed(value: float, marks: Iterable[float], least: int = 1) -> int:
+    """The fewest decimals at which the value stays on its own side of each mark."""
+
+    def side(number: float, mark: float) -> int:
+        gap = round(number - mark, _MOST_DECIMALS)
+        return (gap > 0) - (gap < 0)
+
+    sides = {mark: side(value, mark) for mark in marks}
+    for decimals in range(least, _MOST_DECIMALS):
+        if all(side(round(value, decimals), mark) == own for mark, own in sides.items()):
+            return decimals
+    return _MOST_DECIMALS
+
+
+def difference_decimals(row: Row, margin: float) -> int:
+    """Enough that the printed interval gives the row's verdict."""
+    if row.interval is None:
+        return 1
+    low, high = (100 * end for end in row.interval)
+    return max(decimals_needed(low, (0, -100 * margin)), decimals_needed(high, (0, 100 * margin)))
 
 
 def in_points(fraction: float | None) -> float:
@@ -33,24 +57,27 @@ def metric_name(key: str) -> str:
     return "R²" if key == "r2" else " ".join(words)
 
 
-def difference_text(row: Row) -> str:
-    ends = [points(end, "+") for end in row.interval or ()]
-    return points(row.difference, "+") + (f" [{', '.join(ends)}]" if ends else "")
+def difference_text(row: Row, margin: float, padded: bool = False) -> str:
+    decimals = difference_decimals(row, margin)
+    difference = points(row.difference, "+", decimals)
+    if row.interval is None:
+        return difference
+    low, high = (points(end, "+", decimals) for end in row.interval)
+    return f"{difference} [{low:>5},{high:>5}]" if padded else f"{difference} [{low}, {high}]"
 
 
 def remarks(row: Row) -> list[str]:
-    own = row.baseline and not row.baseline.startswith("baseline")
+    """Its flags, what it is judged against unless its name says so, and the advice."""
+    against, *swept = (row.baseline or "baseline").split(",")
+    own = against != "baseline" or not set(swept) <= set(row.name.split(","))
     advice = [f"{row.advice} would help"] if row.advice else []
-    return row.flags + [f"against {row.baseline}"] * bool(own) + advice
+    return row.flags + [f"against {row.baseline}"] * own + advice
 
 
-def _cells(row: Row, padded: bool) -> list[str]:
-    score, difference = points(row.mean), difference_text(row)
+def _cells(row: Row, margin: float, padded: bool) -> list[str]:
+    score, difference = points(row.mean), difference_text(row, margin, padded)
     if row.std is not None:
         score += f" ± {points(row.std):>3}"
-    if padded and row.interval is not None:
-        ends = (points(end, "+") for end in row.interval)
-        difference = "{} [{:>5},{:>5}]".format(points(row.difference, "+"), *ends)
     numbers = [f"{row.parameters:,}", f"{row.seconds:.2f}"]
     return [row.name, score, difference, row.verdict or "", *numbers, "; ".join(remarks(row))]
 
@@ -58,7 +85,7 @@ def _cells(row: Row, padded: bool) -> list[str]:
 def grid(results: Results, padded: bool = False) -> list[list[str]]:
     """The header and the rows. `padded` lines the intervals up in a terminal."""
     header = ["variant", results.metric, "vs baseline (95%)", "verdict", "params", "s/run", ""]
-    return [header, *(_cells(row, padded) for row in results.variants)]
+    return [header, *(_cells(row, results.margin, padded) for row in results.variants)]
 
 
 def footnote(results: Results) -> list[str]:

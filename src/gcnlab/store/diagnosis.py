@@ -72,10 +72,11 @@ class Profile:
 
     loss_stability: float | None = None  # the spread of the training loss about its trend
     gradient_norms: list[float] = field(default_factory=list)  # percentiles 5, 25, 50, 75, 95
-    epochs_to_converge: float | None = None
+    epochs_to_converge: float | None = None  # the mean of the runs that did
     peak_memory: int | None = None  # bytes, in a training step
     latency: list[float] = field(default_factory=list)  # seconds: median and P99, whole graph
     latency_32: list[float] = field(default_factory=list)  # the same for 32 nodes
+    unconverged_runs: int = 0
 
 
 @dataclass

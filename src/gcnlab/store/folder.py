@@ -15,9 +15,10 @@ from numpy.typing import NDArray
 
 from gcnlab.errors import InputError
 from gcnlab.files import PARTIAL_PREFIX, atomic_path
+from gcnlab.store.checksums import sealed, unsealed
 from gcnlab.store.diagnosis import Diagnosis
 from gcnlab.store.results import Results
-from gcnlab.store.run import Run, read_curves, read_run, write_columns, write_run
+from gcnlab.store.run import Run, is_damaged, read_curves, read_run, write_columns, write_run
 
 FORMAT = 1
 # Its presence marks the folder as ours, and it is made before anything else is written.
@@ -101,8 +102,11 @@ class StudyFolder:
     def read_run(self, key: str, *, weights: bool = False) -> Run | None:
         return read_run(self._runs / key, weights=weights) if key.isalnum() else None
 
+    def is_damaged(self, key: str) -> bool:
+        return key.isalnum() and is_damaged(self._runs / key)
+
     def read_curves(self, key: str) -> dict[str, NDArray[np.float64]]:
-        """A run's curves without the cost of its weights; none if they are missing or damaged."""
+        """A run's curves without the cost of its weights; none if they cannot be read."""
         try:
             curves = read_curves(self._runs / key) if key.isalnum() else {}
         except (OSError, ValueError):
@@ -111,7 +115,7 @@ class StudyFolder:
 
     def write_results(self, results: Results, recipe: dict[str, Any]) -> None:
         stored = {"format": FORMAT, "results": results.to_dict(), "recipe": recipe}
-        self.write_text(self._results.name, json.dumps(stored, allow_nan=False))
+        self.write_text(self._results.name, json.dumps(sealed(stored), allow_nan=False))
 
     def read_results(self) -> tuple[Results, dict[str, Any]]:
         """The table, and the recipe that the data was read by."""
@@ -142,14 +146,13 @@ class StudyFolder:
             )
         try:
             stored: dict[str, Any] = json.loads(self._results.read_text(encoding="utf-8"))
-            newer = stored["format"] > FORMAT
+            if stored["format"] <= FORMAT:
+                return unsealed(stored)
         except (ValueError, KeyError, TypeError):
             if damaged_ok:
                 return {}
             raise self._damaged() from None
-        if newer:
-            raise InputError(f"{self.path} was written by a newer gcnlab; upgrade to open it")
-        return stored
+        raise InputError(f"{self.path} was written by a newer gcnlab; upgrade to open it")
 
     def _damaged(self) -> InputError:
         return InputError(

@@ -15,9 +15,12 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from gcnlab.files import PARTIAL_PREFIX
+from gcnlab.store.checksums import file_checksum, sealed, unsealed
 from gcnlab.store.diagnosis import Cause
 
 Arrays = dict[str, NDArray[Any]]
+
+_DAMAGE = OSError, ValueError, TypeError, AttributeError, SafetensorError
 
 
 @dataclass
@@ -30,7 +33,7 @@ class RunInfo:
     parameters: int = 0
     epochs: int = 0
     best_epoch: int = 0
-    seconds: float = 0.0
+    seconds: float = 0.0  # without compiling
     threads: int = 1
     ignores_weights: bool = False  # a user's module that takes the edges without their weights
     probe: list[float] | None = None  # for a model with a registered component
@@ -42,6 +45,10 @@ class RunInfo:
         """The name of the user's own model, if the run is of one."""
         name: str | None = self.identity.get("factory", [None])[0]
         return name
+
+    def hit_the_cap(self, most_epochs: int) -> bool:
+        """Whether it was still improving in the last tenth of the epochs that it was allowed."""
+        return self.epochs == most_epochs and self.best_epoch > 0.9 * most_epochs
 
 
 @dataclass
@@ -55,8 +62,6 @@ class Run:
     lasting: bool = True
     # Why it diverged, if that was found as it ran. Only the evidence is stored, in its failure.
     cause: Cause | None = None
-    # Seconds from the first epoch's end, when kernels are compiled, to the last's. Not stored.
-    steady_seconds: float = 0.0
 
 
 def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) -> None:
@@ -64,7 +69,6 @@ def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) 
     partial = folder.with_name(PARTIAL_PREFIX + uuid.uuid4().hex)
     try:
         partial.mkdir()
-        (partial / "run.json").write_text(json.dumps(asdict(run.info), indent=1), encoding="utf-8")
         for name, arrays in (("items", run.items), ("weights", run.weights)):
             packed = {key: np.require(array, requirements="C") for key, array in arrays.items()}
             (partial / f"{name}.safetensors").write_bytes(save(packed))
@@ -72,6 +76,9 @@ def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) 
         write_columns(partial / "curves.csv", {"epoch": epochs, **run.curves})
         if predictions:
             write_columns(partial / "test.csv", predictions)
+        files = {file.name: file_checksum(file) for file in sorted(partial.iterdir())}
+        record = sealed(asdict(run.info) | {"files": files})
+        (partial / "run.json").write_text(json.dumps(record, indent=1), encoding="utf-8")
         shutil.rmtree(folder, ignore_errors=True)  # only ever a damaged copy of this same run
         partial.rename(folder)
     finally:
@@ -81,11 +88,32 @@ def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) 
 def read_run(folder: Path, *, weights: bool = False) -> Run | None:
     """The run, or None if it is missing or damaged."""
     try:
-        info = RunInfo(**json.loads((folder / "run.json").read_text(encoding="utf-8")))
+        info = _checked_info(folder)
         curves, stored = read_curves(folder), load_file(folder / "weights.safetensors")
         return Run(info, curves, load_file(folder / "items.safetensors"), stored if weights else {})
-    except (OSError, ValueError, TypeError, SafetensorError):
+    except _DAMAGE:
         return None
+
+
+def is_damaged(folder: Path) -> bool:
+    """Whether the run is there, but no longer as it was written."""
+    try:
+        _checked_info(folder)
+    except _DAMAGE:
+        return (folder / "run.json").exists()
+    return False
+
+
+def _checked_info(folder: Path) -> RunInfo:
+    """Raises if any of the run's files has changed. The first release wrote no checksums."""
+    record = unsealed(json.loads((folder / "run.json").read_text(encoding="utf-8")))
+    for name, checksum in record.pop("files", {}).items():
+        if file_checksum(folder / Path(name).name) != checksum:
+            raise ValueError(f"{name} does not match its checksum")
+    info = RunInfo(**record)
+    if info.key != folder.name:
+        raise ValueError("it is another run")
+    return info
 
 
 def read_curves(folder: Path) -> dict[str, list[float]]:

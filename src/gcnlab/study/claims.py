@@ -86,7 +86,7 @@ class Evidence:
             return [
                 layer.cosine or 0.0 for layer in self._diagnoses[row].layers[number - 1 : number]
             ]
-        if measure == "seconds":  # a worker's first run also compiles
+        if measure == "seconds":
             return [median(run.info.seconds / run.info.epochs for run in self._runs(row))]
         return [self._of_run(run, measure) for run in self._runs(row)]
 

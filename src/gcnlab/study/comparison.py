@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gcnlab.data import Dataset
 from gcnlab.spec.kinds import KINDS
+from gcnlab.spec.plan import Plan
 from gcnlab.store import Results
 from gcnlab.study.entries import Entry, plan_entries
 from gcnlab.study.experiment import Experiment
@@ -49,15 +51,26 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> None:
     examine_study(experiment.trainer, plan, folder, results, explained)
 
 
+def _splits_used(data: Dataset, plan: Plan) -> str:
+    """Runs take the data's own splits in turn, and may be too few to reach them all."""
+    given, described = data.given_splits, data.describe_split()
+    if given < 2:
+        return described
+    if not described.startswith(str(given)):
+        described = f"{given} splits {described}"
+    if plan.only_split or plan.runs == 1:
+        return f"split {plan.only_split or 1} of {described}"
+    return f"the first {plan.runs} of {described}" if plan.runs < given else described
+
+
 def _describe(experiment: Experiment) -> dict[str, Any]:
-    data, only_split = experiment.data, experiment.plan.only_split
-    within = "" if only_split is None else f", within split {only_split}"
+    data = experiment.data
     return {
         "name": data.name,
         "nodes": data.num_nodes,
         "items": KINDS[data.kind].items,
         "features": data.num_features,
-        "split": data.describe_split() + within,
+        "split": _splits_used(data, experiment.plan),
         "fingerprint": data.fingerprint,
         "check": experiment.data_check.lines(),
         "notes": [note.text() for note in data.notes if note.kind != "leak"] + experiment.notes,

@@ -2,33 +2,17 @@
 
 import math
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from gcnlab.models import Factory
 from gcnlab.spec import Spec
+from gcnlab.spec.own_models import own_model_settings
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import format_changes
 from gcnlab.spec.variants import sweep_cells
 from gcnlab.study.jobs import Method
-
-# The keys that also govern the training of a user's own model.
-TRAINING_KEYS = ("lr", "weight_decay", "clip", "epochs", "patience", "stop", "row_normalize")
-# Where it is an encoder, these govern what lies around it.
-DECODER_KEYS = (
-    "decoder",
-    "inverse_vectors",
-    "hidden",
-    "dropout",
-    "loss",
-    "negatives",
-    "penalty",
-    "heuristics",
-    "batch_size",
-    "edge_dropout",
-)
-SAMPLING_KEYS = ("batch_size", "fanout", "layers")
 
 
 @dataclass(frozen=True)
@@ -36,7 +20,8 @@ class Entry:
     name: str
     role: Literal["baseline", "variant", "control"]
     method: Method
-    baseline: str | None = None
+    # The rows that it may be judged against: several if it is the same at several swept values.
+    baselines: tuple[str, ...] = ()
     sweep: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, Any] = field(default_factory=dict)  # from its baseline, as planned
     note: str = ""
@@ -47,10 +32,11 @@ def plan_entries(
 ) -> list[Entry]:
     base, variants = Spec(**plan.baseline), plan.variants or {}
     entries: dict[str, Entry] = {}
-    for number, cell in enumerate(sweep_cells(plan)):
+    for cell in sweep_cells(plan):
         for entry in _cell_entries(plan, base, variants, factories, cell, count_parameters):
-            if number == 0 or entry.method.control is None:
-                entries.setdefault(entry.name, entry)
+            known = entries.get(entry.name, entry)
+            baselines = tuple(dict.fromkeys(known.baselines + entry.baselines))
+            entries[entry.name] = replace(known, baselines=baselines)
     return list(entries.values())
 
 
@@ -65,45 +51,57 @@ def _cell_entries(
     """The rows at one combination of swept values."""
     spec = base.where_acting(**cell)
 
-    def named(name: str, *specs: Spec) -> tuple[str, dict[str, Any]]:
-        acting = {k: getattr(s, k) for k in cell for s in (spec, *specs) if not s.why_idle(k)}
+    def named(name: str, own: Spec, keys: Iterable[str] = cell) -> tuple[str, dict[str, Any]]:
+        """A row is named for just those swept keys that act on it."""
+        acting = {key: getattr(own, key) for key in keys if not own.why_idle(key)}
         return ",".join(filter(None, [name, format_changes(acting)])), acting
 
-    baseline, swept = named("baseline")
+    baseline, swept = named("baseline", spec)
 
-    def control(name: str, method: Method) -> Entry:
-        return Entry(named(name)[0], "control", method, baseline, swept)
+    def control(name: str, own: Spec, shuffled_edges: bool = False) -> Entry:
+        kept = [key for key in cell if getattr(own, key) == getattr(spec, key)]
+        label, acting = named(name, own, kept)
+        method = Method(own, shuffled_edges=shuffled_edges)
+        return Entry(label, "control", method, (baseline,), acting)
 
     name: str
     for name in plan.controls:
         if name not in (*_STRIPPED, "shuffled-edges", "widened"):  # it has no network
-            yield Entry(name, "control", Method(control=name), baseline)
+            yield Entry(name, "control", Method(control=name), (baseline,))
     for name, strip in _STRIPPED.items():
         if name in plan.controls and (stripped := strip(spec)) != spec:
-            yield control(name, Method(stripped))
+            yield control(name, stripped)
     if "shuffled-edges" in plan.controls:
-        yield control("shuffled-edges", Method(spec, shuffled_edges=True))
+        yield control("shuffled-edges", spec, shuffled_edges=True)
     yield Entry(baseline, "baseline", Method(spec), sweep=swept)
     for name, changes in variants.items():
         variant = base.where_acting(**cell, **changes)
-        if changes and all(map(variant.why_idle, changes)):
+        if _is_idle(changes, variant):
             continue
         label, acting = named(name, variant)
         other = plan.against.get(name)
         reference = spec if other is None else base.where_acting(**cell, **variants[other])
-        against = baseline if other is None else named(other, reference)[0]
+        against = baseline
+        if other is not None and not _is_idle(variants[other], reference):
+            against = named(other, reference)[0]
         changed = variant.changes_from(reference)
         if variant.transform != reference.transform:  # which another aggregator can bring about
             changed["transform"] = variant.transform
-        yield Entry(label, "variant", Method(variant), against, acting, changed)
+        yield Entry(label, "variant", Method(variant), (against,), acting, changed)
         if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
-            yield control(f"widened,hidden={wide.hidden}", Method(wide))
+            yield control(f"widened,hidden={wide.hidden}", wide)
+    given = own_model_settings(base) | own_model_settings(spec)
+    if "layers" in given:  # how deep a user's model is sampled, which no sweep should change
+        given["layers"] = base.layers
+    training = Spec().where_acting(**given)
+    received = [key for key in cell if key in given and key != "layers"]
     for name, factory in factories.items():
-        keys = TRAINING_KEYS + DECODER_KEYS * (spec.decoder != "none")
-        keys += SAMPLING_KEYS * (spec.decoder == "none" and spec.batch_size > 0)
-        training = Spec().where_acting(**{key: getattr(spec, key) for key in keys})
-        method = Method(training, name, factory.version)
-        yield Entry(named(name)[0], "variant", method, baseline, swept)
+        label, acting = named(name, training, received)
+        yield Entry(label, "variant", Method(training, name, factory.version), (baseline,), acting)
+
+
+def _is_idle(changes: Mapping[str, Any], changed: Spec) -> bool:
+    return bool(changes) and all(map(changed.why_idle, changes))
 
 
 def _without_graph(spec: Spec) -> Spec:

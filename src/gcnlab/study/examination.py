@@ -8,6 +8,7 @@ from functools import cache
 from gcnlab.diagnostics.case import Case, WithoutEdges
 from gcnlab.diagnostics.commands import as_finding
 from gcnlab.diagnostics.curves import Course, training_profile
+from gcnlab.diagnostics.fit_rules import has_converged
 from gcnlab.diagnostics.lookalike import lookalike
 from gcnlab.diagnostics.nonfinite import trace
 from gcnlab.diagnostics.rules import RULES_VERSION, causes
@@ -35,6 +36,7 @@ from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.snapshots import Stage
 
 _FAILED = "It could not be"
+_NO_RUN = "a run is missing or damaged; `gcnlab compare` computes it again"
 _WITHOUT_EDGES = ("mlp", "distmult")
 
 
@@ -106,7 +108,7 @@ class _Examiner:
                 return self._diverged(self._subject(row, number))
         finished = [run for run in runs if run is not None]
         if len(finished) < len(runs):
-            raise InputError("; ".join(row.flags) if row.mean is None else "a run is missing")
+            raise InputError("; ".join(row.flags) if row.mean is None else _NO_RUN)
         subject, notes = self._subject(row, 0), []
         spec, snapshot = subject.spec, Snapshot()
         in_one_pass = replace(subject.method, spec=spec.where_acting(batch_size=0))
@@ -120,13 +122,13 @@ class _Examiner:
                 spec = lookalike(model, snapshot.layers, spec)
         case = Case(spec, snapshot, Course.of(finished), self._without_edges(row))
         findings = [as_finding(cause, spec, self._data, self._plan) for cause in causes(case)]
-        profile = training_profile(finished)
+        profile = training_profile(finished, [run for run in finished if has_converged(run, case)])
         return Diagnosis(findings, snapshot.layers, snapshot.degrees, profile, notes)
 
     def _subject(self, row: Row, number: int) -> Subject:
         run = self._folder.read_run(row.runs[number], weights=True)
         if run is None:
-            raise InputError("a run is missing")
+            raise InputError(_NO_RUN)
         split = self._data.split(self._plan.split_number(number), self._plan.seed)
         return Subject(self._trainer, Spec(**row.spec or {}), split, run)
 

@@ -13,6 +13,7 @@ import torch
 
 from gcnlab.spec import Spec
 from gcnlab.spec.components import COMPONENTS
+from gcnlab.spec.own_models import own_model_settings
 
 # Raise this whenever a change to gcnlab alters the result of a run.
 NUMERICS = 3
@@ -39,11 +40,17 @@ class Method:
         built = (self.spec.component(key).build for key in COMPONENTS) if self.spec else ()
         return self.factory is not None or any(built)
 
+    def settings(self) -> dict[str, Any] | None:
+        """The keys that act on it. Few do on a user's model, and a control may have no spec."""
+        if self.spec is None:
+            return None
+        return own_model_settings(self.spec) if self.factory else self.spec.resolved().settings()
+
     def identity(self, unversioned: str) -> dict[str, Any]:
         """`unversioned` stands for code whose changes cannot be seen; no two studies share it."""
         if self.spec is None:
             return {"control": self.control}
-        identity: dict[str, Any] = {"spec": self.spec.resolved().settings()}
+        identity: dict[str, Any] = {"spec": self.settings()}
         if self.factory is not None:
             identity["factory"] = [self.factory, self.factory_version or unversioned]
         for key in COMPONENTS:

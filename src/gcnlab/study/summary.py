@@ -1,5 +1,6 @@
 """From finished runs to a study's table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
@@ -22,7 +23,11 @@ def summarize(
     margin: float,
 ) -> list[Row]:
     rows = {entry.name: _row(entry, runs[entry.name]) for entry in entries}
-    for row in rows.values():
+    for entry in entries:
+        row = rows[entry.name]
+        row.baseline = max(
+            entry.baselines, key=lambda name: _on_validation(rows[name]), default=None
+        )
         baseline = rows.get(row.baseline or "")
         if baseline and row.parameters >= _FAR_MORE_PARAMETERS * baseline.parameters > 0:
             row.flags.append(f"{row.parameters / baseline.parameters:.1f}x the parameters")
@@ -46,6 +51,10 @@ def summarize(
             )
             row.interval = None if judged.interval is None else list(judged.interval)
     return list(rows.values())
+
+
+def _on_validation(row: Row) -> float:
+    return -math.inf if row.valid_mean is None else row.valid_mean
 
 
 def judge_runs(
@@ -89,12 +98,11 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
     row = Row(
         entry.name,
         entry.role,
-        spec=None if method.spec is None else method.spec.resolved().settings(),
+        spec=method.settings(),
         runs=[info.key for info in infos],
         scores=[None if info.failure else info.test_score for info in infos],
         parameters=max(info.parameters for info in infos),
         seconds=fmean(info.seconds for info in infos),
-        baseline=entry.baseline,
         sweep=entry.sweep,
         flags=[entry.note] if entry.note else [],
     )
@@ -119,6 +127,6 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
         row.flags.append(f"changes {len(things)} things")
     if method.spec is not None:
         cap = method.spec.epochs
-        if capped := sum(info.epochs == cap and info.best_epoch > 0.9 * cap for info in infos):
+        if capped := sum(info.hit_the_cap(cap) for info in infos):
             row.flags.append(f"hit the epoch cap in {capped} of {len(infos)} runs")
     return row

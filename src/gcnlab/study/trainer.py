@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +25,7 @@ from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.machines import local_device
 from gcnlab.study.resources import memory_for
+from gcnlab.study.stopwatch import Stopwatch
 from gcnlab.tasks.metrics import METRICS
 from gcnlab.tasks.problem import Problem, Task
 from gcnlab.tasks.problems import problem_of
@@ -59,12 +60,12 @@ class Trainer:
 
         A shared job is the exception: the rest of its team would wait for ever.
         """
-        run, started = Run(RunInfo(job.key, job.identity, threads=job.threads)), time.perf_counter()
+        run, stopwatch = Run(RunInfo(job.key, job.identity, threads=job.threads)), Stopwatch()
         try:
             device = local_device(job.device)
             lane = lane or (self._own_lane(device) if device.type == "cuda" else None)
             with lane.entered() if lane else nullcontext(), isolated(job.seed, job.threads, device):
-                self._fill(run, job, lane, each_epoch)
+                self._fill(run, job, lane, stopwatch, each_epoch)
         except Diverged as error:
             _note_progress(run, error.progress)
             run.info.failure = str(error)
@@ -72,7 +73,7 @@ class Trainer:
             if job.is_shared:
                 raise
             run.info.failure, run.lasting = _describe(error), False
-        run.info.seconds = time.perf_counter() - started
+        run.info.seconds = stopwatch.seconds()
         return run
 
     def _own_lane(self, device: torch.device) -> Lane:
@@ -131,10 +132,18 @@ class Trainer:
     def _problem_for(self, method: Method) -> Problem:
         return self._shuffled if method.shuffled_edges else self.problem
 
-    def _fill(self, run: Run, job: Job, lane: Lane | None, each_epoch: Callable[[], None]) -> None:
+    def _fill(
+        self,
+        run: Run,
+        job: Job,
+        lane: Lane | None,
+        stopwatch: Stopwatch,
+        each_epoch: Callable[[], None],
+    ) -> None:
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         if job.method.control is None:
-            outputs = self._train(run, job, split, lane, self._watcher(run, job, each_epoch))
+            watch = self._watcher(job, stopwatch, each_epoch)
+            outputs = self._train(run, job, split, lane, stopwatch, watch)
         else:
             valid, test = self.problem.control(job.method.control, split, metric)
             outputs = {"valid": valid, "test": test}
@@ -153,25 +162,30 @@ class Trainer:
             }
 
     def _watcher(
-        self, run: Run, job: Job, each_epoch: Callable[[], None]
+        self, job: Job, stopwatch: Stopwatch, each_epoch: Callable[[], None]
     ) -> Callable[[Progress], bool]:
         """Sees each epoch end, and says whether to give up."""
-        started, told = cache(time.monotonic), time.monotonic()
+        told = time.monotonic()
 
         def watch(progress: Progress) -> bool:
             nonlocal told
             each_epoch()
-            first = started()
-            run.steady_seconds = time.monotonic() - first
+            stopwatch.end_epoch(progress.epochs)
             if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
                 told, best = time.monotonic(), progress.valid_score[progress.best_epoch - 1]
                 self.tell(f"epoch {progress.epochs}, validation {self.metric} {100 * best:.1f}")
-            return _is_pruned(job, progress, run.steady_seconds)
+            return _is_pruned(job, progress, stopwatch.steady_seconds)
 
         return watch
 
     def _train(
-        self, run: Run, job: Job, split: Split, lane: Lane | None, watch: Callable[[Progress], bool]
+        self,
+        run: Run,
+        job: Job,
+        split: Split,
+        lane: Lane | None,
+        stopwatch: Stopwatch,
+        watch: Callable[[Progress], bool],
     ) -> dict[str, Array]:
         spec, problem = job.method.spec, self._problem_for(job.method)
         assert spec is not None
@@ -184,6 +198,7 @@ class Trainer:
         run.info.label_centre, run.info.label_scale = task.label_units
         is_trial = job.hurdles is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
+        stopwatch.start_training()
         try:
             progress = train(model, task, spec, checkpoint, watch, team=members, lane=lane)
             _note_progress(run, progress)

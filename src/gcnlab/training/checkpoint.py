@@ -1,5 +1,6 @@
 """Saving a long run now and then, so that it resumes to the very same result."""
 
+import hashlib
 import json
 import time
 from collections.abc import Callable
@@ -7,18 +8,21 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load, save
 from torch import Tensor
 
 from gcnlab.files import atomic_path
 from gcnlab.training.progress import Progress
 
 SECONDS_BETWEEN = 30.0
+_CHECKSUM_BYTES = 32
 
 
 class Checkpoint:
-    """`state` lists every tensor that training changes; a restore writes into them."""
+    """`state` lists every tensor that training changes; a restore writes into them.
+
+    The file is a SHA-256 checksum, and then the safetensors that it is of.
+    """
 
     def __init__(
         self, path: Path | None, state: Callable[[], list[Tensor]], device: torch.device
@@ -32,27 +36,27 @@ class Checkpoint:
     def restore(self) -> Progress:
         if self._path is None or not self._path.exists():
             return Progress()
-        try:
-            with safe_open(self._path, "pt") as saved:
-                progress = Progress(**json.loads(saved.metadata()["progress"]))
-                stored = [saved.get_tensor(str(number)) for number in range(len(self._state()))]
-                random = {name: saved.get_tensor(name) for name in self._generators}
-        except SafetensorError:  # starting again gives the same result
+        with self._path.open("rb") as file:
+            checksum, content = file.read(_CHECKSUM_BYTES), file.read()
+        if hashlib.sha256(content).digest() != checksum:  # starting again gives the same result
             return Progress()
-        for tensor, value in zip(self._state(), stored, strict=True):
-            tensor.copy_(value)
+        saved = load(content)
+        for number, tensor in enumerate(self._state()):
+            tensor.copy_(saved[str(number)])
         for name, generator in self._generators.items():
-            generator.set_state(random[name])
-        return progress
+            generator.set_state(saved[name])
+        return Progress(**json.loads(saved["progress"].numpy().tobytes()))
 
     def save_if_due(self, progress: Progress) -> None:
         if self._path is None or time.monotonic() < self._due:
             return
         tensors = {str(n): tensor.contiguous().clone() for n, tensor in enumerate(self._state())}
         tensors |= {name: generator.get_state() for name, generator in self._generators.items()}
+        text = bytearray(json.dumps(asdict(progress)), "ascii")
+        content = save(tensors | {"progress": torch.frombuffer(text, dtype=torch.uint8)})
         try:
-            with atomic_path(self._path) as partial:
-                partial.write_bytes(save(tensors, {"progress": json.dumps(asdict(progress))}))
+            with atomic_path(self._path) as partial, partial.open("wb") as file:
+                file.writelines([hashlib.sha256(content).digest(), content])
         except OSError:  # a full disk costs the checkpoint, not the run
             pass
         self._due = time.monotonic() + SECONDS_BETWEEN

@@ -1,5 +1,6 @@
 """Declaring kernels, shaping their tiles and launching them."""
 
+import time
 from collections.abc import Callable
 from functools import cache
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from gcnlab.jit.clock import count_as_compiling
 from gcnlab.ops.dispatch import require_first_order
 
 # Triton evaluates the annotations of a kernel's parameters, and knows only its own types.
@@ -24,6 +26,8 @@ _WARPS = 4
 # does not pass it through shared memory.
 _MOST_LANES = 64
 _WIDEST = 32
+
+_launched: set[Any] = set()  # Triton's compiled kernels
 
 
 def helper(function: Callable[..., Any]) -> Any:
@@ -100,7 +104,12 @@ def tiling(like: Tensor, *widths: int, whole: bool = False) -> dict[str, int]:
 def launch(
     function: Any, grid: tuple[int, ...], like: Tensor, *args: Any, **constants: Any
 ) -> None:
-    if all(grid):
-        with torch.cuda.device_of(like):
-            # Triton 3.10 stops fusing multiply-adds by default, which would change every result.
-            function[grid](*args, enable_fp_fusion=True, **constants)
+    if not all(grid):
+        return
+    started = time.perf_counter()
+    with torch.cuda.device_of(like):
+        # Triton 3.10 stops fusing multiply-adds by default, which would change every result.
+        compiled = function[grid](*args, enable_fp_fusion=True, **constants)
+    if compiled not in _launched:  # so this launch compiled it, or loaded it
+        _launched.add(compiled)
+        count_as_compiling(time.perf_counter() - started)

@@ -122,11 +122,8 @@ class Search:
             spec = spec.but(epochs=info.epochs)  # so that it is trained again for just as long
         score = steady_score(run)
         reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
-        # Compiling is paid once, and must not be reserved again for every later run.
-        steady = run.steady_seconds * info.epochs / max(info.epochs - 1, 1)
-        seconds = min(info.seconds, 1.5 * steady) if info.epochs > 1 else info.seconds
         drawn = spec.settings(), proposal.family, proposal.picks
-        return Trial(*drawn, score, pruned, seconds, self._elapsed(), reached)
+        return Trial(*drawn, score, pruned, info.seconds, self._elapsed(), reached)
 
     def _taken_back(self, spec: Spec) -> dict[str, Spec]:
         """The spec without each of its changes in turn, where that leaves a valid one."""

@@ -80,12 +80,11 @@ def test_the_clock_stands_still_while_numba_compiles():
     assert 0 <= clock.working_time() - started < 0.25
 
 
-@pytest.mark.parametrize(("first", "expected"), [(1, 2 + 3 * 1 + 4), (11, 2 + 13 * 1 + 4)])
+@pytest.mark.parametrize(("first", "expected"), [(1, 3 + 4), (11, 13 + 4)])
 def test_the_first_epoch_and_resumed_ones_count_at_the_mean(monkeypatch, first, expected):
-    times = iter(np.cumsum([0, 2, 100, 0.5, 1.5, 4]))
+    times = iter(np.cumsum([0, 100, 0.5, 1.5, 4]))
     monkeypatch.setattr(stopwatch, "working_time", lambda: next(times))
     watch = stopwatch.Stopwatch()
-    watch.start_training()
     for epoch in range(first, first + 3):
         watch.end_epoch(epoch)
     assert watch.seconds() == expected

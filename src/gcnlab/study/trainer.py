@@ -143,7 +143,7 @@ class Trainer:
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         if job.method.control is None:
             watch = self._watcher(job, stopwatch, each_epoch)
-            outputs = self._train(run, job, split, lane, stopwatch, watch)
+            outputs = self._train(run, job, split, lane, watch)
         else:
             valid, test = self.problem.control(job.method.control, split, metric)
             outputs = {"valid": valid, "test": test}
@@ -179,13 +179,7 @@ class Trainer:
         return watch
 
     def _train(
-        self,
-        run: Run,
-        job: Job,
-        split: Split,
-        lane: Lane | None,
-        stopwatch: Stopwatch,
-        watch: Callable[[Progress], bool],
+        self, run: Run, job: Job, split: Split, lane: Lane | None, watch: Callable[[Progress], bool]
     ) -> dict[str, Array]:
         spec, problem = job.method.spec, self._problem_for(job.method)
         assert spec is not None
@@ -198,7 +192,6 @@ class Trainer:
         run.info.label_centre, run.info.label_scale = task.label_units
         is_trial = job.hurdles is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
-        stopwatch.start_training()
         try:
             progress = train(model, task, spec, checkpoint, watch, team=members, lane=lane)
             _note_progress(run, progress)

@@ -34,7 +34,7 @@ def test_having_no_edge_does_not_give_away_the_links_of_a_random_graph():
 
 def test_users_and_items_that_share_numbers_are_not_merged(ratings):
     for options in ({"task": "link"}, {"time": "at"}):
-        with pytest.raises(InputError, match="in both 'userId' and 'movieId'"):
+        with pytest.raises(InputError, match="in both columns 'userId' and 'movieId'"):
             gcnlab.load(edges=ratings.assign(at=range(400)), **options)
     renamed = ratings.set_axis(["source", "target"], axis=1)
     assert gcnlab.load(edges=renamed, task="link").num_nodes == 60

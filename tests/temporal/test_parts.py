@@ -72,7 +72,7 @@ def test_negatives_come_from_the_past_and_do_not_happen_now(stream):
         now = {frozenset((u, v)) for u, v, time in events if time == moment}
         assert random[number][0] == true[number][0] != random[number][1]
         assert {random[number][1], true[number][1]} <= {v for _, v in past}
-        assert tuple(historical[number]) in past
+        assert (tuple(historical[number]) in past) == (tuple(true[number]) in past)
         assert not {frozenset(random[number]), frozenset(historical[number])} & now
     assert len({v for _, v in random}) > 80
 
@@ -88,7 +88,8 @@ def test_edgebank_is_one_for_the_pairs_that_have_met(tables):
         asked = zip(pairs.T.tolist(), timeline.time[split.test], strict=True)
         assert column.tolist() == [first.get(tuple(pair), np.inf) < time for pair, time in asked]
     forgetful = problem.control("edgebank", split, METRICS["historical_auc"])[1]
-    assert outputs[:, 2].all() and forgetful[:, 2].mean() < 0.5
+    assert np.array_equal(outputs[:, 0], outputs[:, 2])
+    assert forgetful[:, 2].mean() < min(forgetful[:, 0].mean(), outputs[:, 2].mean())
 
 
 @pytest.mark.parametrize(("name", "column"), [("link_auc", 1), ("historical_auc", 2)])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.edges import induced, renumbering
-from gcnlab.data.links import Links, Timeline, pair_keys
+from gcnlab.data.links import Links, Sides, Timeline, pair_keys
 from gcnlab.data.matrices import side_by_side
 from gcnlab.data.raw import Array, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
@@ -47,6 +47,8 @@ class Dataset:
     typed: TypedEdges | None = None  # the edges by relation; of a knowledge graph, its items
     links: Links | None = None
     timeline: Timeline | None = None
+    sides: Sides | None = None  # where links are predicted in a bipartite graph
+    prefixes: tuple[str, str] = ("", "")  # in the ids of sources and of targets numbered apart
     inductive: bool = False
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
@@ -92,6 +94,13 @@ class Dataset:
         known = np.arange(self.num_nodes) if self.stored_ids is None else self.stored_ids
         return known if known.dtype == object else known.astype(str).astype(object)
 
+    def pair_ids(self, pairs: Array) -> list[Array]:
+        """The ids of [2, count] pairs, as the columns of sources and of targets spell them."""
+        return [
+            np.array([text.removeprefix(prefix) for text in ids], object) if prefix else ids
+            for ids, prefix in zip(self.ids[pairs], self.prefixes, strict=True)
+        ]
+
     @cached_property
     def graph(self) -> Graph:
         from gcnlab.graph import ForwardGraph, Graph
@@ -112,6 +121,7 @@ class Dataset:
             arrays += edges.arrays() if edges else []
         arrays += [np.array(self.recipe.clock.cuts)] if self.recipe.clock else []
         arrays += [np.array(True)] if self.recipe.forward_only else []
+        arrays += [self.sides.of_node] if self.sides and not self.sides.one_way else []
         facts = (
             x.shape,
             self.directed,

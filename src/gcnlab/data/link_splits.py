@@ -1,4 +1,4 @@
-"""Splitting links where nothing but a link says that a node exists."""
+"""Splitting links so that having no edge in training does not give a node's links away."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from gcnlab.data.links import Links
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.splits import DrawnSplits
 
@@ -30,6 +31,23 @@ class LinkedSplits(DrawnSplits):
 
     def arrays(self) -> list[Array]:
         return [*super().arrays(), self.pairs]
+
+
+def gives_links_away(links: Links, nodes: int, held_out: float) -> bool:
+    """Whether having no edge in training suggests that a node has a held-out link.
+
+    It does, unless the graph lists enough nodes that have no link at all. `held_out` is the share
+    of links that training lacks.
+    """
+    degree = np.bincount(links.pairs.reshape(-1), minlength=nodes)
+    for ends, side in zip(links.pairs, (links.sources, links.targets), strict=True):
+        ends = links.pairs if links.sources is links.targets else ends
+        in_links = np.mean(held_out ** (degree[ends] - 1))
+        in_negatives = np.mean(held_out ** degree[side])
+        never_linked = np.mean(degree[side] == 0)
+        if in_negatives < 0.9 * in_links or never_linked < in_negatives / 3:
+            return True
+    return False
 
 
 def _among(pairs: Array, items: Array, known: Array) -> Array:

@@ -15,6 +15,14 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True, eq=False)
+class Sides:
+    """The two sides of a bipartite graph."""
+
+    of_node: Array  # 0 or 1, or -1 for a node whose side is not known
+    one_way: bool  # every edge is stored from side 0 to side 1
+
+
+@dataclass(frozen=True, eq=False)
 class Links:
     """The items of static link prediction: each pair of linked nodes once, whatever direction."""
 

@@ -8,15 +8,21 @@ from typing import Any
 import numpy as np
 
 from gcnlab.data.dataset import Dataset
+from gcnlab.data.duplicates import find_duplicates, note_parted
 from gcnlab.data.edges import Edges
 from gcnlab.data.features import apply_features, fit_features
+from gcnlab.data.id_spaces import settle_id_spaces
+from gcnlab.data.links import Sides
 from gcnlab.data.node_times import forward_edges
 from gcnlab.data.options import LoadOptions, validated
-from gcnlab.data.posing import pose, read_links
-from gcnlab.data.raw import Matrix
+from gcnlab.data.posed import Posed
+from gcnlab.data.posing import make_links, pose
+from gcnlab.data.raw import Matrix, RawGraph
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import Recipe
+from gcnlab.data.recipe import FeatureRecipe, Recipe
+from gcnlab.data.sides import find_sides, sides_by_direction
 from gcnlab.data.sources import absolute, from_tables, read_source
+from gcnlab.data.splitting import keeping_together
 from gcnlab.data.tables.names import UnknownColumnError
 from gcnlab.data.timing import make_timeline, read_clock, read_clock_like
 from gcnlab.data.triples import load_triples, load_triples_with, names_relation, wants_triples
@@ -34,6 +40,7 @@ _TRAINING_ONLY = (
     "split_seed",
     "inductive",
     "scored_later",
+    "bipartite",
 )
 
 
@@ -52,10 +59,10 @@ def load(data: Any = None, **options: Any) -> Dataset:
         return data
     if wants_triples(chosen):
         return load_triples(chosen)
-    reading = _start(chosen)
-    raw = reading.raw
+    raw = read_source(chosen)
     if names_relation(raw, chosen):
         return load_triples(chosen)
+    reading = _start(raw, chosen)
     if raw.directed is False:
         chosen.refuse("directed", because=f"{raw.name} is an undirected graph")
     has_labels = chosen.label is not None or raw.labels is not None
@@ -66,8 +73,8 @@ def load(data: Any = None, **options: Any) -> Dataset:
     edges, typed = read_edges(reading)
     posed = pose(reading, times, edges)
     edges = posed.edges or edges
+    posed, features, feature_recipe = _encode(reading, posed)
     target, seen = posed.target, posed.seen
-    features, feature_recipe = fit_features(reading, posed.known.index, seen)
     if not reading.row_order_acted:
         chosen.refuse("row_order", because="no array is matched to a table's rows")
     if target is not None and KINDS[posed.kind].items == "nodes" and not raw.published:
@@ -90,16 +97,41 @@ def load(data: Any = None, **options: Any) -> Dataset:
         clock=posed.clock,
         relation=raw.decisions.get("relation"),
         relation_names=typed.names if typed else (),
+        numbered_apart=bool(raw.numbered_apart),
+        bipartite=posed.sides is not None,
     )
     rest: dict[str, Any] = {
         "target": target,
         "splits": posed.splits,
         "options": chosen.storable(raw.decisions),
     }
-    rest |= {"typed": typed, "links": posed.links, "timeline": posed.timeline}
+    rest |= {"typed": typed, "links": posed.links, "timeline": posed.timeline, "sides": posed.sides}
     loaded = _finish(reading, edges, features, recipe, **rest)
     # So far, structural features are those of the edges that may be learned from.
     return loaded if posed.known is edges else loaded.rewired(edges.index, loaded.edge_weight)
+
+
+def _encode(reading: Reading, posed: Posed) -> tuple[Posed, Matrix, FeatureRecipe]:
+    """Fits the features, and draws the split again if they show that nodes are duplicates."""
+    raw, target = reading.raw, posed.target
+    notes, columns = list(raw.notes), dict(reading.columns)
+    features, recipe = fit_features(reading, posed.known.index, posed.seen)
+    if target is None or posed.splits is None or KINDS[posed.kind].items != "nodes":
+        return posed, features, recipe
+    own = features[:, : -recipe.structural.width] if recipe.structural else features
+    originals = find_duplicates(raw, own, target.restricted(np.arange(raw.num_nodes)))
+    if originals is None:
+        return posed, features, recipe
+    if "split_seed" not in raw.decisions:  # the split is given, or by time
+        note_parted(reading, originals, posed.splits.draw(0, 0))
+        return posed, features, recipe
+    splits, seen = keeping_together(reading, target, originals)
+    if seen is not None:  # the encoders must forget the nodes that are now held out
+        raw.notes, reading.columns = notes, columns
+        features, recipe = fit_features(reading, posed.known.index, seen)
+    message = "nodes with the same features or neighbours as another, kept in its part of the split"
+    reading.note("duplicates", message, np.flatnonzero(originals != np.arange(raw.num_nodes)))
+    return replace(posed, splits=splits, seen=seen), features, recipe
 
 
 def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
@@ -137,15 +169,16 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
         chosen.refuse("weight", because="the model was trained without edge weights")
 
     frozen: dict[str, Any] = {"directed": recipe.directed, "weight": recipe.weight}
-    frozen["relation"] = recipe.relation
+    frozen |= {"relation": recipe.relation, "bipartite": recipe.numbered_apart}
     if from_tables(chosen):
         frozen |= {"source": recipe.source, "target": recipe.target}
         frozen |= {"id": recipe.id} if chosen.nodes is not None else {}
     elif recipe.source is None:
         frozen["id"] = recipe.id
     try:
-        reading = _start(chosen.model_copy(update=frozen | chosen.given()))
-        times = recipe.clock and read_clock_like(reading, recipe.clock)
+        completed = chosen.model_copy(update=frozen | chosen.given())
+        reading = _start(read_source(completed), completed)
+        times = None if recipe.clock is None else read_clock_like(reading, recipe.clock)
         edges, typed = read_edges(reading, recipe.relation_names)
     except UnknownColumnError as error:
         for option in frozen.keys() - chosen.given().keys():
@@ -162,8 +195,10 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
             message = "nodes without a time, taken as older than all others"
             reading.note("no_time", message, np.flatnonzero(np.isnan(times[0])))
         rest["timeline"] = make_timeline(reading, times, edges)
-    elif recipe.kind == "links":
-        rest["links"] = read_links(reading, edges)
+    if recipe.kind in ("links", "events"):
+        rest["sides"] = _sides_like(recipe, reading.raw)
+    if recipe.kind == "links":
+        rest["links"] = make_links(edges, reading.raw.num_nodes, rest["sides"])
     features = apply_features(reading, edges.index, recipe.features)
     connected = np.zeros(reading.raw.num_nodes, bool)
     connected[edges.index] = True
@@ -175,6 +210,12 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     return _finish(reading, edges, features, recipe, **rest)
 
 
+def _sides_like(recipe: Recipe, raw: RawGraph) -> Sides | None:
+    if recipe.bipartite is None:
+        return sides_by_direction(raw)
+    return find_sides(raw, required=True) if recipe.bipartite else None
+
+
 def _for_scoring(recipe: Recipe, options: dict[str, Any]) -> dict[str, Any]:
     unused = {*_TRAINING_ONLY, "directed", *([] if recipe.weight else ["weight"])}
     unused |= set() if recipe.kind in ("typed-nodes", "triples") else {"relation"}
@@ -182,10 +223,10 @@ def _for_scoring(recipe: Recipe, options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key not in unused}
 
 
-def _start(options: LoadOptions) -> Reading:
-    raw = read_source(options)
+def _start(raw: RawGraph, options: LoadOptions) -> Reading:
     if not raw.num_nodes:
         raise InputError(f"{raw.name} has no nodes")
+    settle_id_spaces(raw, options.bipartite)
     return Reading(raw, options)
 
 
@@ -206,6 +247,7 @@ def _finish(
         inductive=reading.options.inductive,
         stored_ids=raw.ids,
         id_column=raw.id_column,
+        prefixes=raw.prefixes,
         edge_rows=len(raw.source),
         columns=tuple(reading.columns[n] for n in reading.column_names if n in reading.columns),
         notes=tuple(raw.notes),

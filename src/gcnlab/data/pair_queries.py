@@ -27,7 +27,8 @@ def read_pairs(given: Any, data: Dataset) -> Array:
     cells = _from_table(given, data) if is_table(given) else _from_list(given)
     if not cells.size:
         raise InputError("there is no query to answer")
-    pairs: Array = pd.Index(data.ids, dtype=object).get_indexer(cells.ravel()).reshape(2, -1)
+    ids = np.array(data.prefixes, object)[:, None] + cells
+    pairs: Array = pd.Index(data.ids, dtype=object).get_indexer(ids.ravel()).reshape(2, -1)
     unknown = (pairs < 0) & ~(np.isin(cells, OPEN) & [[False], [True]])
     for query, end in np.argwhere(unknown.T)[:1]:
         raise InputError(f"query {query + 1}: the id {cells[end, query]!r} is not in this graph")
@@ -43,7 +44,8 @@ def _from_table(source: Any, data: Dataset) -> Array:
     """
     frame = read_table(source, what="queries", header=False)
     cells, names = np.stack([id_text(frame[name]) for name in frame.columns]), list(frame.columns)
-    has_header = len(frame) and names[0] == "1" and set(cells[:, 0]).isdisjoint([*data.ids, "?"])
+    first_row = {prefix + cell for prefix in data.prefixes for cell in cells[:, :1].ravel()}
+    has_header = len(frame) and names[0] == "1" and first_row.isdisjoint([*data.ids, "?"])
     if has_header:
         cells, names = cells[:, 1:], list(cells[:, 0])
     ends = (data.recipe.source, SOURCE_WORDS), (data.recipe.target, TARGET_WORDS)

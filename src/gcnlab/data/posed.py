@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gcnlab.data.edges import Edges
-from gcnlab.data.links import Clock, Links, Timeline
+from gcnlab.data.links import Clock, Links, Sides, Timeline
 from gcnlab.data.options import Kind
 from gcnlab.data.raw import Array
 from gcnlab.data.splits import Splits
@@ -25,6 +25,7 @@ class Posed:
     links: Links | None = None
     timeline: Timeline | None = None
     clock: Clock | None = None
+    sides: Sides | None = None
     edges: Edges | None = None  # that can ever carry a message, where those are not all
 
 

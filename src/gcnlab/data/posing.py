@@ -9,12 +9,13 @@ import numpy as np
 from gcnlab.data import splits
 from gcnlab.data.edges import Edges
 from gcnlab.data.labels import read_target
-from gcnlab.data.link_splits import LinkedSplits
-from gcnlab.data.links import Links, pair_keys
+from gcnlab.data.link_splits import LinkedSplits, gives_links_away
+from gcnlab.data.links import Links, Sides, pair_keys
 from gcnlab.data.node_times import forward_edges, without_undated
 from gcnlab.data.posed import Posed, all_true
 from gcnlab.data.raw import Note
 from gcnlab.data.reading import Reading
+from gcnlab.data.sides import find_sides
 from gcnlab.data.splits import Shares
 from gcnlab.data.splitting import choose_splits, given_shares
 from gcnlab.data.timed_posing import future_links, growing_nodes
@@ -22,10 +23,6 @@ from gcnlab.data.timing import Times, make_timeline
 from gcnlab.errors import InputError
 
 _LINK_SHARES: Shares = (0.85, 0.05, 0.1)
-_USER_WORDS = frozenset({"user", "userid", "customer", "buyer", "reviewer"})
-_ITEM_WORDS = frozenset(
-    {"item", "itemid", "movie", "movieid", "product", "book", "song", "track", "artist", "business"}
-)
 
 
 def pose(reading: Reading, times: Times | None, edges: Edges) -> Posed:
@@ -41,12 +38,13 @@ def pose(reading: Reading, times: Times | None, edges: Edges) -> Posed:
         options.refuse("inductive", because=f"{cause} decides what training sees")
     if of_links:
         options.refuse("label", because="--task link predicts edges")
-        _refuse_shared_ids(reading)
         if times is None and options.task == "events":
             raise InputError("--task events needs times; name their column with --time")
+        sides = _read_sides(reading)
         if times is None:
-            return _static_links(reading, edges)
-        return future_links(reading, make_timeline(reading, times, edges), times[1])
+            return _static_links(reading, edges, sides)
+        posed = future_links(reading, make_timeline(reading, times, edges), times[1])
+        return replace(posed, sides=sides)
     target = read_target(reading)
     if times is None or target is None:
         return Posed("nodes", target, *choose_splits(reading, target), edges)
@@ -58,43 +56,32 @@ def pose(reading: Reading, times: Times | None, edges: Edges) -> Posed:
     return replace(growing_nodes(reading, posed, timeline, times[1]), edges=edges)
 
 
-def _nodes_are_ends(reading: Reading) -> bool:
-    return reading.options.edges is not None and reading.options.nodes is None
-
-
-def _refuse_shared_ids(reading: Reading) -> None:
-    """Users and items are often numbered apart, and user 1 would become item 1."""
-    if not _nodes_are_ends(reading):
-        return
-    from gcnlab.data.tables.names import name_words
-
-    raw = reading.raw
-    names = [str(raw.decisions.get(end)) for end in ("source", "target")]
-    words = [set(name_words(name)) for name in names]
-    kinds = {(bool(own & _USER_WORDS), bool(own & _ITEM_WORDS)) for own in words}
-    if kinds == {(True, False), (False, True)} and (both := np.isin(raw.source, raw.target)).any():
-        raise InputError(
-            f"{raw.edge_origin}: the id {reading.id_at(raw.source[both.argmax()])!r} is in both "
-            f"{names[0]!r} and {names[1]!r}, and would be one node; give one column's ids a "
-            "prefix, or if it is one node, call the columns source and target"
+def _read_sides(reading: Reading) -> Sides | None:
+    raw, wanted = reading.raw, reading.options.bipartite
+    sides = None if wanted is False else find_sides(raw, required=bool(wanted))
+    if sides is None and wanted:
+        raise InputError(f"--bipartite cannot act: {raw.name} has a cycle of odd length")
+    if sides is not None:
+        sizes = " and ".join(f"{np.count_nonzero(sides.of_node == n):,}" for n in (0, 1))
+        reading.note(
+            "bipartite", f"every edge joins two sides, of {sizes} nodes, as new links will"
         )
+    return sides
 
 
-def read_links(reading: Reading, edges: Edges) -> Links:
-    raw = reading.raw
-    starts, stops = (np.bincount(e, minlength=raw.num_nodes) > 0 for e in (raw.source, raw.target))
+def make_links(edges: Edges, nodes: int, sides: Sides | None) -> Links:
     _, first, item_of_edge = np.unique(pair_keys(edges.index), True, True)
-    pairs, every = edges.index[:, first], np.arange(raw.num_nodes)
-    if (starts & stops).any() or not len(first):
+    pairs, every = edges.index[:, first], np.arange(nodes)
+    if sides is None:
         return Links(pairs, item_of_edge, every, every)
-    reading.note("bipartite", "no node is both a source and a target, so new links join the two")
-    pairs = np.where(starts[pairs[0]], pairs, pairs[::-1])
-    return Links(pairs, item_of_edge, every[starts], every[stops])
+    pairs = np.where(sides.of_node[pairs[0]] == 0, pairs, pairs[::-1])
+    return Links(pairs, item_of_edge, every[sides.of_node == 0], every[sides.of_node == 1])
 
 
-def _static_links(reading: Reading, edges: Edges) -> Posed:
+def _static_links(reading: Reading, edges: Edges, sides: Sides | None) -> Posed:
     raw, options = reading.raw, reading.options
-    shares, links = given_shares(reading, _LINK_SHARES, "--task link"), read_links(reading, edges)
+    shares = given_shares(reading, _LINK_SHARES, "--task link")
+    links = make_links(edges, raw.num_nodes, sides)
     count, possible = links.pairs.shape[1], len(links.sources) * len(links.targets)
     if links.sources is links.targets:
         possible = (possible - raw.num_nodes) // 2
@@ -106,12 +93,16 @@ def _static_links(reading: Reading, edges: Edges) -> Posed:
     target = all_true("link", np.ones(count, bool))
     drawn = splits.stratified(replace(target, kind="binary"), shares, options.split_seed)
     drawn = replace(drawn, description=f"unordered pairs, {splits.shares_text(shares)}")
-    if _nodes_are_ends(reading):
+    if gives_links_away(links, raw.num_nodes, held_out=1 - shares[0]):
         held_out, drawn = len(drawn.test), LinkedSplits.of(drawn, links.pairs)
+        if held_out and not len(drawn.test):
+            raise InputError(
+                "every test link has an end with no other link, which gives it away; where each "
+                "node has one link, predict it as a --label"
+            )
         if unscored := held_out - len(drawn.test):
             message = "test links with an end that has no link outside the test: not scored"
             raw.notes.append(Note("new_nodes", message, unscored))
     raw.decisions |= {"task": "link", "split_seed": options.split_seed}
-    kept = np.isin(links.item_of_edge, drawn.pool)
-    known = Edges(edges.index[:, kept], None if edges.weight is None else edges.weight[kept])
-    return Posed("links", target, drawn, None, known, links)
+    known = edges.where(np.isin(links.item_of_edge, drawn.pool))
+    return Posed("links", target, drawn, None, known, links, sides=sides)

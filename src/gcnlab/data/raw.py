@@ -74,6 +74,7 @@ class RawGraph:
     later_spells: Array | None = None  # the edges that only give another time of an earlier one
     non_features: dict[str, str] = field(default_factory=dict)  # node columns, and what they hold
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names of what was not read
+    prefixes: tuple[str, str] = ("", "")  # put before the ids of sources and targets, if so
     published: bool = False  # a built-in data set, whose features stay exactly as stored
 
     @property

@@ -54,6 +54,8 @@ class Recipe:
     relation_names: tuple[str, ...] = ()
     entity_names: tuple[str, ...] = ()  # where the model learns a vector for each
     clock: Clock | None = None
+    numbered_apart: bool = False  # source 1 and target 1 are two nodes
+    bipartite: bool | None = None  # for links; None means only if no node is both ends
 
     @property
     def forward_only(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,14 @@ from gcnlab.data import splits
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.split_sources import column_splits, given_splits
-from gcnlab.data.splits import DEFAULT_SHARES, DrawnSplits, FixedSplits, Shares, Splits
+from gcnlab.data.splits import (
+    DEFAULT_SHARES,
+    DrawnSplits,
+    FixedSplits,
+    GroupedSplits,
+    Shares,
+    Splits,
+)
 from gcnlab.data.targets import Target
 from gcnlab.errors import InputError
 
@@ -34,6 +42,24 @@ def choose_splits(
         reading.raw.decisions["split_seed"] = options.split_seed
     else:
         options.refuse("split_seed", because=f"the test part is not drawn ({chosen.description})")
+    return _with_seen_nodes(reading, chosen, times)
+
+
+def keeping_together(
+    reading: Reading, target: Target, originals: Array
+) -> tuple[Splits, Array | None]:
+    """As `choose_splits` for a drawn split, with each node in the part of `originals[node]`."""
+    is_original = originals == np.arange(len(originals))
+    distinct = replace(target, labelled=target.labelled & is_original)
+    drawn = _by_options(reading, distinct, (), None)
+    assert isinstance(drawn, DrawnSplits)
+    return _with_seen_nodes(reading, GroupedSplits(drawn, originals), None)
+
+
+def _with_seen_nodes(
+    reading: Reading, chosen: Splits, times: Array | None
+) -> tuple[Splits, Array | None]:
+    options = reading.options
     if times is None and not options.inductive:
         return chosen, None
 

@@ -1,13 +1,15 @@
-"""Splitting triples, so that a drawn split keeps a triple and its reverse together."""
+"""Splitting triples, so that a drawn split keeps a triple and its mirror together."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 
 import numpy as np
+from scipy import sparse
 
 from gcnlab.data import splits
-from gcnlab.data.links import triple_keys
+from gcnlab.data.duplicates import first_connected
+from gcnlab.data.links import pair_keys, triple_keys
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, Split
 from gcnlab.data.readers.triples import RawTriples
@@ -17,6 +19,11 @@ from gcnlab.data.targets import Target
 from gcnlab.errors import InputError
 
 _SHARES = (0.8, 0.1, 0.1)
+# One relation mirrors another if it reverses this share of the smaller one's triples.
+_MIRRORED = 0.25
+# Two relations say the same if this share of the larger one's triples is in both.
+_REPEATED = 0.8
+_MOST_CROWDING = 32  # triples on a triple's own pair, on average
 
 
 def twins(rows: Array, entities: int) -> Array:
@@ -25,11 +32,42 @@ def twins(rows: Array, entities: int) -> Array:
     return np.unique(triple_keys(ends[0], rows[1], ends[1], entities), return_inverse=True)[1]
 
 
+def mirrors(rows: Array) -> Array:
+    """For each triple, a number that it shares with the triples that say the same.
+
+    Those are its reverse in the same relation or in an inverse one, as `child_of` is of
+    `parent_of`, and its copy in a relation that repeats its own.
+    """
+    relations, count = rows[1], rows.shape[1]
+    keys = pair_keys(np.hstack([rows[::2], rows[::-2]]), directed=True)
+    forth, back = np.unique(keys, return_inverse=True)[1].reshape(2, -1)
+    crowding = np.bincount(forth)[forth].sum()
+    if crowding > _MOST_CROWDING * count:  # too many to compare, so a pair's triples all stay
+        return np.unique(np.minimum(forth, back), return_inverse=True)[1]
+    on_pair, on_reverse = (
+        sparse.csr_array((np.ones(count, bool), (np.arange(count), pair)), (count, 2 * count))
+        for pair in (forth, back)
+    )
+    sizes, joined = np.bincount(relations), []
+    for others, is_reverse in ((on_reverse, True), (on_pair, False)):
+        found = np.stack((on_pair @ others.T).tocoo().coords)
+        first, second = relations[found]
+        _, which, shared = np.unique(pair_keys(relations[found], True), False, True, True)
+        if is_reverse:
+            needed = _MIRRORED * np.minimum(sizes[first], sizes[second])
+        else:
+            needed = _REPEATED * np.maximum(sizes[first], sizes[second])
+        says_the_same = (first == second) | (shared[which] >= np.maximum(needed, 2))
+        joined.append(found[:, says_the_same])
+    ones, others = np.hstack(joined)
+    return np.unique(first_connected(ones, others, count), return_inverse=True)[1]
+
+
 def split_triples(
     raw: RawTriples, rows: Array, parts: Array | None, target: Target, options: LoadOptions
 ) -> tuple[Splits, list[Note]]:
     """The splits of the distinct `rows`, and what makes some held-out ones unlike the others."""
-    groups = twins(rows, len(raw.entities))
+    groups = mirrors(rows)
     chosen = _choose(raw, groups, parts, target, options)
     return chosen, _held_out_notes(raw, rows, groups, chosen.draw(0, 0))
 
@@ -85,5 +123,5 @@ def _held_out_notes(raw: RawTriples, rows: Array, groups: Array, split: Split) -
     message = "held-out triples of a relation that training lacks"
     notes += raw.notes_on("unseen_relations", message, rows[:, held[~taught[rows[1, held]]]])
     mirrored = held[np.isin(groups[held], groups[split.train])]
-    message = "held-out triples whose reverse is in training, which a drawn --split avoids"
+    message = "held-out triples whose mirror is in training, which a drawn --split avoids"
     return notes + raw.notes_on("reversed_triples", message, rows[:, mirrored])

@@ -11,6 +11,7 @@ import numpy as np
 from gcnlab.data import limits, named
 from gcnlab.data.dataset import Dataset
 from gcnlab.data.edges import clean_edges
+from gcnlab.data.id_spaces import name_different_things, settle_id_spaces
 from gcnlab.data.links import triple_keys
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, RawGraph
@@ -24,6 +25,7 @@ from gcnlab.data.typed_edges import TypedEdges, as_trained, read_types
 from gcnlab.errors import InputError
 
 _READING = {"edges", "source", "target", "relation", "encoding", "header", "split", "split_seed"}
+_READING |= {"bipartite"}
 
 
 def wants_triples(options: LoadOptions) -> bool:
@@ -51,6 +53,7 @@ def load_triples(options: LoadOptions) -> Dataset:
     if options.task not in (None, "triples"):
         raise InputError(f"--task {options.task} cannot act: this data holds triples")
     raw = _read(options)
+    numbered_apart = _settle_id_spaces(raw, options.bipartite)
     rows, parts = _distinct(raw)
     labels = rows[1].astype(np.int64)
     target = Target("triples", labels, np.ones(len(labels), bool), tuple(raw.relations), "relation")
@@ -71,6 +74,7 @@ def load_triples(options: LoadOptions) -> Dataset:
         kind="triples",
         relation_names=target.names,
         entity_names=tuple(raw.entities),
+        numbered_apart=numbered_apart,
     )
     given = options.storable(raw.decisions | {"task": "triples"})
     return _finish(raw, rows, recipe, target=target, splits=chosen, options=given)
@@ -81,6 +85,8 @@ def load_triples_with(recipe: Recipe, options: LoadOptions) -> Dataset:
     import pandas as pd
 
     raw = _read_like(recipe, options)
+    if recipe.numbered_apart:
+        _settle_id_spaces(raw, True, (str(recipe.source), str(recipe.target)))
     known = np.array(recipe.entity_names, object)
     position = pd.Index(known, dtype=object).get_indexer(raw.entities)
     new = np.flatnonzero(position < 0)
@@ -152,6 +158,23 @@ def _read(options: LoadOptions) -> RawTriples:
     limits.refuse_above(len(raw.relations), limits.MAX_RELATIONS, "relations", raw.name)
     limits.refuse_above(len(raw.entities), limits.MAX_ENTITIES, "entities", raw.name)
     return raw
+
+
+def _settle_id_spaces(
+    raw: RawTriples, bipartite: bool | None, names: tuple[str, str] | None = None
+) -> bool:
+    """As for an edge table, except that only the columns' names raise a doubt."""
+    columns = raw.decisions | raw.columns
+    source, target = names or (str(columns.get(end, end)) for end in ("source", "target"))
+    if not bipartite and not name_different_things(source, target):
+        return False
+    graph = RawGraph(raw.name, len(raw.entities), raw.rows[0], raw.rows[2], raw.entities)
+    graph.edge_origin, graph.decisions = raw.name, {"source": source, "target": target}
+    settle_id_spaces(graph, bipartite)
+    assert graph.ids is not None
+    raw.rows, raw.entities = np.stack([graph.source, raw.rows[1], graph.target]), graph.ids
+    raw.notes += graph.notes
+    return bool(graph.numbered_apart)
 
 
 def _distinct(raw: RawTriples) -> tuple[Array, Array | None]:

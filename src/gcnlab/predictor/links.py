@@ -33,10 +33,12 @@ class _Present:
         self._model, self._spec, self._directed = model, spec, data.directed
         self._known = np.sort(pair_keys(data.edge_index, data.directed))
         self._position: Array = np.arange(data.num_nodes)
-        stage, self._history = Stage(data), None
+        stage, self._history, self._sides = Stage(data), None, data.sides
         if data.timeline is None:
             assert data.links is not None
             self.sources, self.targets = data.links.sources, data.links.targets
+            if data.sides and not data.sides.one_way:  # either side may ask
+                self.sources = self.targets = np.flatnonzero(data.sides.of_node >= 0)
         else:
             snapshots = Snapshots.until_now(data, model)
             stage, self._position = snapshots.last(model, spec), snapshots.position
@@ -78,6 +80,8 @@ class _Present:
             own = sources[start : start + step]
             pairs = np.stack([own.repeat(len(self.targets)), np.tile(self.targets, len(own))])
             barred = (pairs[0] == pairs[1]) | (not keep_known and self.known(pairs))
+            if self._sides:
+                barred |= np.equal(*self._sides.of_node[pairs])
             scores = np.where(barred, -np.inf, self.scores(pairs)).reshape(len(own), -1)
             best = torch.from_numpy(scores).topk(min(top, len(self.targets)))
             rows, places = best.values.isfinite().nonzero().numpy().T
@@ -108,7 +112,7 @@ class LinkScorer(Scorer):
 
         from gcnlab.data.pair_queries import read_pairs
 
-        nodes = None if wanted.only is None else positions(data, wanted.only)
+        nodes = None if wanted.only is None else positions(data, wanted.only, data.prefixes[0])
         asked = None if wanted.queries is None else read_pairs(wanted.queries, data)
         if not data.edge_index.size:
             raise InputError(f"{data.name} has no edges to predict links from")
@@ -118,8 +122,8 @@ class LinkScorer(Scorer):
             columns = embedding_columns(present.embeddings(nodes))
             return pd.DataFrame({data.id_column: data.ids[nodes], **columns})
         if asked is None:
-            sources = present.sources if nodes is None else nodes
-            asked = np.stack([sources, np.full(len(sources), -1)])
+            nodes = present.sources if nodes is None else nodes
+            asked = np.stack([nodes, np.full(len(nodes), -1)])
         for node in present.on_the_far_side(asked[0, asked[1] < 0])[:1]:
             raise InputError(
                 f"the id {data.ids[node]!r} is a target, and no target is a source in this graph; "
@@ -127,7 +131,8 @@ class LinkScorer(Scorer):
             )
         query, targets, ranks = self._answers(present, asked, wanted)
         pairs = np.stack([asked[0, query], targets])
-        named = {"query": query + 1, "source": data.ids[pairs[0]], "target": data.ids[pairs[1]]}
+        sources, targets = data.pair_ids(pairs)
+        named = {"query": query + 1, "source": sources, "target": targets}
         ranked = {"rank": pd.Series(ranks, dtype="Int64").mask(ranks == 0)} if ranks.any() else {}
         return pd.DataFrame(
             named | ranked | {"score": present.scores(pairs), "known": present.known(pairs)}

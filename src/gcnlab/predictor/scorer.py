@@ -66,8 +66,8 @@ def embedding_columns(embedding: Array) -> dict[str, Array]:
     return {f"embedding_{number}": column for number, column in enumerate(embedding.T)}
 
 
-def positions(data: Dataset, ids: Iterable[Any]) -> Array:
-    """Of the nodes with these ids, each once."""
+def positions(data: Dataset, ids: Iterable[Any], prefix: str = "") -> Array:
+    """The positions of the nodes with these ids, each once. `prefix` is put before each id."""
     import pandas as pd
 
     from gcnlab.data.tables import id_text
@@ -77,7 +77,7 @@ def positions(data: Dataset, ids: Iterable[Any]) -> Array:
     ids = ids.tolist() if hasattr(ids, "tolist") else ids
     listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
     wanted = pd.unique(id_text(listed))
-    found: Array = pd.Index(data.ids, dtype=object).get_indexer(wanted)
+    found: Array = pd.Index(data.ids, dtype=object).get_indexer(prefix + wanted)
     if len(missing := wanted[found < 0]):
         others = f" (nor are {len(missing) - 1:,} more)" if len(missing) > 1 else ""
         raise InputError(f"the id {missing[0]!r} is not in this graph{others}")

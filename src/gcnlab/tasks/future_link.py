@@ -32,7 +32,7 @@ class FutureLinkProblem(LinkProblem):
         assert data.timeline is not None and data.recipe.clock is not None
         self._timeline, self._clock = data.timeline, data.recipe.clock
         self._snapshots, self._history = Snapshots(data), History(data.timeline, data.directed)
-        self._negatives = StreamNegatives(self._history)
+        self._negatives = StreamNegatives(self._history, data.sides)
         self._periods = np.searchsorted(self._clock.cuts, data.timeline.time)
         self._exam: Callable[..., dict[int, Questions]] = lru_cache(maxsize=4)(self._make_exam)
 

@@ -54,6 +54,11 @@ class History:
         ages = self.of_pairs(pairs, now)[:, 1]
         return np.minimum(ages, self.of_pairs(pairs[::-1], now)[:, 1]) if either_way else ages
 
+    def have_met(self, pairs: Array, now: Array) -> Array:
+        """Whether each pair has had an event, this way round."""
+        met: Array = self.of_pairs(pairs, now)[:, 0] > 0
+        return met
+
     def happen(self, pairs: Array, now: Array) -> Array:
         """Whether each pair has an event at that very moment."""
         happens: Array = self.ages(pairs, now + 1, not self.directed) == 1

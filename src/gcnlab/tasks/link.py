@@ -88,11 +88,11 @@ class LinkProblem(Problem):
         return np.ascontiguousarray(self.scores(model, spec, split, "test").numpy(force=True))
 
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
-        ids = safe_texts(self.data.ids)
         log: Columns = {}
         for name, pairs, scores in zip(OUTPUTS, self.pairs(items), outputs.T, strict=False):
             prefix = "" if name == "score" else f"{name}_"
-            columns = {"source": ids[pairs[0]], "target": ids[pairs[1]], "score": scores}
+            source, target = map(safe_texts, self.data.pair_ids(pairs))
+            columns = {"source": source, "target": target, "score": scores}
             log |= {prefix + key: column.tolist() for key, column in columns.items()}
         return log
 

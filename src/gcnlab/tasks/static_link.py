@@ -65,6 +65,7 @@ class StaticLinkProblem(LinkProblem):
         super().__init__(data)
         assert data.links is not None
         self._links = data.links
+        self._test_negatives = lru_cache(maxsize=1)(self._draw_test_negatives)
         self._made: Callable[[bytes], _Folds] = lru_cache(maxsize=1)(
             lambda train: _Folds(data, np.frombuffer(train, np.int64))
         )
@@ -88,18 +89,19 @@ class StaticLinkProblem(LinkProblem):
         return _scores(model, spec, self.trained_on(split), self._asked(split, part))
 
     def _asked(self, split: Split, part: str) -> list[Array]:
-        """Validation's negatives do not avoid the test links, which it must not know of."""
+        """Validation's negatives avoid the test's, but not the test links, which it cannot know."""
         if part == "test":
             return self.pairs(split.test)
-        known = np.sort(np.concatenate([split.train, split.valid]))
-        avoided = pair_keys(self._links.pairs[:, known])
+        known = self._links.pairs[:, np.concatenate([split.train, split.valid])]
+        avoided = np.sort(pair_keys(np.hstack([known, self._test_negatives(len(split.test))])))
         negatives = unlinked_pairs(self._folds(split).candidates, avoided, len(split.valid), 0)
         return [self._links.pairs[:, split.valid], negatives]
 
+    def _draw_test_negatives(self, count: int) -> Array:
+        return unlinked_pairs(_candidates(self.data), pair_keys(self._links.pairs), count, 1)
+
     def pairs(self, items: Array) -> list[Array]:
-        avoided = pair_keys(self._links.pairs)
-        negatives = unlinked_pairs(_candidates(self.data), avoided, len(items), 1)
-        return [self._links.pairs[:, items], negatives]
+        return [self._links.pairs[:, items], self._test_negatives(len(items))]
 
     def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
         """Adamic and Adar (2003): shared neighbours, each counting 1 / log of its degree."""

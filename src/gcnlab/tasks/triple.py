@@ -16,7 +16,8 @@ from torch.nn.functional import embedding
 from gcnlab import ops
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.data.triple_splits import twins
+from gcnlab.data.splits import GroupedSplits
+from gcnlab.data.triple_splits import mirrors, twins
 from gcnlab.errors import InputError
 from gcnlab.graph import TypedGraph
 from gcnlab.models import Factory, Network
@@ -39,7 +40,13 @@ class TripleTask(Task):
     """Each step asks for a batch of triples' heads and tails, on the graph without them."""
 
     def __init__(
-        self, facts: Facts, valid: HeldOut, model: TripleModel, spec: Spec, metric: Metric
+        self,
+        facts: Facts,
+        valid: HeldOut,
+        model: TripleModel,
+        spec: Spec,
+        metric: Metric,
+        is_drawn: bool,
     ) -> None:
         self.facts, self._valid, self._spec, self._metric = facts, valid, spec, metric
         self.nodes, count = facts.entities, len(facts)
@@ -51,7 +58,9 @@ class TripleTask(Task):
             )
         self._steps = math.ceil(count / batch)
         (heads, tails), types = facts.triples.index, facts.triples.types
-        self._twins = twins(np.stack([heads, types, tails]), facts.entities)
+        rows = np.stack([heads, types, tails])
+        # A drawn split leaves no test triple a mirror, so training must not lean on those either.
+        self._twins = mirrors(rows) if is_drawn else twins(rows, facts.entities)
         # Popular entities are the likely mistakes, so the softmax's estimate draws them more often.
         degrees, softmax = torch.from_numpy(facts.degrees), spec.loss == "softmax"
         self._negatives = Negatives(degrees.sqrt() if softmax else degrees > 0, spec.negatives)
@@ -145,7 +154,9 @@ class TripleProblem(Problem):
         model, facts = cast(TripleModel, model), self.facts(split)
         model.seen.copy_(torch.from_numpy(facts.degrees > 0))
         pin_mean_degree(model, facts.graph)
-        return TripleTask(facts, self._valid(split), model, spec, metric)
+        splits = self.data.splits
+        is_drawn = isinstance(splits, GroupedSplits) and splits.of_groups.test_is_drawn
+        return TripleTask(facts, self._valid(split), model, spec, metric, is_drawn)
 
     def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
         z = model(self.facts(split).graph)

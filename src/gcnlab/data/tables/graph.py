@@ -129,7 +129,7 @@ def _join(
         position[order] = np.arange(len(ids))
         ids, codes = ids[order], [position[end] for end in codes]
         if frame is not None:
-            frame = _with_empty_rows(frame, np.where(order < len(known), order, -1))
+            frame = with_empty_rows(frame, np.where(order < len(known), order, -1))
 
     edge_columns = edges.compact_frame([name for name in edges.names if name not in ends])
     edge_columns.attrs["all_columns"] = list(edges.names)
@@ -246,7 +246,7 @@ def _added_note(
     return Note("unknown_ids", message, len(added), tuple(unknown[:3]))
 
 
-def _with_empty_rows(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
+def with_empty_rows(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
     """The rows at `positions`, where -1 gives an all-missing row numbered -1."""
     import pandas as pd
 

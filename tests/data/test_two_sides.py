@@ -5,6 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import quick_study
+from scipy import sparse
+from scipy.io import mmwrite
 
 import gcnlab
 from gcnlab.errors import InputError
@@ -99,7 +101,9 @@ def test_people_by_name_in_columns_with_different_nouns_load_unasked():
 
 
 def test_a_node_table_describes_one_side():
-    users = pd.DataFrame({"user": range(1, 62), "age": np.arange(61) / 3, "churned": [0, 1] * 30 + [1]})
+    users = pd.DataFrame(
+        {"user": range(1, 62), "age": np.arange(61) / 3, "churned": [0, 1] * 30 + [1]}
+    )
     tables = {"nodes": users, "edges": ratings(), "label": "churned", "features": "age"}
     with pytest.raises(InputError, match=QUESTION):
         gcnlab.load(**tables)
@@ -107,6 +111,21 @@ def test_a_node_table_describes_one_side():
     assert data.ids.tolist() == [*map(str, range(1, 62)), *(f"item:{n}" for n in range(1, 26))]
     assert data.target.labelled.tolist() == [True] * 61 + [False] * 25
     assert data.num_pairs == len(ratings())
+
+
+def test_a_node_table_of_the_smaller_side():
+    items = pd.DataFrame({"item": range(1, 26), "price": np.arange(25) / 3})
+    with pytest.raises(InputError, match="say --bipartite"):
+        gcnlab.load(nodes=items, edges=ratings(), task="link")
+    data = gcnlab.load(nodes=items, edges=ratings(), task="link", bipartite=True)
+    assert named_pairs(data) == set(map(tuple, ratings().to_numpy()))
+
+
+def test_a_rectangular_matrix_has_two_sides(tmp_path):
+    matrix = sparse.random_array((30, 12), density=0.4, rng=0)
+    mmwrite(tmp_path / "m.mtx", matrix)
+    data = gcnlab.load(tmp_path / "m.mtx", task="link")
+    assert named_pairs(data) == set(zip(matrix.row + 1, matrix.col + 1, strict=True))
 
 
 def both_ways(table):

@@ -204,9 +204,7 @@ def load_with(recipe: Recipe, data: Any = None, **options: Any) -> Dataset:
     connected[edges.index] = True
     message = "nodes without edges, scored from their own features alone"
     reading.note("isolated", message, np.flatnonzero(~connected))
-    reading.raw.notes = [
-        n for n in reading.raw.notes if n.kind not in ("directed", "unused_weight")
-    ]
+    reading.raw.notes = [n for n in reading.raw.notes if n.kind != "directed"]
     return _finish(reading, edges, features, recipe, **rest)
 
 

@@ -85,6 +85,8 @@ class RawGraph:
 
     def keep_edges(self, kept: Array) -> None:
         """Drops the stored edges that a mask does not keep."""
+        if self.later_spells is not None:
+            self.later_spells = kept.cumsum()[self.later_spells[kept[self.later_spells]]] - 1
         for name in ("source", "target", "edge_columns", "edge_values", "edge_types"):
             if (of_edges := getattr(self, name)) is not None:
                 setattr(self, name, of_edges[kept])

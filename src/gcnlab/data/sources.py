@@ -65,6 +65,7 @@ def _read_tables(options: LoadOptions) -> RawGraph:
         target=options.target,
         encoding=options.encoding,
         header=options.header,
+        bipartite=bool(options.bipartite),
     )
     raw.decisions |= paths
     for end in ("source", "target"):  # kept by name, since a position may shift

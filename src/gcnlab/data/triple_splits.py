@@ -48,18 +48,24 @@ def mirrors(rows: Array) -> Array:
         sparse.csr_array((np.ones(count, bool), (np.arange(count), pair)), (count, 2 * count))
         for pair in (forth, back)
     )
-    sizes, joined = np.bincount(relations), []
-    for others, is_reverse in ((on_reverse, True), (on_pair, False)):
-        found = np.stack((on_pair @ others.T).tocoo().coords)
-        first, second = relations[found]
-        _, which, shared = np.unique(pair_keys(relations[found], True), False, True, True)
-        if is_reverse:
-            needed = _MIRRORED * np.minimum(sizes[first], sizes[second])
-        else:
-            needed = _REPEATED * np.maximum(sizes[first], sizes[second])
-        says_the_same = (first == second) | (shared[which] >= np.maximum(needed, 2))
-        joined.append(found[:, says_the_same])
-    ones, others = np.hstack(joined)
+    reversed_, repeated = (np.stack((on_pair @ m.T).tocoo().coords) for m in (on_reverse, on_pair))
+    sizes = np.bincount(relations)
+
+    def shared(found: Array, among: Array) -> Array:
+        """For each two triples in `among`, how often `found` joins their two relations."""
+        counted, wanted = (pair_keys(relations[pairs], directed=True) for pairs in (found, among))
+        counted.sort()
+        counts: Array = counted.searchsorted(wanted, "right") - counted.searchsorted(wanted)
+        return counts
+
+    times, (first, second) = shared(reversed_, reversed_), relations[reversed_]
+    is_inverse = times >= np.maximum(_MIRRORED * sizes[[first, second]].min(axis=0), 2)
+    is_inverse &= times > 2 * shared(repeated, reversed_)  # else one relation is just symmetric
+    needed = np.maximum(_REPEATED * sizes[relations[repeated]].max(axis=0), 2)
+    is_synonym = shared(repeated, repeated) >= needed
+    ones, others = np.hstack(
+        [reversed_[:, is_inverse | (first == second)], repeated[:, is_synonym]]
+    )
     return np.unique(first_connected(ones, others, count), return_inverse=True)[1]
 
 

@@ -22,6 +22,7 @@ from gcnlab.data.sources import absolute, read_source
 from gcnlab.data.targets import Target
 from gcnlab.data.triple_splits import split_triples
 from gcnlab.data.typed_edges import TypedEdges, as_trained, read_types
+from gcnlab.data.unused import left_out_note
 from gcnlab.errors import InputError
 
 _READING = {"edges", "source", "target", "relation", "encoding", "header", "split", "split_seed"}
@@ -153,6 +154,8 @@ def _read(options: LoadOptions) -> RawTriples:
         rows = np.stack([graph.source, types, graph.target], dtype=np.int32)
         ids = np.arange(graph.num_nodes).astype(str) if graph.ids is None else graph.ids
         raw = RawTriples(graph.name, rows, ids.astype(object), names, decisions=graph.decisions)
+        raw.notes += graph.notes
+        raw.notes += [left_out_note(what, own) for what, own in graph.left_out.items() if own]
     if not raw.rows.size:
         raise InputError(f"{raw.name} has no triples")
     limits.refuse_above(len(raw.relations), limits.MAX_RELATIONS, "relations", raw.name)

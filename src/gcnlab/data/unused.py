@@ -70,7 +70,7 @@ def _note_edge_data(reading: Reading) -> None:
     raw = reading.raw
     used = [raw.decisions.get(option) for option in ("weight", "relation")]
     time = raw.decisions.get("time", "")
-    used.append(None if time.startswith("nodes:") else time.removeprefix("edges:"))
+    used.append(time.rpartition("edges:")[2])
     columns = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
     names = [name for name in columns if name not in used]
     advice = _weight_advice(raw, names) if reading.options.weight is None else []

@@ -16,7 +16,7 @@ from gcnlab.spec.components import COMPONENTS
 from gcnlab.spec.own_models import own_model_settings
 
 # Raise this whenever a change to gcnlab alters the result of a run.
-NUMERICS = 3
+NUMERICS = 4
 VERSIONS = {
     "numerics": NUMERICS,
     "torch": torch.__version__.partition("+")[0],

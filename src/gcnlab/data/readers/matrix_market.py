@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
 from gcnlab.data import limits
 from gcnlab.data.raw import RawGraph
@@ -23,17 +24,22 @@ def holds_matrix_market(path: Path) -> bool:
 
 
 def read_matrix_market(path: Path) -> RawGraph:
-    """Nodes keep the file's numbers, which count from 1."""
+    """Nodes keep the file's numbers, which count from 1. A rectangular matrix has two sides."""
     from scipy.io import mminfo, mmread
 
     from gcnlab.data.readers.arrays import matrix_graph
 
     with limits.reading(path, "Matrix Market", OverflowError, MemoryError):
         limits.check_text_size(path)
-        rows, _, entries, _, _, symmetry = mminfo(path)
-        limits.refuse_above(rows, limits.MAX_NODES, "nodes", path.name)
+        rows, columns, entries, _, _, symmetry = mminfo(path)
+        size = max(rows, columns)
+        limits.refuse_above(size, limits.MAX_NODES, "nodes", path.name)
         limits.refuse_above(entries, limits.MAX_EDGES, "entries", path.name)
         matrix = mmread(path, spmatrix=False)
+    if rows != columns:
+        matrix = sparse.coo_array(matrix)
+        matrix.resize(size, size)
     raw = matrix_graph(path.name, matrix, directed=False if symmetry == "symmetric" else None)
-    raw.ids = np.arange(1, rows + 1).astype(str).astype(object)
+    raw.ids = np.arange(1, size + 1).astype(str).astype(object)
+    raw.numbered_apart = rows != columns
     return raw

@@ -38,11 +38,13 @@ def read_graph_tables(
     target: Column = None,
     encoding: str | None = None,
     header: bool | None = None,
+    bipartite: bool = False,
 ) -> RawGraph:
     """The graph in two tables, or in an edge list alone, with its nodes ordered by id.
 
     Self loops and repeated edges stay. In `edge_columns`, a text column of plain numbers arrives
-    as numbers, which spares a long table one Python string for each cell.
+    as numbers, which spares a long table one Python string for each cell. With `bipartite`, the
+    node table need only hold the ids of one end.
     """
     if nodes is None and id is not None:
         raise InputError("--id names a column of the node table, but there is no --nodes")
@@ -68,7 +70,7 @@ def read_graph_tables(
                 edge_table = opened(edges, "edges", False)
             if node_table.unsure_header and _holds_any(edge_table, node_table.names):
                 node_table = opened(nodes, "nodes", False)
-        raw = _join(node_table, edge_table, id, source, target)
+        raw = _join(node_table, edge_table, id, source, target, bipartite)
     named = edges if nodes is None else nodes
     if isinstance(named, str | os.PathLike):
         raw.name = Path(named).name.split(".")[0] or raw.name
@@ -80,7 +82,7 @@ def _holds_any(table: Table, cells: list[str]) -> bool:
 
 
 def _join(
-    nodes: Table | None, edges: Table, id: Column, source: Column, target: Column
+    nodes: Table | None, edges: Table, id: Column, source: Column, target: Column, bipartite: bool
 ) -> RawGraph:
     frame = None if nodes is None else nodes.exact_frame()
     origin = edges.origin if nodes is None else nodes.origin
@@ -122,7 +124,7 @@ def _join(
     if frame is not None and id_column is not None:
         _refuse_total_row(frame, known, codes, origin)
         if len(added):
-            notes.append(_added_note(added, codes, frame, id_column, origin, edges))
+            notes.append(_added_note(added, codes, frame, id_column, origin, edges, bipartite))
     if len(added):
         order = id_order(ids)
         position = np.empty(len(ids), np.int32)
@@ -227,15 +229,26 @@ def _refuse_total_row(frame: pd.DataFrame, ids: Array, codes: list[Array], origi
 
 
 def _added_note(
-    added: Array, codes: list[Array], frame: pd.DataFrame, id_column: str, origin: str, edges: Table
+    added: Array,
+    codes: list[Array],
+    frame: pd.DataFrame,
+    id_column: str,
+    origin: str,
+    edges: Table,
+    bipartite: bool,
 ) -> Note:
     """The note for ids that only the edges have; an error if they are most of the edges' ids."""
     used = np.zeros(len(frame) + len(added), bool)
     for end in codes:
         used[end] = True
     unknown = sorted(added)
-    if 2 * len(added) > used.sum():
+    lists_one_end = any(
+        np.mean(np.flatnonzero(np.bincount(end)) < len(frame)) > 0.9 for end in codes
+    )
+    if 2 * len(added) > used.sum() and not (bipartite and lists_one_end):
         cause = likely_cause(unknown[:SAMPLE_ROWS], frame, id_column)
+        if lists_one_end:
+            cause += "; if it lists only one side of a two-sided graph, say --bipartite"
         if origin == "nodes" and cause.startswith("that column"):
             cause += "; if a frame's index holds the ids, name it with .rename_axis('id')"
         raise InputError(

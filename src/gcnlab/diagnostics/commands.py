@@ -71,7 +71,7 @@ def _data_words(options: Mapping[str, Any]) -> Iterator[str]:
         elif name == "weight" and value is True:
             yield from ("--weight", "weight")
         elif isinstance(value, bool):
-            yield from [flag(name)] if value else ["--no-header"] * (name == "header")
+            yield from [flag(name)] if value else [f"--no-{name}"] * (name in ("header", "bipartite"))
         elif isinstance(value, Mapping):
             yield from (word for key, own in value.items() for word in (flag(name), f"{key}={own}"))
         else:

@@ -8,7 +8,7 @@ import pytest
 import tomli_w
 from scipy import sparse
 
-from gcnlab.data import Recipe, load, load_with
+from gcnlab.data import Recipe, check, load, load_with
 from gcnlab.errors import InputError
 
 
@@ -175,3 +175,42 @@ def test_mostly_zero_features_are_sorted_csr(people):
 def test_bad_features(people, options, message):
     with pytest.raises(InputError, match=message):
         load(nodes=people[0], edges=people[1], label="plan", **options)
+
+
+@pytest.mark.parametrize("form", ["dense", "sparse", "frame", "npy", "by id"])
+def test_large_close_numbers_are_centred_before_they_become_float32(tmp_path, form):
+    given = np.zeros((60, 10 if form == "sparse" else 2), np.int64)
+    given[:, 0], given[::7, 1] = 80_000_000 + np.arange(60) % 4, 1
+    np.save(tmp_path / "x.npy", given)
+    features = {
+        "dense": given,
+        "sparse": sparse.csr_array(given),
+        "frame": pd.DataFrame(given),
+        "npy": tmp_path / "x.npy",
+        "by id": dict(enumerate(given.astype(float).tolist())),  # and one node has none
+    }[form]
+    graph = sparse.eye_array(60 + (form == "by id"), k=1, format="csr")
+    data = load(graph, features=features)
+    expected = (given[:, 0] - given[:, 0].mean()) / given[:, 0].std()
+    assert data.features.dtype == np.float32
+    np.testing.assert_allclose(dense(data)[:60, 0], expected, atol=1e-6)
+    np.testing.assert_array_equal(dense(data)[:60, 1:], given[:, 1:])
+    scored = load_with(frozen(data), graph, features=features)
+    np.testing.assert_array_equal(dense(scored), dense(data))
+
+
+def test_a_matrix_column_that_is_now_all_nan_is_reported():
+    graph, given = sparse.eye_array(9, k=1, format="csr"), np.arange(18.0).reshape(9, 2)
+    recipe = frozen(load(graph, features=given))
+    scored = load_with(recipe, graph, features=given * [1, np.nan])
+    assert "now all NaN: feature 2" in scored.notes[0].message
+
+
+def test_the_short_check_names_every_column_that_is_left_out(people):
+    nodes = people[0].assign(email=people[0]["user"] + "@example.org", planet="Earth", shoe=0.5)
+    features = ["age", "city", "email", "planet"]
+    data = load(
+        nodes=nodes, edges=people[1], label="plan", features=features, roles={"city": "ignore"}
+    )
+    lines = [line for line in check(data).lines(short=True) if "left out" in line]
+    assert [line.split(": ")[-1] for line in lines] == ["'email'", "'planet'", "'city'", "'shoe'"]

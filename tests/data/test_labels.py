@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
+from sklearn.metrics import r2_score
 
+import gcnlab
 from gcnlab.data import load
 from gcnlab.data.targets import target_from_array
 from gcnlab.errors import InputError
@@ -106,3 +109,132 @@ def test_bad_labels(cells, options, message):
 def test_label_arrays(labels, kind, values):
     target = target_from_array(np.array(labels), None, None)
     assert (target.kind, target.values.tolist()) == (kind, values)
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubtful"),
+    [
+        (["1", "2"], "unknown"),
+        (["spam", "ham"], "Not Known"),
+        (["spam", "ham"], "N/A"),
+        (["a", "b", "c"], "?"),
+        (["0", "1"], "-1"),
+        (["a|b", "b"], "unlabeled"),
+    ],
+)
+def test_a_value_that_may_mean_no_label_gets_a_question(cells, doubtful):
+    cells = [doubtful, *cells]
+    with pytest.raises(InputError, match=r"say --unlabelled .*if it is a class, --unlabelled \"\""):
+        target_of(cells)
+    without = target_of(cells, unlabelled=doubtful)
+    assert without.labelled.tolist() == [False] + [True] * (len(cells) - 1)
+    assert doubtful not in without.names
+    assert doubtful in target_of(cells, unlabelled="").names
+
+
+def test_unknown_is_a_class_where_too_few_others_are():
+    assert target_of(["fraud", "unknown"]).kind == "binary"
+    assert len(target_of(["1", "2", "unknown"], task="multiclass").names) == 3
+    with pytest.raises(InputError, match="--unlabelled unknown"):
+        target_of(["1", "2", "unknown"], task="binary")
+
+
+def test_amounts_and_flags_can_be_unlabelled():
+    amounts = [f"{n}.5" for n in range(30)]
+    with pytest.raises(InputError, match=r"say --unlabelled unknown$"):
+        target_of([*amounts, "unknown"])
+    target = target_of([*amounts, "unknown", "-999.0"], unlabelled=["unknown", -999])
+    assert (target.kind, target.labelled.sum(), target.values.min()) == ("numeric", 30, 0)
+    flags = {"a": ["yes", "no", "tbd"], "b": ["no", "yes", "tbd"]}
+    with pytest.raises(InputError, match=r"say --unlabelled tbd$"):
+        target_of(flags)
+    assert target_of(flags, unlabelled="tbd").labelled.tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("unlabelled", ["other", 1])
+def test_a_named_class_in_an_array_can_be_unlabelled(tmp_path, unlabelled):
+    arrays = {"edge_index": [[0], [1]], "labels": [0, 1, 2], "class_names": ["a", "other", "b"]}
+    np.savez(tmp_path / "g.npz", **arrays)
+    target = load(tmp_path / "g.npz", unlabelled=unlabelled).target
+    assert (target.names, target.values.tolist()) == (("a", "b"), [0, -1, 1])
+
+
+@pytest.mark.parametrize("unlabelled", ["unknown", []])
+def test_the_options_remember_what_is_unlabelled(people, tmp_path, unlabelled):
+    people[0].replace("team", "unknown").to_csv(tmp_path / "n.csv", index=False)
+    people[1].to_csv(tmp_path / "e.csv", index=False)
+    tables = {"nodes": tmp_path / "n.csv", "edges": tmp_path / "e.csv"}
+    data = load(**tables, label="plan", unlabelled=unlabelled)
+    assert len(data.target.names) == (2 if unlabelled else 3)
+    assert load(**data.options).fingerprint == data.fingerprint
+
+
+def test_unlabelled_is_refused_where_it_cannot_act(people):
+    tables = {"nodes": people[0], "edges": people[1]}
+    with pytest.raises(InputError, match="no node has 'unknwon'"):
+        load(**tables, label="plan", unlabelled="unknwon")
+    with pytest.raises(InputError, match="--unlabelled cannot act: no --label"):
+        load(**tables, unlabelled="free")
+
+
+@pytest.mark.parametrize("given_as", ["masks", "column", "arrays"])
+def test_a_class_in_no_part_of_a_given_split_is_unlabelled(tmp_path, given_as):
+    node = np.arange(60)
+    y = np.where(node % 2 == 0, 2, node % 12 == 1)
+    masks = {"train_mask": (node < 40) & (y != 2), "test_mask": (node >= 40) & (y != 2)}
+    ends = np.stack([node, (node + 3) % 60])
+    np.savez(tmp_path / "g.npz", edge_index=ends, y=y, **masks if given_as == "masks" else {})
+    given = {"data": tmp_path / "g.npz"} | ({"split": masks} if given_as == "arrays" else {})
+    if given_as == "column":
+        parts = np.select(list(masks.values()), ["train", "test"], "")
+        nodes = pd.DataFrame({"id": node, "y": y, "part": parts})
+        edges = pd.DataFrame(ends.T, columns=["source", "target"])
+        given = {"nodes": nodes, "edges": edges, "label": "y"}
+    for task in (None, "binary"):
+        target = load(**given, task=task).target
+        assert (target.kind, target.sizes().tolist()) == ("binary", [25, 5])
+    assert load(**given | {"split": "stratified"}).target.names == ("0", "1", "2")
+
+
+RANDOM = np.random.default_rng(0)
+WHOLE_NUMBERS = {
+    "classes from 0": (RANDOM.integers(0, 40, 2000), "multiclass"),
+    "classes of very different sizes": (
+        RANDOM.permutation(12)[RANDOM.zipf(2, 2000) % 12],
+        "multiclass",
+    ),
+    "a few codes": (RANDOM.choice([200, 301, 404, 500], 2000), "multiclass"),
+    "ages": (RANDOM.integers(18, 80, 2000), "numeric"),
+    "views": (RANDOM.lognormal(3, 2, 2000).astype(int), "numeric"),
+    "mostly no claim": (RANDOM.integers(1, 10**5, 2000) * (RANDOM.random(2000) < 0.2), "numeric"),
+    "industry codes": (RANDOM.choice(RANDOM.choice(9000, 30) + 1000, 2000), None),
+    "codes from 101": (RANDOM.integers(101, 130, 2000), None),
+    "visits": (RANDOM.poisson(4, 2000), None),
+}
+
+
+@pytest.mark.parametrize(("numbers", "kind"), WHOLE_NUMBERS.values(), ids=WHOLE_NUMBERS)
+def test_whole_numbers_are_classes_amounts_or_a_question(numbers, kind):
+    if kind:
+        assert target_of(numbers).kind == target_from_array(numbers, None, None).kind == kind
+        return
+    with pytest.raises(InputError, match="--task multiclass or --task numeric"):
+        target_of(numbers)
+    for task in ("multiclass", "numeric"):
+        assert target_of(numbers, task=task).kind == task
+
+
+def test_an_offset_in_a_numeric_label_changes_no_score():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 2))
+    y = 10 * x[:, 0] + rng.normal(0, 8, 200)
+    graph = sparse.random_array((200, 200), density=0.02, rng=rng)
+    near, far = (
+        gcnlab.compare(
+            graph, {"epochs": 20}, [], runs=1, jobs=1, progress=False, features=x, label=y + offset
+        )
+        for offset in (0, 1.7e9)
+    )
+    np.testing.assert_allclose(far.table()["mean"], near.table()["mean"], atol=1e-4)
+    predicted = [study.best().predict(graph, features=x)["prediction"] for study in (near, far)]
+    assert r2_score(predicted[0], predicted[1] - 1.7e9) > 0.9999

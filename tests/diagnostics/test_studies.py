@@ -99,7 +99,7 @@ def test_pairs_and_triples_are_examined_and_smoke_tested(task):
 @pytest.mark.parametrize("label", [{"label": "income"}, {"label": "tags", "task": "multilabel"}])
 def test_other_labels_and_batches_are_examined_as_they_were_scored(label):
     nodes, edges = user_tables()
-    data = gcnlab.load(nodes=nodes, edges=edges, **label)
+    data = gcnlab.load(nodes=nodes, edges=edges, features=["city", "spend"], **label)
     study = quick_study(data=data, base={"batch_size": 64, "epochs": 3}, runs=1)
     found = gcnlab.diagnose(study, data)
     assert not found.notes and found.profile.latency_32

@@ -19,6 +19,7 @@ from gcnlab.spec.components import COMPONENTS, REMEMBERING_NORMS
 
 NODES, EDGES = user_tables()
 FEATURES = ["age", "city", "spend"]
+BY_AGE = {"age": "keep"}  # the income and the tags follow from it
 
 
 def study_of(label="plan", base=None, variants=(), nodes=NODES, **options):
@@ -102,14 +103,16 @@ def test_the_output_has_the_users_names(predictor):
 
 
 def test_a_numeric_label_is_predicted_in_its_own_units():
-    study = study_of("income", {"aggregate": "sage", "epochs": 150, "dropout": 0})
+    study = study_of("income", {"aggregate": "sage", "epochs": 150, "dropout": 0}, roles=BY_AGE)
     frame = study.best().predict(nodes=NODES, edges=EDGES).merge(NODES, on="user")
     assert study.results.metric == "r2"
     assert r2_score(frame["income"], frame["prediction"]) > 0.9
 
 
 def test_several_labels():
-    study = study_of("tags", {"aggregate": "sage", "epochs": 150, "dropout": 0}, controls=True)
+    study = study_of(
+        "tags", {"aggregate": "sage", "epochs": 150, "dropout": 0}, controls=True, roles=BY_AGE
+    )
     frame = study.best().predict(nodes=NODES, edges=EDGES).merge(NODES, on="user")
     assert study["baseline"].mean > study["majority"].mean
     same = [

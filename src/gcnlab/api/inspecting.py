@@ -3,13 +3,15 @@ from typing import Any
 
 from gcnlab import data as graph_data
 from gcnlab.data import DataCheck, Dataset
+from gcnlab.data.given_roles import overridden
 from gcnlab.spec.plan import is_plan, read_plan
 
 
 def load_data(data: Any, options: dict[str, Any]) -> Dataset:
     """As `gcnlab.load`, where `data` may also be a study.toml, whose options these override."""
     if is_plan(data):
-        return graph_data.load(**(read_plan(Path(data).expanduser()).data or {}) | options)
+        stored = read_plan(Path(data).expanduser()).data or {}
+        return graph_data.load(**overridden(stored, options))
     return graph_data.load(data, **options)
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gcnlab.data import Dataset, load
+from gcnlab.data.given_roles import overridden
+from gcnlab.data.leaks import refuse_suspects
 from gcnlab.data.named import known_name
 from gcnlab.errors import InputError
 from gcnlab.spec import Spec, load_plugin, preset
@@ -61,7 +63,7 @@ def make_request(
     if is_plan(data):
         path = Path(data).expanduser()
         plan, home = read_plan(path), StudyFolder(path.parent)
-        data_options = (plan.data or {}) | data_options
+        data_options = overridden(plan.data or {}, data_options)
         data = data_options.pop("data", None)
         folder = folder or (home if path.name == "study.toml" and home.is_study() else None)
     else:
@@ -87,6 +89,7 @@ def make_request(
             Spec.require_valid(typed_changes(Spec(), given))
 
     loaded = load(data, **data_options)
+    refuse_suspects(loaded.notes)
     kind = KINDS[loaded.kind]
     start = published or kind.baseline(name).but(**plan.baseline)
     baseline = kind.completed(start)

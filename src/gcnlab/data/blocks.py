@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from tempfile import TemporaryFile
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
@@ -19,14 +20,16 @@ def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, shape[0], step))
 
 
-def from_blocks(shape: tuple[int, int], rows: Callable[[slice], Array]) -> Array:
-    """A new float32 matrix. A large one is mapped from a nameless file in the cache.
+def from_blocks(
+    shape: tuple[int, int], rows: Callable[[slice], Array], dtype: DTypeLike = np.float32
+) -> Array:
+    """A new matrix. A large one is mapped from a nameless file in the cache.
 
     The file is ours alone, so that editing the user's own cannot change a running study.
     """
-    size = 4 * shape[0] * shape[1]
+    size = np.dtype(dtype).itemsize * shape[0] * shape[1]
     if size <= MAPPED_ABOVE * total_memory():
-        matrix = np.empty(shape, np.float32)
+        matrix = np.empty(shape, dtype)
         for block in row_blocks(shape):
             matrix[block] = rows(block)
         return matrix
@@ -35,9 +38,9 @@ def from_blocks(shape: tuple[int, int], rows: Callable[[slice], Array]) -> Array
         folder.mkdir(parents=True, exist_ok=True)
         with TemporaryFile(dir=folder) as file:
             for block in row_blocks(shape):  # a write through the map would crash on a full disk
-                file.write(np.ascontiguousarray(rows(block), np.float32).data)
+                file.write(np.ascontiguousarray(rows(block), dtype).data)
             file.flush()
-            return np.asarray(np.memmap(file, np.float32, "r+", shape=shape))
+            return np.asarray(np.memmap(file, dtype, "r+", shape=shape))
     except OSError as error:
         raise InputError(
             f"cannot keep {size / 1e9:,.1f} GB of features in {folder}: {error.strerror}; "

@@ -13,7 +13,7 @@ from gcnlab.spec.kinds import KINDS
 USEFUL_RESOLUTION = 0.03
 _MANY_COLUMNS = 30
 _CLASSES = ("binary", "multiclass")
-_ROUTINE = {"directed", "identifier_columns", "constant_columns"}  # left out of the short form
+_ROUTINE = {"directed"}  # left out of the short form
 
 
 @dataclass(frozen=True)

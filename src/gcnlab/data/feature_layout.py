@@ -9,14 +9,16 @@ from scipy import sparse
 
 from gcnlab.data import limits
 from gcnlab.data.blocks import row_blocks
+from gcnlab.data.centring import fit_centres, to_float32
 from gcnlab.data.feature_files import Listed
-from gcnlab.data.matrices import mostly_zero, side_by_side, take_rows
+from gcnlab.data.given_roles import column_name
+from gcnlab.data.matrices import UNWIELDY, mostly_zero, side_by_side, take_rows, without_columns
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import Layout
 from gcnlab.errors import InputError
 
-_UNWIELDY = 100  # a column with larger values would swamp the others, so it is rescaled
+_LARGEST = np.finfo(np.float32).max
 
 
 def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) -> Layout:
@@ -36,12 +38,15 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
         return Layout("numbers", width)
     _refuse_infinite(reading, stored)
     known = stored if seen is None else take_rows(stored, seen)
+    centred = fit_centres(known)
+    known = to_float32(known, centred)
     if mostly_zero([known]):
         cells = sparse.csr_array(known)
         largest = np.zeros(width)
         np.fmax.at(largest, cells.indices, np.abs(cells.data))
-        large = np.flatnonzero(largest > _UNWIELDY)
-        return Layout("numbers", width, rescaled=tuple((int(c), 0, largest[c]) for c in large))
+        large = np.flatnonzero(largest > UNWIELDY)
+        scales = tuple((int(column), 0, largest[column]) for column in large)
+        return Layout("numbers", width, rescaled=scales, centred=centred)
     dense = side_by_side([known], as_sparse=False)
 
     def column_means(cells_of: Callable[[Array], Array]) -> Array:
@@ -56,13 +61,13 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
         return np.asarray(sums / np.maximum(counts, 1))
 
     means = column_means(np.asarray)
-    large = np.flatnonzero(np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense)) > _UNWIELDY)
+    large = np.flatnonzero(np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense)) > UNWIELDY)
     spreads = np.sqrt(column_means(lambda cells: np.square(cells[:, large] - means[large])))
     rescaled = tuple(
         (int(column), float(means[column]), float(spread) or 1.0)
         for column, spread in zip(large, spreads, strict=True)
     )
-    return Layout("numbers", width, means=tuple(means.tolist()), rescaled=rescaled)
+    return Layout("numbers", width, means=tuple(means.tolist()), rescaled=rescaled, centred=centred)
 
 
 def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> Matrix:
@@ -75,10 +80,12 @@ def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> M
             f"the features have {matrix.shape[1]:,} columns, "
             f"but the model was trained on {layout.width:,}"
         )
+    matrix = to_float32(matrix, layout.centred)
     if layout.means:
         matrix = side_by_side([matrix], as_sparse=False)
     if len(nodes := _nodes_where(matrix, lambda cells: ~np.isfinite(cells))):
         _refuse_infinite(reading, matrix)
+        _note_emptied(reading, matrix, layout)
         filler = "the column's mean" if layout.means else "0"
         reading.note("missing_features", f"nodes with NaN features, read as {filler}", nodes)
         for cells in _cell_blocks(matrix):
@@ -92,10 +99,22 @@ def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> M
             divisor = np.ones(layout.width)
             divisor[columns] = scales
             matrix.data[:] = matrix.data / divisor[matrix.indices]
-        message = f"feature columns with values above {_UNWIELDY}, rescaled"
-        examples = tuple(f"column {column + 1}" for column in columns[:3])
-        reading.raw.notes.append(Note("rescaled", message, len(columns), examples))
-    return matrix
+    if changed := sorted({column for column, _, _ in layout.rescaled + layout.centred}):
+        message = f"feature columns with values above {UNWIELDY}, rescaled"
+        examples = tuple(f"column {column + 1}" for column in changed[:3])
+        reading.raw.notes.append(Note("rescaled", message, len(changed), examples))
+    return without_columns(matrix, layout.ignored)
+
+
+def _note_emptied(reading: Reading, matrix: Matrix, layout: Layout) -> None:
+    """A column that had no number in training has the mean 0."""
+    if not layout.means:
+        return
+    is_empty = np.logical_and.reduce([np.isnan(c).all(axis=0) for c in _cell_blocks(matrix)])
+    emptied = np.flatnonzero(is_empty & (np.array(layout.means) != 0))
+    if names := [column_name(layout, c) for c in np.setdiff1d(emptied, layout.ignored)]:
+        message = f"filled in training and now all NaN: {', '.join(names)}"
+        reading.note("emptied_column", message)
 
 
 def _from_listed(reading: Reading, listed: Listed, layout: Layout) -> Matrix:
@@ -137,6 +156,6 @@ def _nodes_where(matrix: Matrix, marks: Callable[[Array], Array]) -> Array:
 
 
 def _refuse_infinite(reading: Reading, matrix: Matrix) -> None:
-    if len(nodes := _nodes_where(matrix, np.isinf)):
+    if len(nodes := _nodes_where(matrix, lambda cells: np.abs(cells) > _LARGEST)):
         node = reading.id_at(nodes[0])
         raise InputError(f"a feature of node {node} is infinite, or too large for float32")

@@ -11,15 +11,23 @@ import numpy as np
 from gcnlab.data import feature_files
 from gcnlab.data.edges import induced
 from gcnlab.data.feature_layout import apply_layout, fit_layout
+from gcnlab.data.given_roles import GivenRoles, read_roles
 from gcnlab.data.matrices import mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
 from gcnlab.data.recipe import FeatureRecipe
 from gcnlab.data.sources import absolute
 from gcnlab.data.structural import Structural, degree_profile
+from gcnlab.data.unused import left_out_note
 from gcnlab.errors import InputError
 
 STRUCTURAL = "structural"
+_LEFT_OUT = {
+    "identifier": "node columns that look like identifiers,",
+    "constant": "node columns in which nothing tells nodes apart,",
+    "ignore": "node columns that --role ignores,",
+    "unused": "node columns that are not among --features,",
+}
 
 
 def fit_features(
@@ -32,26 +40,32 @@ def fit_features(
     if reading.options.features is None:
         stored = raw.features
         names = [name for name in reading.column_names if name not in reading.columns]
-    blocks, recipe = [], FeatureRecipe()
+    blocks, recipe, layout = [], FeatureRecipe(), None
 
     if stored is not None:
         layout = fit_layout(reading, stored, seen)
         layout = replace(layout, names=feature_files.column_names(reading, source))
-        blocks.append(apply_layout(reading, stored, layout))
-        recipe = replace(recipe, layout=layout)
-    roles = _given_roles(reading, names)
+    roles = read_roles(reading, names, layout)
+    if roles.to_store:
+        raw.decisions["roles"] = roles.to_store
+    if stored is not None and layout is not None:
+        layout = replace(layout, ignored=roles.ignored_in_matrix)
+        if len(layout.ignored) < layout.width or source is not None:
+            blocks.append(apply_layout(reading, stored, layout))
+            recipe = replace(recipe, layout=layout)
     if names and (encoded := _fit_columns(reading, names, roles, seen)):
         blocks.append(encoded[0])
         recipe = replace(recipe, encoders=encoded[1])
     for name in reading.column_names:
         if name not in reading.columns:
-            reading.reserve(name, "unused", "not among --features")
+            reading.reserve(name, "unused", "left out: not among --features")
+    _note_left_out(reading, roles)
     if recipe.encoders and _has_no_header(reading):
         needed = (int(name) for name, c in reading.columns.items() if c.role != "label")
         recipe = replace(recipe, unnamed_columns=max(needed))
     if structural or not sum(block.shape[1] for block in blocks):
         if not structural:
-            if reading.options.features is not None:
+            if reading.options.features is not None and not roles.ignores_any:
                 raise InputError("--features gives no feature: its columns are ids or constant")
             reading.note("structural", "no features were found, so local degree statistics serve")
         directed = reading.counts_outgoing
@@ -148,28 +162,32 @@ def _is_file(text: str) -> bool:
     return text.lower().endswith(feature_files.SUFFIXES)
 
 
-def _given_roles(reading: Reading, names: list[str]) -> dict[str, str]:
-    roles, features = {}, set(names)
-    for wanted, role in (reading.options.roles or {}).items():
-        name = wanted if wanted in features else reading.find(wanted, "--role")
-        if name not in features:
-            raise InputError(f"--role cannot act on column {name!r}, which is not a feature")
-        roles[name] = role
-    return roles
+def _note_left_out(reading: Reading, roles: GivenRoles) -> None:
+    raw = reading.raw
+    for role, what in _LEFT_OUT.items():
+        names = [column.name for column in reading.columns.values() if column.role == role]
+        names += [name for name, given in roles.to_store.items() if given == role]
+        if names:
+            raw.notes.append(left_out_note(what, names))
+    if raw.features is not None and reading.options.features is not None:
+        reading.note(
+            "left_out", f"the feature matrix of {raw.name} is left out: --features replaces it"
+        )
 
 
 def _fit_columns(
-    reading: Reading, names: list[str], roles: dict[str, str], seen: Array | None
+    reading: Reading, names: list[str], given: GivenRoles, seen: Array | None
 ) -> tuple[Matrix, dict[str, Any]] | None:
     from gcnlab.data.columns import fit_encoders
 
     raw, frame = reading.raw, reading.frame[names]
     rows = np.flatnonzero(frame.index.to_numpy() >= 0)
     rows = rows if seen is None else np.intersect1d(rows, seen)
-    encoders = fit_encoders(frame, rows=rows, roles=roles, origin=raw.node_origin)
-    raw.decisions["roles"] = dict(encoders.roles)
-    raw.notes += encoders.notes
+    origin = raw.node_origin
+    encoders = fit_encoders(frame, rows=rows, roles=given.kinds, kept=given.kept, origin=origin)
     roles = encoders.roles
+    raw.decisions["roles"] = roles | given.to_store
+    raw.notes += encoders.notes
     for name, why in encoders.describe().items():
         reading.reserve(name, roles[name], why)
     if not encoders.width:

@@ -12,6 +12,7 @@ from gcnlab.data.duplicates import find_duplicates, note_parted
 from gcnlab.data.edges import Edges
 from gcnlab.data.features import apply_features, fit_features
 from gcnlab.data.id_spaces import settle_id_spaces
+from gcnlab.data.leaks import find_leaks
 from gcnlab.data.links import Sides
 from gcnlab.data.node_times import forward_edges
 from gcnlab.data.options import LoadOptions, validated
@@ -77,11 +78,7 @@ def load(data: Any = None, **options: Any) -> Dataset:
     target, seen = posed.target, posed.seen
     if not reading.row_order_acted:
         chosen.refuse("row_order", because="no array is matched to a table's rows")
-    if target is not None and KINDS[posed.kind].items == "nodes" and not raw.published:
-        from gcnlab.data.leaks import find_leaks
-
-        of_nodes = target.restricted(np.arange(raw.num_nodes))
-        raw.notes += find_leaks(reading, of_nodes, features, feature_recipe)
+    raw.notes += find_leaks(reading, posed, features, feature_recipe)
     recipe = Recipe(
         feature_recipe,
         directed=chosen.directed,

@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gcnlab.data.blocks import from_blocks
+from gcnlab.data.blocks import from_blocks, row_blocks
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.errors import InputError
 
 SPARSE_SHARE = 0.15
+UNWIELDY = 100  # a column with larger values would swamp the others, so it is rescaled
 
 
 def as_array(value: Any, origin: str) -> Array:
@@ -27,11 +28,14 @@ def as_array(value: Any, origin: str) -> Array:
 
 
 def as_matrix(value: Any, origin: str) -> Matrix:
-    """Numbers as float32 [rows, columns], from any dense or sparse array. Never a view."""
+    """Numbers as [rows, columns], from any dense or sparse array. Never a view.
+
+    They are float32, unless that would round large ones, which must be centred first.
+    """
     if "sparse" in str(getattr(value, "layout", "")):
         entries = value.detach().cpu().to_sparse_coo().coalesce()
         where = tuple(entries.indices().numpy())
-        value = sparse.coo_array((entries.values().float().numpy(), where), tuple(entries.shape))
+        value = sparse.coo_array((entries.values().double().numpy(), where), tuple(entries.shape))
     if not sparse.issparse(value):
         value = as_array(value, origin)
     if value.ndim == 1:
@@ -43,12 +47,24 @@ def as_matrix(value: Any, origin: str) -> Matrix:
     try:
         with np.errstate(over="ignore"):  # infinities are refused later, with their row
             if sparse.issparse(value):
-                return sparse.csr_array(value, dtype=np.float32, copy=True)
-            return from_blocks(value.shape, value.__getitem__)
+                value = sparse.csr_array(value)
+                return value.astype(_float_type(value.data[:, None]), copy=True)
+            return from_blocks(value.shape, value.__getitem__, _float_type(value))
     except InputError:
         raise
     except (ValueError, TypeError) as error:
         raise InputError(f"{origin} must hold numbers: {error}") from None
+
+
+def _float_type(cells: Array) -> type[np.floating]:
+    if np.can_cast(cells.dtype, np.float32):
+        return np.float32
+    for block in row_blocks(cells.shape):
+        exact = np.asarray(cells[block], np.float64)
+        large = exact[np.abs(exact) > UNWIELDY]
+        if (large != large.astype(np.float32)).any():
+            return np.float64
+    return np.float32
 
 
 def mostly_zero(blocks: Sequence[Matrix]) -> bool:
@@ -78,13 +94,24 @@ def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
     return joined
 
 
+def without_columns(matrix: Matrix, columns: Sequence[int]) -> Matrix:
+    if not len(columns):
+        return matrix
+    kept = np.delete(np.arange(matrix.shape[1]), columns)
+    if isinstance(matrix, np.ndarray):
+        return from_blocks((len(matrix), len(kept)), lambda rows: matrix[rows][:, kept])
+    return matrix[:, kept]
+
+
 def take_rows(matrix: Matrix, rows: Array) -> Matrix:
     """`matrix[rows]`, with a row of zeros for -1."""
     if len(rows) == matrix.shape[0] and (rows == np.arange(len(rows))).all():
         return matrix
     if isinstance(matrix, np.ndarray) and len(matrix):
         shape = len(rows), matrix.shape[1]
-        return from_blocks(shape, lambda b: np.where(rows[b, None] < 0, 0, matrix[rows[b]]))
+        return from_blocks(
+            shape, lambda b: np.where(rows[b, None] < 0, 0, matrix[rows[b]]), matrix.dtype
+        )
     if (rows >= 0).all():
         return matrix[rows]
     zeros = sparse.csr_array((1, matrix.shape[1]), dtype=np.float32)

@@ -84,7 +84,7 @@ class LoadOptions(BaseModel):
         """With what was decided, if TOML can hold it all: not where data came from memory."""
         options = {k: v for k, v in (self.given() | dict(decisions)).items() if v is not None}
         for key, value in options.items():
-            if isinstance(value, list | tuple) and key in ("label", "features"):
+            if isinstance(value, list | tuple) and key in ("label", "features", "unlabelled"):
                 if not all(isinstance(item, str) for item in value):
                     return None
             elif not isinstance(value, str | int) and key != "roles":

@@ -24,6 +24,8 @@ class Layout:
     means: tuple[float, ...] = ()  # what stands in for NaN in each column; zero if empty
     rescaled: tuple[tuple[int, float, float], ...] = ()  # column, centre and scale
     names: tuple[str, ...] = ()  # the columns of the frame that the matrix came as
+    centred: tuple[tuple[int, float, float], ...] = ()  # as `rescaled`, before the cast to float32
+    ignored: tuple[int, ...] = ()  # the columns that are left out
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gcnlab.data.label_kinds import guess_kind
 from gcnlab.data.options import Kind
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 
-FEW_CLASSES = 20
 YES = frozenset({"1", "+1", "true", "t", "yes", "y", "positive", "pos", "on", "x"})
 NO = frozenset({"0", "-1", "false", "f", "no", "n", "negative", "neg", "off"})
 _ORDINARY = NO - {"f"} | {"none", "normal", "benign", "legit", "legitimate", "licit", "ham", "ok"}
@@ -21,7 +21,7 @@ _ORDINARY |= {"active", "retained", "stayed", "healthy", "genuine", "human", "re
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """`values` is int64 [N] with -1 for no label, or float32 ([N, K] or [N]) with 0 for none."""
+    """`values` is int64 [N] with -1 for no label, or floats ([N, K] or [N]) with 0 for none."""
 
     kind: Kind
     values: Array
@@ -56,19 +56,40 @@ class Target:
         return np.searchsorted(np.quantile(known, np.arange(1, bins) / bins), self.values)
 
 
-def class_target(codes: Array, names: Sequence[str], column: str, task: Kind | None) -> Target:
+def class_target(codes: Array, names: Sequence[str], column: str) -> Target:
     """`codes` index `names`, with -1 for no label."""
     if len(names) < 2:
         found = f"only the class {names[0]!r}" if names else "no labels"
         raise InputError(f"label {column!r} has {found}; at least two classes are needed")
-    if task == "binary" and len(names) > 2:
-        shown = ", ".join(map(repr, names[:5]))
-        raise InputError(f"--task binary needs two classes; {column!r} has {len(names)}: {shown}")
     codes = codes.astype(np.int64)
     if len(names) == 2 and _is_positive(names[0], names[1]):
         names, codes = names[::-1], np.where(codes < 0, -1, 1 - codes)
-    kind = task or ("binary" if len(names) == 2 else "multiclass")
+    kind: Kind = "binary" if len(names) == 2 else "multiclass"
     return Target(kind, codes, codes >= 0, tuple(names), column)
+
+
+def without_classes(target: Target, dropped: Array) -> Target:
+    """The nodes of the marked classes become unlabelled."""
+    if not dropped.any():
+        return target
+    renumbered = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1)
+    names = [name for name, is_dropped in zip(target.names, dropped, strict=True) if not is_dropped]
+    return class_target(renumbered[target.values], names, target.column)
+
+
+def as_task(target: Target, task: Kind | None) -> Target:
+    """Classes as the kind that `--task` asks for."""
+    if task == "binary" and len(target.names) > 2:
+        shown = ", ".join(map(repr, target.names[:5]))
+        raise InputError(
+            f"--task binary needs two classes; {target.column!r} has {len(target.names)}: {shown}"
+        )
+    return replace(target, kind=task or target.kind)
+
+
+def needs_float64(centre: float, spread: float) -> bool:
+    """Whether numbers lie so far from zero that float32 would blur the differences between them."""
+    return abs(centre) > 1000 * spread
 
 
 def numeric_target(numbers: Array, column: str) -> Target:
@@ -77,8 +98,11 @@ def numeric_target(numbers: Array, column: str) -> Target:
         values = np.where(labelled, numbers, 0).astype(np.float32)
     if not np.isfinite(values).all():
         raise InputError(f"label {column!r} holds {values[np.isinf(values)][0]}, not a number")
-    if len(np.unique(values[labelled])) < 2:
+    known = numbers[labelled]
+    if len(np.unique(known)) < 2:
         raise InputError(f"label {column!r} has fewer than two different values")
+    if needs_float64(known.mean(), known.std()):
+        values = np.where(labelled, numbers, 0).astype(np.float64)
     return Target("numeric", values, labelled, (column,), column)
 
 
@@ -91,14 +115,16 @@ def multilabel_target(flags: Array, names: Sequence[str], column: str) -> Target
     return Target("multilabel", values, labelled, tuple(names), column)
 
 
-def looks_numeric(distinct: Array, labelled: int) -> bool:
-    """Whether these sorted label values are amounts, not codes for classes."""
-    if len(distinct) <= 2:
-        return False
-    if (distinct != np.round(distinct)).any():
-        return True
-    numbered = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    return len(distinct) > FEW_CLASSES and not (numbered and len(distinct) <= labelled / 10)
+def are_amounts(numbers: Array, column: str) -> bool:
+    """Whether these label values are amounts, and not codes for classes. In doubt, it stops."""
+    if (kind := guess_kind(numbers)) is None:
+        values = np.unique(numbers)
+        raise InputError(
+            f"label {column!r} has {len(values):,} whole numbers from {values[0]:.0f} to "
+            f"{values[-1]:.0f}, which could be codes for classes or amounts; "
+            "say which with --task multiclass or --task numeric"
+        )
+    return kind == "amounts"
 
 
 def target_from_array(
@@ -116,10 +142,8 @@ def target_from_array(
     numbers = labels.astype(np.float64)
     known = ~np.isnan(numbers)
     distinct: Array = np.unique(numbers[known])
-    if task is None and names is None:
-        amounts = looks_numeric(distinct, int(known.sum()))
-        if amounts and (labels.dtype.kind == "f" or len(distinct) > known.sum() / 5):
-            task = "numeric"
+    if task is None and names is None and _holds_amounts(labels[known], column):
+        task = "numeric"
     if task == "numeric":
         return numeric_target(numbers, column)
     if distinct.tolist() != [-1, 1]:  # the one coding in which a negative number is a class
@@ -132,7 +156,18 @@ def target_from_array(
     else:
         names = [np.format_float_positional(value, trim="-") for value in distinct]
     codes = np.where(known, np.searchsorted(distinct, numbers), -1)
-    return class_target(codes, names, column, task)
+    return class_target(codes, names, column)
+
+
+def _holds_amounts(labels: Array, column: str) -> bool:
+    """Whole numbers from 0 that repeat are classes in an integer array, as PyG has them."""
+    values = np.unique(labels)
+    if np.count_nonzero(values < 0) == 1 and (values == np.round(values)).all():
+        labels, values = labels[labels >= 0], values[1:]  # it may mean no label
+    is_numbered = len(values) and values[0] == 0 and values[-1] < 1.25 * len(values)
+    if labels.dtype.kind != "f" and is_numbered and len(values) <= len(labels) / 5:
+        return False
+    return are_amounts(labels.astype(np.float64), column)
 
 
 def _from_matrix(
@@ -149,7 +184,7 @@ def _from_matrix(
     if not one_hot:
         raise InputError(f"--task {task} needs one class for each node, but some have several")
     codes = np.where(chosen.any(axis=1), chosen.argmax(axis=1), -1)
-    return class_target(codes, names, column, task)
+    return class_target(codes, names, column)
 
 
 def _is_positive(name: str, other: str) -> bool:

@@ -7,6 +7,7 @@ from gcnlab import ops
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.tasks.metrics import Metric
+from gcnlab.tasks.objective import Objective
 
 _SPREADS = (0.5, 0.9, 0.99)
 _STEPS = 30
@@ -15,18 +16,18 @@ _PRIOR = 1e-9
 
 
 def _known(data: Dataset, train: Array) -> Array:
-    """The training labels, as rows that can be averaged."""
+    """The training labels, as rows that can be averaged. Numbers are in standard units."""
     assert data.target is not None
     labels = data.target.values[train]
     if data.target.has_classes:
         return np.equal.outer(labels, np.arange(len(data.target.names))).astype(np.float32)
-    return labels.reshape(len(train), -1)
+    return Objective.fit(data.target, train).wanted(labels).numpy()
 
 
-def _as_outputs(data: Dataset, averages: Array) -> Array:
+def _as_outputs(data: Dataset, train: Array, averages: Array) -> Array:
     assert data.target is not None
     if data.target.kind == "numeric":
-        return averages.astype(np.float32)
+        return Objective.fit(data.target, train).in_units(averages)
     shares = averages.astype(np.float64).clip(1e-30, 1 - 1e-12)
     logits: Array = np.log(shares) - (0 if data.target.has_classes else np.log1p(-shares))
     return logits.astype(np.float32)
@@ -34,7 +35,7 @@ def _as_outputs(data: Dataset, averages: Array) -> Array:
 
 def majority(data: Dataset, split: Split, metric: Metric) -> Array:
     """Every node gets the training labels' shares, or their mean."""
-    guess = _as_outputs(data, _known(data, split.train).mean(0, keepdims=True))
+    guess = _as_outputs(data, split.train, _known(data, split.train).mean(0, keepdims=True))
     return guess.repeat(data.num_nodes, 0)
 
 
@@ -53,8 +54,9 @@ def label_propagation(data: Dataset, split: Split, metric: Metric) -> Array:
         step = ops.propagate(adjacency, step)
         for sums, spread in zip(arrived, _SPREADS, strict=True):
             sums.add_(step, alpha=spread**distance)
+    prior = _PRIOR * known.mean(0)
     candidates = [
-        _as_outputs(data, (sums[:, :-1] + _PRIOR * known.mean(0)) / (sums[:, -1:] + _PRIOR))
+        _as_outputs(data, split.train, (sums[:, :-1] + prior) / (sums[:, -1:] + _PRIOR))
         for sums in (tensor.numpy() for tensor in arrived)
     ]
     return max(candidates, key=lambda outputs: metric.score(outputs[split.valid], valid_labels))

@@ -11,6 +11,7 @@ from torch.nn import functional
 from gcnlab import ops
 from gcnlab.data import Target
 from gcnlab.data.raw import Array
+from gcnlab.data.targets import needs_float64
 
 
 def output_width(kind: str, names: tuple[str, ...]) -> int:
@@ -53,4 +54,10 @@ class Objective:
     def outputs(self, scores: Tensor) -> Array:
         """Logits, or numbers in the label's units."""
         outputs = scores.numpy(force=True)
-        return outputs * self.scale + self.centre if self.kind == "numeric" else outputs
+        return self.in_units(outputs) if self.kind == "numeric" else outputs
+
+    def in_units(self, standard: Array) -> Array:
+        """Numbers in standard units, in those of the label."""
+        if needs_float64(self.centre, self.scale):
+            standard = standard.astype(np.float64)
+        return standard * self.scale + self.centre

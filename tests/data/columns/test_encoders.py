@@ -56,7 +56,6 @@ def test_roles(people):
     )
     assert encoders.width == 3 + 3 + 4 + 1 + 80 == features(people).shape[1]
     assert encoders.describe().keys() == encoders.roles.keys()
-    assert [note.count for note in encoders.notes] == [3, 2]
     assert fit(people, roles=encoders.roles) == encoders
 
 
@@ -174,9 +173,30 @@ def test_overrides(people):
         fit(people, roles={"agee": "number"})
 
 
-def test_lists_in_cells_are_refused():
-    with pytest.raises(InputError, match="column 'x' holds lists"):
-        fit(pd.DataFrame({"x": [[1], [2]]}))
+@pytest.mark.parametrize("name", ["phone_minutes", "id_checks", "zip_files", "n_ids", "minutes_id"])
+def test_a_word_in_its_name_does_not_drop_a_count(name):
+    minutes = np.random.default_rng(0).integers(0, 600, N)
+    expected = StandardScaler().fit_transform(minutes[:, None])
+    np.testing.assert_allclose(features(pd.DataFrame({name: minutes})), expected, atol=1e-6)
+
+
+def test_a_word_in_its_name_does_not_retype_dates_or_text(people):
+    renamed = people[["joined", "bio"]].set_axis(["phone_since", "id_remark"], axis=1)
+    assert fit(renamed).roles == {"phone_since": "date", "id_remark": "text"}
+
+
+def test_a_column_that_has_emptied_since_training_is_reported(people):
+    known = people[["age", "city", "bio"]]
+    encoders = fit(known)
+    new = known.assign(city=None, bio=known["bio"].where(np.arange(N) < 10))
+    notes = encoders.transform(new, origin="new.csv")[1]
+    assert [note.kind for note in notes] == ["emptied_column"] * 2
+    assert "'bio' was filled for 100% of the nodes in training" in notes[0].message
+    assert "now filled for 5%" in notes[0].message
+    assert "now empty" in notes[1].message
+    unrecorded = Encoders.from_dict(encoders.to_dict() | {"filled": {}})
+    (note,) = unrecorded.transform(new, origin="new.csv")[1]
+    assert "'city' was filled in training and is now empty" in note.message
 
 
 def test_cora_keeps_its_published_width(real_data):

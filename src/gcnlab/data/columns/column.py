@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gcnlab.data.columns.vectors import LISTS, parse_vector
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import DECIMAL_MARK, is_missing
 from gcnlab.data.tables.ids import distinct, spell_ids
@@ -33,14 +34,15 @@ class Column:
     def of(cls, series: pd.Series, origin: str) -> Column:
         try:
             codes, values = distinct(series)
-        except TypeError:
-            raise InputError(
-                f"{origin}: column {series.name!r} holds lists; "
-                "spread them over several columns, or leave it out"
-            ) from None
-        if values.dtype == object and len(blank := np.flatnonzero(values == "")):  # as in a file
-            codes = np.where(codes == blank[0], -1, codes - (codes > blank[0]))
-            values = np.delete(values, blank)
+        except TypeError:  # lists cannot be hashed, so each filled cell is a value of its own
+            filled = series.notna().to_numpy()
+            codes, values = np.where(filled, filled.cumsum() - 1, -1), series.to_numpy()[filled]
+        else:
+            if values.dtype == object and len(
+                blank := np.flatnonzero(values == "")
+            ):  # as in a file
+                codes = np.where(codes == blank[0], -1, codes - (codes > blank[0]))
+                values = np.delete(values, blank)
         mark = series.attrs.get(DECIMAL_MARK)
         return cls(str(series.name), origin, series.index.to_numpy(), codes, values, mark)
 
@@ -67,6 +69,8 @@ class Column:
         """The values at once, if they are typed or spelled as programs write them."""
         if self.values.dtype.kind in "iufb":
             return self.values.astype(np.float64)
+        if self.holds_lists:
+            return None
         with suppress(TypeError, ValueError):
             numbers, spelled = self.values.astype(np.float64), self.joined
             # Python reads 1_2 as twelve.
@@ -80,9 +84,33 @@ class Column:
         return None
 
     @cached_property
+    def holds_lists(self) -> bool:
+        """Whether cells are containers, as a Parquet file or a frame may have them."""
+        kinds = set(map(type, self.values)) if self.values.dtype == object else ()
+        return any(issubclass(kind, (*LISTS, set, dict)) for kind in kinds)
+
+    @cached_property
+    def vectors(self) -> list[Array | None]:
+        """The vector that each value holds, if it holds one."""
+        return [parse_vector(value) for value in self.values]
+
+    @cached_property
     def missing(self) -> Array:
         """Which values are words such as `n/a`."""
-        return np.array([is_missing(text) for text in self.texts], dtype=bool)
+        if self.values.dtype.kind in "iufb":
+            return np.zeros(len(self.values), bool)
+        return np.array([isinstance(v, str) and is_missing(v) for v in self.values], dtype=bool)
+
+    @property
+    def filled(self) -> Array:
+        """Which rows have a cell that is neither empty nor a word such as `n/a`."""
+        missing = self.missing if self.plain_numbers is None else np.isnan(self.plain_numbers)
+        return self.by_row(~missing, False)
+
+    @property
+    def filled_share(self) -> float:
+        """Of the rows in the file: a node that was added for an edge has none."""
+        return int(self.filled.sum()) / max(int((self.rows != -1).sum()), 1)
 
     @property
     def is_ticked(self) -> bool:
@@ -105,7 +133,7 @@ class Column:
         if bad.any():
             marked = np.flatnonzero(self.by_row(bad, False))
             at = marked[self.rows[marked].argmin()]
-            text = str(self.values[self.codes[at]])
+            text = " ".join(str(self.values[self.codes[at]]).split())
             shown = text if len(text) <= 60 else text[:57] + "..."
             raise InputError(
                 f"{self.origin}, row {self.rows[at]}, column {self.name!r}: {shown!r} {cause}"

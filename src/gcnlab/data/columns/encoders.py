@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Container, Mapping
+from dataclasses import asdict, dataclass, field
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gcnlab.data.columns.column import Column
-from gcnlab.data.columns.kinds import KINDS, Category, Encoder, Entries
+from gcnlab.data.columns.kinds import KINDS, Category, Encoder, Entries, Number, Vector
 from gcnlab.data.columns.roles import infer_role
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.tables.names import find_column, fold, listed, match_name
@@ -32,6 +32,7 @@ _REMARKS = {
     "far_values": "most of a column lies far outside the training values; check its unit",
 }
 _FAR = 10  # standard deviations
+_FEW_CELLS = 3  # fewer may all be empty by chance
 _BAG_COLUMNS = 50
 _SPARSE_BELOW = 0.25  # the share of non-zero features
 
@@ -42,6 +43,7 @@ class Encoders:
 
     columns: tuple[tuple[str, Encoder | str], ...]  # with an encoder, or why it is left out
     sparse: bool
+    filled: dict[str, float] = field(default_factory=dict)  # each column's share of filled cells
 
     @property
     def roles(self) -> dict[str, str]:
@@ -52,12 +54,18 @@ class Encoders:
         return sum(how.width for _, how in self.columns if not isinstance(how, str))
 
     @property
+    def spans(self) -> dict[str, range]:
+        """The features that each encoded column became."""
+        spans, start = {}, 0
+        for name, how in self.columns:
+            if not isinstance(how, str):
+                spans[name] = range(start, start + how.width)
+                start += how.width
+        return spans
+
+    @property
     def notes(self) -> list[Note]:
-        notes = [
-            Note(f"{role}_columns", f"{role} columns were left out", len(names), names[:3])
-            for role in ("identifier", "constant")
-            if (names := tuple(name for name, how in self.columns if how == role))
-        ]
+        notes = []
         for name, how in self.columns:
             if isinstance(how, Category) and (alike := how.lookalikes()):
                 message = f"in {name!r}, kept as different categories: {listed(alike)}"
@@ -80,7 +88,7 @@ class Encoders:
         dense = np.zeros((0 if self.sparse else len(frame), self.width), np.float32)
         parts: list[tuple[Array, Array, Array]] = []
         unknowns: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _REMARKS}
-        offset = 0
+        offset, emptied = 0, []
         for name, encoder in self.columns:
             if isinstance(encoder, str):
                 continue
@@ -91,30 +99,52 @@ class Encoders:
                     "add it, with empty cells where it is not known"
                 )
             column = Column.of(frame[found], origin)
-            entries = encoder.encode(column)
-            row, feature, weight = _by_row(entries, column)
-            if self.sparse:
-                parts.append((row, feature + offset, weight))
+            if isinstance(encoder, Vector) and not self.sparse:  # entries would take far more room
+                weight, is_unknown = encoder.scaled(column)
+                row = np.flatnonzero(column.codes >= 0)
+                dense[row, offset : offset + encoder.width] = weight[column.codes[row]]
             else:
-                dense[row, feature + offset] = weight
+                entries = encoder.encode(column)
+                row, feature, weight = _by_row(entries, column)
+                is_unknown = entries.unknown
+                if self.sparse:
+                    parts.append((row, feature + offset, weight))
+                else:
+                    dense[row, feature + offset] = weight
             offset += encoder.width
+            if change := self._emptying(name, column):
+                emptied.append(Note("emptied_column", f"{origin}: column {found!r} {change}"))
 
             is_category = isinstance(encoder, Category)
-            marked = column.by_row(entries.unknown, encoder.role in ("number", "date")) & in_file
+            marked = column.by_row(is_unknown, isinstance(encoder, Number | Vector)) & in_file
             if marked.any():
                 first = marked.argmax()
                 value = f" ({column.texts[column.codes[first]]!r})" if is_category else ""
                 example = f"column {found!r}, row {column.rows[first]}{value}"
                 kind = "unseen_categories" if is_category else "imputed"
                 unknowns[kind].append((example, int(marked.sum())))
-            if 2 * (far := np.count_nonzero(np.abs(weight) > _FAR)) > len(weight):
+            if 2 * (far := np.count_nonzero(np.abs(weight) > _FAR)) > weight.size:
                 unknowns["far_values"].append((f"column {found!r}", int(far)))
 
-        notes = [_note(kind, origin, cells) for kind, cells in unknowns.items() if cells]
+        notes = emptied + [_note(kind, origin, cells) for kind, cells in unknowns.items() if cells]
         if not self.sparse:
             return dense, notes
         row, feature, weight = map(np.concatenate, zip(*parts, strict=True))
         return csr_array((weight, (row, feature)), shape=(len(frame), self.width)), notes
+
+    def _emptying(self, name: str, column: Column) -> str:
+        """In words, how a column has lost most of its values since training; else nothing."""
+        before, now = self.filled.get(name), column.filled_share
+        if before is None:  # the model file does not say how full it was
+            return "" if now else "was filled in training and is now empty"
+        expected = before * len(column.rows)
+        if now > before / 4 or expected < (_FEW_CELLS if now == 0 else 4 * _FEW_CELLS):
+            return ""
+        state = f"filled for {100 * now:.2g}%" if now else "empty"
+        return (
+            f"was filled for {100 * before:.3g}% of the nodes in training and is now {state}, "
+            "so the study's score may not hold"
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON. Python writes floats exactly, so features repeat bit for bit."""
@@ -124,7 +154,7 @@ class Encoders:
             fields = {key: list(v) if isinstance(v, tuple) else v for key, v in fields.items()}
             role = how if isinstance(how, str) else how.role
             columns.append({"name": name, "role": role, **fields})
-        return {"columns": columns, "sparse": self.sparse}
+        return {"columns": columns, "sparse": self.sparse, "filled": self.filled}
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Encoders:
@@ -133,7 +163,8 @@ class Encoders:
             return name, role if role in LEFT_OUT else KINDS[role](**fields)
 
         try:
-            return cls(tuple(restore(**column) for column in saved["columns"]), saved["sparse"])
+            columns = tuple(restore(**column) for column in saved["columns"])
+            return cls(columns, saved["sparse"], saved.get("filled", {}))
         except (KeyError, TypeError) as error:
             raise InputError(f"the saved encoders are damaged or too new: {error}") from None
 
@@ -143,20 +174,27 @@ def fit_encoders(
     *,
     rows: Array | None = None,
     roles: Mapping[str, str] | None = None,
+    kept: Container[str] = (),
     origin: str,
 ) -> Encoders:
-    """Encoders for the feature columns in `frame`, learned from the positions `rows` alone."""
+    """Encoders for the feature columns in `frame`, learned from the positions `rows` alone.
+
+    A column in `kept` must become a feature, even if it looks like an identifier.
+    """
     names = list(frame.columns)
     chosen = {}
     for wanted, role in (roles or {}).items():
         if role not in KINDS and role not in LEFT_OUT:
-            raise InputError(f"column {wanted!r}: {unknown('role', role, [*KINDS, 'ignore'])}")
+            raise InputError(
+                f"column {wanted!r}: {unknown('role', role, [*KINDS, 'keep', 'ignore'])}"
+            )
         chosen[find_column(names, wanted, origin=origin)] = role
     seen = frame if rows is None else frame.iloc[rows]
 
     wide = len(names) >= _BAG_COLUMNS
     columns: list[tuple[str, Encoder | str]] = []
-    filled = width = 0.0
+    nonzero = width = 0.0
+    filled = {}
     for name in sorted(names, key=lambda name: (fold(name), name)):
         if chosen.get(name) in LEFT_OUT:
             columns.append((name, chosen[name]))
@@ -165,16 +203,29 @@ def fit_encoders(
         role = chosen.get(name) or infer_role(column, wide=wide)
         if name not in chosen and role == "number" and seen[name].dtype.name == "category":
             role = "category"  # the frame's author has said that these numbers are codes
+        if name in kept and role == "identifier":
+            role = "category" if column.plain_numbers is None else "number"
         encoder = KINDS[role].fit(column) if role in KINDS else None
         if encoder is None:
             all_unlike = role == "identifier" or (role in ("text", "category") and _varies(column))
-            columns.append((name, "identifier" if all_unlike else "constant"))
+            role = "identifier" if all_unlike else "constant"
+            if name in kept:
+                raise InputError(f"--role cannot keep column {name!r}; it is {LEFT_OUT[role]}")
+            columns.append((name, role))
             continue
         columns.append((name, encoder))
+        filled[name] = column.filled_share
         # Counted among filled cells, so that a node without features cannot tip the choice.
-        filled += column.counts[encoder.encode(column).value].sum() / column.counts.sum()
+        nonzero += column.counts @ _nonzero_counts(encoder, column) / column.counts.sum()
         width += encoder.width
-    return Encoders(tuple(columns), sparse=bool(filled < _SPARSE_BELOW * width))
+    return Encoders(tuple(columns), bool(nonzero < _SPARSE_BELOW * width), filled)
+
+
+def _nonzero_counts(encoder: Encoder, column: Column) -> Array:
+    """How many features are not zero, for each distinct value."""
+    if isinstance(encoder, Vector):
+        return np.asarray(np.count_nonzero(encoder.scaled(column)[0], axis=1))
+    return np.bincount(encoder.encode(column).value, minlength=len(column.values))
 
 
 def _varies(column: Column) -> bool:

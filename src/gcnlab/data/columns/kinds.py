@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ _ALL_LEVELS_UP_TO = 50  # beyond this, a category seen once says nothing about o
 _MOSTLY_ZERO = 0.8
 _HEAVY_KURTOSIS = 10  # a normal has 3 and an exponential 9
 _FURTHEST = 100.0  # scaled values stop here, so that a wild one stays finite
+_LARGEST = 1e150  # its square is still finite
 _ADVICE = ", or set the column's role to category or ignore"
 
 
@@ -46,15 +47,19 @@ class Number:
     @staticmethod
     def read(column: Column) -> Array:
         numbers = numbers_of(column, _ADVICE)
-        column.refuse(np.abs(numbers) > 1e150, "is infinite or too large; leave the cell empty")
+        column.refuse(np.abs(numbers) > _LARGEST, "is infinite or too large; leave the cell empty")
         return numbers
 
     @classmethod
     def fit(cls, column: Column) -> Self | None:
-        numbers = cls.read(column)
+        return cls.fit_numbers(cls.read(column), column.counts)
+
+    @classmethod
+    def fit_numbers(cls, numbers: Array, counts: Array) -> Self | None:
+        """From distinct numbers, and how many rows have each."""
         present = ~np.isnan(numbers)
         # Sorted, so that sums do not depend on the order of rows.
-        x = np.sort(np.repeat(numbers[present], column.counts[present])) + 0.0
+        x = np.sort(np.repeat(numbers[present], counts[present])) + 0.0
         if len(x) == 0 or x[0] == x[-1] != 0:
             return None
         if ((x == 0) | (x == 1)).all():
@@ -83,11 +88,15 @@ class Number:
         scaling = "standardised" if self.center else "scaled, with zeros kept"
         return f"heavy tail compressed, {scaling}" if self.spread else scaling
 
-    def encode(self, column: Column) -> Entries:
-        x = self.read(column)
+    def scaled(self, x: Array) -> Array:
         if self.spread:
             x = np.arcsinh((x - self.median) / self.spread)
-        scaled = np.clip((x - self.center) / self.scale, -_FURTHEST, _FURTHEST)
+        scaled: Array = np.clip((x - self.center) / self.scale, -_FURTHEST, _FURTHEST)
+        return scaled
+
+    def encode(self, column: Column) -> Entries:
+        x = self.read(column)
+        scaled = self.scaled(x)
         value = np.flatnonzero(np.abs(scaled) > 0)
         return Entries(value, np.zeros_like(value), scaled[value], np.isnan(x))
 
@@ -102,6 +111,64 @@ class Date(Number):
 
     def describe(self) -> str:
         return f"as seconds, {super().describe()}"
+
+
+@dataclass(frozen=True)
+class Vector:
+    """Several numbers in each cell. Each place is scaled as a `Number` column would be."""
+
+    role: ClassVar[str] = "vector"
+    center: tuple[float, ...]
+    scale: tuple[float, ...]
+    median: tuple[float, ...]
+    spread: tuple[float | None, ...]
+
+    @staticmethod
+    def read(column: Column, width: int | None = None) -> Array:
+        """A row for each distinct value, of NaN for a missing one. By default, the usual width."""
+        advice = "correct it or leave the cell empty, or set the column's role to text or ignore"
+        lengths = np.array([-1 if v is None else len(v) for v in column.vectors], dtype=np.int64)
+        column.refuse((lengths < 0) & ~column.missing, f"is not a vector of numbers; {advice}")
+        filled = lengths > 0
+        if width is None:
+            width = int(np.bincount(lengths[filled], column.counts[filled], minlength=1).argmax())
+        column.refuse(filled & (lengths != width), f"should have {width:,} numbers; {advice}")
+        numbers = np.full((len(lengths), width), np.nan)
+        for value in np.flatnonzero(filled):
+            numbers[value] = column.vectors[value]
+        column.refuse((np.abs(numbers) > _LARGEST).any(axis=1), "holds an infinite or huge number")
+        return numbers
+
+    @classmethod
+    def fit(cls, column: Column) -> Self | None:
+        places = cls.read(column).T
+        fitted = [Number.fit_numbers(numbers, column.counts) for numbers in places]
+        if not any(number and x.any() for number, x in zip(fitted, places, strict=True)):
+            return None
+        # A place that never varies stays, as zeros, so that the vector keeps its length.
+        constants = np.nan_to_num(np.fmax.reduce(places, axis=1)).tolist()
+        numbers = [number or Number(x) for number, x in zip(fitted, constants, strict=True)]
+        return cls(*zip(*map(astuple, numbers), strict=True))
+
+    @property
+    def width(self) -> int:
+        return len(self.center)
+
+    def describe(self) -> str:
+        return f"{self.width:,} numbers, each scaled as a column"
+
+    def scaled(self, column: Column) -> tuple[Array, Array]:
+        """float32 features for each distinct value, and which values had a number imputed."""
+        x = self.read(column, self.width)
+        imputed = np.isnan(x).any(axis=1)
+        for place, fields in enumerate(zip(*astuple(self), strict=True)):
+            x[:, place] = np.nan_to_num(Number(*fields).scaled(x[:, place]))
+        return x.astype(np.float32), imputed
+
+    def encode(self, column: Column) -> Entries:
+        x, imputed = self.scaled(column)
+        value, feature = np.nonzero(x)
+        return Entries(value, feature, x[value, feature], imputed)
 
 
 @dataclass(frozen=True)
@@ -197,5 +264,7 @@ def _most_frequent(counts: Counter[str], most: int, least: int) -> tuple[str, ..
     return tuple(sorted(key for _, key in ranked[:most]))
 
 
-Encoder = Number | Category | Text
-KINDS: dict[str, type[Encoder]] = {kind.role: kind for kind in (Number, Category, Date, Text)}
+Encoder = Number | Vector | Category | Text
+KINDS: dict[str, type[Encoder]] = {
+    kind.role: kind for kind in (Number, Vector, Category, Date, Text)
+}

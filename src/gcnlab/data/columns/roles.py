@@ -1,4 +1,4 @@
-"""Deciding from its name and values what kind of feature a column is."""
+"""Deciding from its values what kind of feature a column is."""
 
 from __future__ import annotations
 
@@ -8,35 +8,34 @@ import numpy as np
 
 from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.times import date_parts
+from gcnlab.data.columns.vectors import LISTS
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import is_number
-from gcnlab.data.tables.names import ID_WORDS, is_unnamed, name_words
+from gcnlab.data.tables.names import is_unnamed, name_words
 
 _FEW_ROWS = 10  # too few to tell an identifier from a category
 _FEW_LEVELS = 50
-_CODE_WORDS = ID_WORDS | {"zip", "zipcode", "postcode", "phone"}
+_GROUPED_DIGITS = re.compile(r"\+?\d+( \d+){1,4}")  # as a telephone number is
+_CODE_NOUNS = frozenset({"id", "uid", "uuid", "guid", "idx", "zip", "zipcode", "postcode"})
+_INDEX_NAMES = (["index"], ["level", "0"], ["index", "level", "0"])  # as pandas saves one
 
 
 def infer_role(column: Column, *, wide: bool) -> str:
+    if column.holds_lists and not all(map(_lists_words, column.values)):
+        return "vector"
     if len(column.values) < 2:
         if column.is_ticked and not column.missing[0] and column.texts[0] != "0":
             return "category"
         # A bag of words keeps the words that no node uses, and so the width it was published with.
         return "number" if wide and column.texts.tolist() == ["0"] else "constant"
-    words = name_words(column.name)
-    if words in (["index"], ["index", "level", "0"]) or _CODE_WORDS & set(words[:1] + words[-1:]):
-        numbers = column.plain_numbers
-        if numbers is None or not (numbers % 1 > 0).any():
-            return _role_of_codes(column)
-
     if (numbers := column.plain_numbers) is not None:
-        if len(numbers) > _FEW_ROWS and is_unnamed(column.name) and _counts_rows(column, numbers):
-            return "identifier"
-        return _role_of_codes(column) if _is_zero_padded(column) else "number"
+        return _role_of_numbers(column, numbers)
     if _is_mostly(column, np.array([part is not None for part in date_parts(column)])):
         return "date"
-    numerals = [any(map(str.isdigit, text)) and is_number(text) for text in column.texts]
-    if _is_mostly(column, np.array(numerals)):
+    numerals = np.array([any(map(str.isdigit, text)) and is_number(text) for text in column.texts])
+    if _holds_vectors(column, numerals):
+        return "vector"
+    if _is_mostly(column, numerals):
         return _role_of_codes(column) if _is_zero_padded(column) else "number"
 
     levels = column.tally(column.texts)
@@ -46,6 +45,42 @@ def infer_role(column: Column, *, wide: bool) -> str:
     if (role == "identifier" and wordy > 0.3) or (len(levels) > _FEW_LEVELS and length > 4):
         return "text"
     return role
+
+
+def _role_of_numbers(column: Column, numbers: Array) -> str:
+    """Whole numbers are amounts, unless the name calls them codes and the values bear that out.
+
+    No value tells shop 3 from 3 visits. So `shop_id` is a code, and `id_checks` is not.
+    """
+    if _is_zero_padded(column):
+        return _role_of_codes(column)
+    words = name_words(column.name)
+    if is_unnamed(column.name) or words in _INDEX_NAMES:
+        is_index = len(numbers) > _FEW_ROWS and _counts_rows(column, numbers)
+        return "identifier" if is_index else "number"
+    if not _CODE_NOUNS.intersection(words[-1:]) or (numbers % 1 > 0).any():
+        return "number"
+    role = _role_of_codes(column)
+    repeats_often = len(numbers) < 0.95 * column.counts.sum()
+    return "number" if role == "identifier" and repeats_often else role
+
+
+def _lists_words(cell: object) -> bool:
+    return isinstance(cell, LISTS) and all(isinstance(item, str) for item in cell)
+
+
+def _holds_vectors(column: Column, numerals: Array) -> bool:
+    """`1,5` and `1,234,567` are numbers, and whole numbers in varying counts are lists of ids."""
+    lengths = np.array([0 if vector is None else len(vector) for vector in column.vectors])
+    fits = lengths > 0
+    if not _is_mostly(column, fits) or numerals[fits].mean() > 0.9:
+        return False
+    if all(map(_GROUPED_DIGITS.fullmatch, column.texts[fits])):
+        return False
+    usual_length = np.bincount(lengths[fits], column.counts[fits]).argmax()
+    if column.counts[lengths == usual_length].sum() >= 0.9 * column.counts[fits].sum():
+        return True
+    return any((vector % 1 > 0).any() for vector in column.vectors if vector is not None)
 
 
 def _role_of_codes(column: Column) -> str:

@@ -12,8 +12,8 @@ from harness import peak_memory, print_machine, race, report, warmed
 import gcnlab
 from gcnlab.diagnostics.sample import Sample
 from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot
+from gcnlab.metrics import METRICS
 from gcnlab.study import examination
-from gcnlab.tasks.metrics import METRICS
 
 MODELS = {
     "GCN, 2 x 16": {"hidden": 16},

@@ -12,9 +12,9 @@ from harness import peak_memory, print_machine, race, report, require_same, warm
 
 import gcnlab
 from gcnlab.nn import RGCNConv
-from gcnlab.tasks.facts import HeldOut
-from gcnlab.tasks.problems import problem_of
-from gcnlab.tasks.ranking import chunks
+from gcnlab.problems.registry import learner_for
+from gcnlab.problems.triples.facts import HeldOut
+from gcnlab.problems.triples.ranking import chunks
 
 WIDTH = 64  # PyG's RGCNConv keeps nodes x relations x width activations: 1.8 GB at this one
 
@@ -69,7 +69,7 @@ def compare_evaluation(data, problem, split):
 def main(name="fb15k237"):
     print_machine()
     data = gcnlab.load(name)
-    problem, split = problem_of(data), data.split(0, 0)
+    problem, split = learner_for(data), data.split(0, 0)
     print(f"\n{data}")
     compare_layers(problem.facts(split).graph, num_blocks=16)
     compare_layers(problem.facts(split).graph, num_bases=30)

@@ -11,8 +11,8 @@ import tempfile
 import time
 
 import gcnlab
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.problems import problem_of
+from gcnlab.metrics import METRICS
+from gcnlab.problems.registry import learner_for
 from gcnlab.training.stepper import Stepper
 
 # What the largest graph switches to on a machine of up to 24 GB, and smaller ones are told.
@@ -35,7 +35,7 @@ def command(*arguments):
 def sampling_share(name):
     """Of an epoch's training: choosing neighbours, and that with gathering their features."""
     data, spec = gcnlab.load(name), gcnlab.Spec(**BATCHES)
-    problem, spent = problem_of(data), {}
+    problem, spent = learner_for(data), {}
     model = problem.build(spec, 0)
     task = problem.task(model, spec, data.split(0, 0), METRICS["accuracy"])
 

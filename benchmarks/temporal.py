@@ -16,8 +16,9 @@ from sklearn.metrics import roc_auc_score
 
 import gcnlab
 from gcnlab.nn import WindowedNeighborhoodNorm
-from gcnlab.tasks.heuristics import History, of_pairs
-from gcnlab.tasks.snapshots import Snapshots
+from gcnlab.problems.events.history import History
+from gcnlab.problems.links.heuristics import of_pairs
+from gcnlab.problems.temporal.snapshots import Snapshots
 
 NODES, EVENTS, WIDTH = 1_000_000, 10_000_000, 16
 RUNS = 5

@@ -17,8 +17,9 @@ from peers import CACHED_GRAPHS, Training
 
 import gcnlab
 from gcnlab.hardware import usable_cores
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.node import NodeTask, Views
+from gcnlab.metrics import METRICS
+from gcnlab.problems.inputs import Inputs
+from gcnlab.problems.nodes.task import NodeTask
 from gcnlab.training.loop import stepper_for
 
 RUNS = 20
@@ -29,7 +30,7 @@ def our_stepper(data, spec):
     model = gcnlab.Model(spec, data.num_features, len(data.target.names))
     if hasattr(data.features, "indptr"):
         model.expect_sparse_features()
-    task = NodeTask(Views(data), data.split(0, 0), model, spec, METRICS["accuracy"])
+    task = NodeTask(Inputs(data), data.split(0, 0), model, spec, METRICS["accuracy"])
     return model, stepper_for(model, task, spec)
 
 

@@ -17,8 +17,8 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
+from gcnlab.metrics import METRICS
 from gcnlab.study.verdicts import judge
-from gcnlab.tasks.metrics import METRICS
 
 MARGIN = 0.01
 BASELINE_SKILL = ndtri(0.8)

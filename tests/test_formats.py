@@ -9,8 +9,8 @@ import pytest
 
 import gcnlab
 from gcnlab.cli.app import app
-from gcnlab.predictor import file
 from gcnlab.store import folder
+from gcnlab.store import model_file as file
 
 STORED = Path(__file__).parent / "stored"
 FOLDERS = sorted(STORED.glob("format-*"))

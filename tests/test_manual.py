@@ -23,7 +23,7 @@ from helpers import EXAMPLES, require_pyg, user_tables
 
 from gcnlab.api import reproducing, running, tuning
 from gcnlab.cli import main
-from gcnlab.data import named
+from gcnlab.data.sources import named
 from gcnlab.study import trainer
 
 ROOT = EXAMPLES.parent

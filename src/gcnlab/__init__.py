@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     from gcnlab.api.smoke import smoke
     from gcnlab.api.study import Study, open_study
     from gcnlab.api.tuning import tune
-    from gcnlab.data import Dataset, generate, load
+    from gcnlab.data import Dataset, generate
     from gcnlab.errors import InputError
     from gcnlab.graph import Graph
     from gcnlab.models import Factory, Model
     from gcnlab.predictor import Predictor, load_model
+    from gcnlab.problems.loading import load
     from gcnlab.spec import Spec, preset, register_aggregator, register_norm
 
 _MODULES = {

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gcnlab.data import load, load_with
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load, load_with
 
 
 def labels(data):

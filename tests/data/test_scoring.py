@@ -6,8 +6,8 @@ import tomli_w
 
 import gcnlab
 from gcnlab.cli.models import predict
-from gcnlab.data import load, load_with
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load, load_with
 
 
 def notes(data):

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gcnlab import Graph, InputError, Model, Spec, generate, preset
-from gcnlab.data.targets import numeric_target
+from gcnlab.data.labels.target import numeric_target
+from gcnlab.metrics import METRICS
 from gcnlab.models import Form, View
 from gcnlab.models.foreign import pin_mean_degree
-from gcnlab.spec.kinds import SPECIAL
+from gcnlab.problems.inputs import Inputs
+from gcnlab.problems.nodes.task import NodeTask
+from gcnlab.problems.problem import NEEDS
 from gcnlab.spec.spec import choices
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import train
 from gcnlab.training.stepper import Stepper
 
@@ -57,7 +58,7 @@ ELSEWHERE = {
 }
 ELSEWHERE |= {"window", "heuristics", "inverse_vectors", "relation_means"}
 VALUES = {
-    key: [value for value in values if (key, value) not in SPECIAL]
+    key: [value for value in values if (key, value) not in NEEDS]
     for key, values in VALUES.items()
     if key not in ELSEWHERE
 }
@@ -77,7 +78,7 @@ def specs(draw):
 def trained_scores(spec):
     torch.manual_seed(0)
     model = Model(spec, 6, 3)
-    task = NodeTask(Views(DATA), DATA.split(0, 0), model, spec, METRICS["accuracy"])
+    task = NodeTask(Inputs(DATA), DATA.split(0, 0), model, spec, METRICS["accuracy"])
     train(model, task, spec)
     return task.valid.scores(model).detach()
 
@@ -288,7 +289,7 @@ def assert_replay_is_exact(spec, data):
             "r2" if numeric else "accuracy",
         )
         model.expect_sparse_features()
-        task = NodeTask(Views(data), data.split(0, 0), model, spec, METRICS[metric])
+        task = NodeTask(Inputs(data), data.split(0, 0), model, spec, METRICS[metric])
         stepper = Stepper(model, task, spec, replay)
         results.append(
             [[(stepper.step(), *stepper.validate()) for _ in range(5)], model.state_dict()]

@@ -14,8 +14,8 @@ from sklearn.metrics import r2_score
 import gcnlab
 from gcnlab import InputError
 from gcnlab.data.tables import read_table
-from gcnlab.predictor.calibration import fit_temperature
 from gcnlab.spec.components import COMPONENTS, REMEMBERING_NORMS
+from gcnlab.training.calibration import fit_temperature
 
 NODES, EDGES = user_tables()
 FEATURES = ["age", "city", "spend"]

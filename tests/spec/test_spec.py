@@ -6,11 +6,11 @@ import pytest
 from pydantic import ValidationError
 
 from gcnlab import InputError, Spec, preset
+from gcnlab.problems.registry import PROBLEMS
 from gcnlab.spec import PRESETS
-from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.plan import Plan, read_plan
 from gcnlab.spec.text import parse_changes, parse_sweep
-from gcnlab.spec.variants import standard_variants
+from gcnlab.study.planning.variants import standard_variants
 
 
 @pytest.mark.parametrize(
@@ -103,5 +103,5 @@ def test_planning_and_reading_a_study_need_no_torch():
 
 
 def test_a_standard_variant_that_would_be_refused_is_left_out():
-    tried = standard_variants(KINDS["growing-nodes"], Spec(batch_size=64), {})
+    tried = standard_variants(PROBLEMS["growing-nodes"], Spec(batch_size=64), {})
     assert list(tried) == ["residual=add", "norm=batch", "norm=neighborhood", "layers=4"]

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gcnlab.cli.app import app
-from gcnlab.predictor import file
 from gcnlab.store import folder
+from gcnlab.store import model_file as file
 
 TINY = "--set hidden=4,epochs=12 --jobs 1 --device cpu"
 ALONE = f"{TINY} --try norm=neighborhood --runs 1 --no-controls --out scratch"

@@ -11,8 +11,9 @@ from sklearn.metrics import accuracy_score
 
 import gcnlab
 from gcnlab import InputError, Spec
-from gcnlab.data.splits import FixedSplits
-from gcnlab.study import experiment, resources, trainer
+from gcnlab.data.splits.splitters import FixedSplits
+from gcnlab.study import experiment, trainer
+from gcnlab.study.planning import resources
 
 
 def weights(study, name="baseline"):

@@ -5,14 +5,14 @@ from scipy import stats
 
 import gcnlab
 from gcnlab import InputError
-from gcnlab.data import named
-from gcnlab.data.published_splits import draw_split
+from gcnlab.data.sources import named
+from gcnlab.data.splits.published import draw_split
 from gcnlab.spec.claims import Claim, paper
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.presets import PAPERS, PRESETS
 from gcnlab.spec.text import parse_changes
 from gcnlab.study.claims import Figure, relative_change, spread_change, verdict
-from gcnlab.study.entries import plan_entries
+from gcnlab.study.planning.entries import plan_entries
 
 DEAD = {"row": "lr=1e-9", "against": ["baseline"]}
 CLAIMS = {

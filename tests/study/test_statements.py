@@ -11,7 +11,7 @@ from helpers import TINY, quick_study
 from numba.core.compiler_lock import global_compiler_lock
 
 import gcnlab
-from gcnlab.data.splits import FixedSplits
+from gcnlab.data.splits.splitters import FixedSplits
 from gcnlab.jit import clock
 from gcnlab.report.findings import diagnosis_as_text
 from gcnlab.spec import Spec

@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 
 import gcnlab
 from gcnlab import InputError, Spec
-from gcnlab.data.splits import FixedSplits
+from gcnlab.data.splits.splitters import FixedSplits
+from gcnlab.problems.nodes.search_space import SPACE
 from gcnlab.spec import PRESETS, preset
 from gcnlab.store import Run, RunInfo, StudyFolder
 from gcnlab.study.tuning.ranking import soft_accuracy, steady_score
 from gcnlab.study.tuning.sampler import Sampler, Trial
-from gcnlab.study.tuning.space import draw, starting_points, suitable_families
 from gcnlab.training.stepper import Stepper
 
 HELD = {"hidden": 8, "epochs": 20, "aggregate": "gcn", "norm": "none"}
@@ -68,28 +68,30 @@ def test_a_search_finds_confirms_takes_back_and_resumes(tmp_path):
 
 @given(st.randoms(use_true_random=False))
 def test_every_point_of_the_space_is_a_valid_spec(random):
-    family = random.choice(suitable_families(Spec(), {}))
-    spec = draw(family, lambda name, values: random.choice(values), Spec(), {})
+    family = random.choice(SPACE.suitable_families(Spec(), {}))
+    spec = SPACE.draw(family, lambda name, values: random.choice(values), Spec(), {})
     assert Spec(**spec.settings()) == spec
 
 
 def test_the_search_starts_from_no_data_sets_own_preset():
-    points = starting_points(Spec())
-    starts = {draw(family, lambda name, _, at=at: at[name], Spec(), {}) for family, at in points}
+    points = SPACE.starting_points(Spec())
+    starts = {
+        SPACE.draw(family, lambda name, _, at=at: at[name], Spec(), {}) for family, at in points
+    }
     published = {preset(name, data) for name in PRESETS for data in PRESETS[name].get("data", [])}
     assert len(starts) == len(points)
     assert not starts & published
 
 
 def test_a_family_gets_less_time_the_further_behind_it_is(tmp_path):
-    sampler = Sampler(StudyFolder(tmp_path), "test", Spec(), {}, seed=0)
+    sampler = Sampler(StudyFolder(tmp_path), "test", SPACE, Spec(), {}, seed=0)
     reaches = {"spread": 0.8, "mapped": 0.79, "stack": 0.7}
     for _ in range(40):
         one = sampler.propose()
         score = reaches[one.family]
         sampler.record(Trial(one.spec.settings(), one.family, one.picks, score, False, 1, 0, []))
     tried = Counter(trial.family for trial in sampler.trials)
-    starts = Counter(family for family, _ in starting_points(Spec()))
+    starts = Counter(family for family, _ in SPACE.starting_points(Spec()))
     assert tried["stack"] == starts["stack"]
     assert tried["mapped"] / tried["spread"] == pytest.approx(np.exp(-1 / 1.5), abs=0.1)
 
@@ -117,7 +119,7 @@ def test_a_bad_budget_is_refused(budget):
 
 
 def test_trials_that_were_lost_do_not_end_the_search(tmp_path):
-    sampler = Sampler(StudyFolder(tmp_path), "test", Spec(), {}, seed=0)
+    sampler = Sampler(StudyFolder(tmp_path), "test", SPACE, Spec(), {}, seed=0)
     for _ in range(15):
         one = sampler.propose()
         sampler.record(Trial(one.spec.settings(), one.family, one.picks, None, False, 0, 0, []))
@@ -125,7 +127,9 @@ def test_trials_that_were_lost_do_not_end_the_search(tmp_path):
 
 
 def test_a_family_that_the_held_keys_rule_out_is_drawn_no_more(tmp_path, monkeypatch):
-    sampler = Sampler(StudyFolder(tmp_path), "test", Spec(norm="batch"), {"norm": "batch"}, seed=0)
+    sampler = Sampler(
+        StudyFolder(tmp_path), "test", SPACE, Spec(norm="batch"), {"norm": "batch"}, seed=0
+    )
     drawn, draw_from = Counter(), sampler._draw
     monkeypatch.setattr(sampler, "_draw", lambda f, start: drawn.update([f]) or draw_from(f, start))
     for _ in range(15):

@@ -7,10 +7,11 @@ import torch
 from helpers import pyg
 
 from gcnlab import Model, Spec, generate
+from gcnlab.metrics import METRICS
 from gcnlab.ops.adam import Adam
+from gcnlab.problems.inputs import Inputs
+from gcnlab.problems.nodes.task import NodeTask
 from gcnlab.spec import preset
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.node import NodeTask, Views
 from gcnlab.training import Diverged, Progress, checkpoint, train
 from gcnlab.training.decay import weight_decays
 from gcnlab.training.stepper import Stepper
@@ -22,7 +23,7 @@ SPLIT = DATA.split(0, 0)
 def start(spec):
     torch.manual_seed(0)
     model = Model(spec, 8, 3)
-    return model, NodeTask(Views(DATA), SPLIT, model, spec, METRICS["accuracy"])
+    return model, NodeTask(Inputs(DATA), SPLIT, model, spec, METRICS["accuracy"])
 
 
 def test_adam_is_torchs():

@@ -12,8 +12,10 @@ from gcnlab.api.inspecting import load_data
 from gcnlab.api.refusal import refuse
 from gcnlab.api.request import Changes
 from gcnlab.api.study import Study, open_study
-from gcnlab.data import Dataset, Recipe, load
+from gcnlab.data import Dataset
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load
+from gcnlab.problems.registry import problem_named
 from gcnlab.report.findings import diagnosis_as_text
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan, read_plan
@@ -127,19 +129,11 @@ def _plan_and_data(study: Study, data: Dataset | None) -> tuple[Plan, Dataset]:
             Spec(**row.spec or {})
         except InputError as error:
             raise InputError(f"{error} (if a plugin registers it, name that)") from None
-    options = plan.data or {}
-    if _scored_later(study):  # format 1 had no option for it
-        options = options | {"scored_later": True}
+    options = problem_named(study._recipe["kind"]).stored_options(plan.data or {}, study._recipe)
     data = data or load(**options)
     if data.fingerprint != study.results.data["fingerprint"]:
         raise InputError(f"{data.name} is not the data that this study was trained on")
     return plan, data
-
-
-def _scored_later(study: Study) -> bool:
-    recipe = Recipe.from_dict(study._recipe)
-    has_node_times = recipe.kind == "growing-nodes" and recipe.clock and recipe.clock.of_nodes
-    return bool(has_node_times) and not recipe.forward_only
 
 
 def _examine(study: Study, plan: Plan, data: Dataset, names: list[str]) -> dict[str, Diagnosis]:

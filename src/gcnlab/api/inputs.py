@@ -17,7 +17,7 @@ def _files(options: Iterable[object], home: Path) -> Iterator[Path]:
     for name in _names(options):
         path = home / os.path.expanduser(name)  # noqa: PTH111
         if os.path.isdir(path):  # noqa: PTH112
-            from gcnlab.data.readers.triples import part_files
+            from gcnlab.problems.triples.files import part_files
 
             yield from filter(os.path.exists, part_files(path))
         elif os.path.exists(path):  # noqa: PTH110

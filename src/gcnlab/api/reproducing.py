@@ -12,10 +12,12 @@ import numpy as np
 from gcnlab.api.comparing import compare
 from gcnlab.api.diagnosing import diagnose_study
 from gcnlab.api.study import Study
-from gcnlab.data import Dataset, load, named
+from gcnlab.data import Dataset
+from gcnlab.data.sources import named
 from gcnlab.errors import InputError, unknown
 from gcnlab.files import atomic_path
 from gcnlab.paths import cache_folder
+from gcnlab.problems.loading import load
 from gcnlab.report.reproduction import claims_as_text, profiles_as_text
 from gcnlab.spec.claims import Draw, Paper, Setup, paper
 from gcnlab.spec.plan import Plan
@@ -133,7 +135,7 @@ def _load(setup: Setup, home: Path) -> Dataset:
         )
     if not isinstance(setup.split, Draw):
         return load(setup.data, split=setup.split)
-    from gcnlab.data.published_splits import draw_split
+    from gcnlab.data.splits.published import draw_split
 
     target = load(setup.data).target
     assert target is not None

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from gcnlab.data import Dataset, load
-from gcnlab.data.given_roles import overridden
-from gcnlab.data.leaks import refuse_suspects
-from gcnlab.data.named import known_name
+from gcnlab.data import Dataset
+from gcnlab.data.features.given_roles import overridden
+from gcnlab.data.inspection.leaks import refuse_suspects
+from gcnlab.data.sources.named import known_name
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load
+from gcnlab.problems.problem import Problem
+from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec, load_plugin, preset
-from gcnlab.spec.kinds import KINDS, ProblemKind
 from gcnlab.spec.plan import DEFAULT_CONTROLS, Plan, is_plan, read_plan
 from gcnlab.spec.spec import canonical_keys
 from gcnlab.spec.text import parse_changes
-from gcnlab.spec.variants import check_variants, standard_variants
 from gcnlab.store import StudyFolder
+from gcnlab.study.planning.variants import check_variants, standard_variants
 
 if TYPE_CHECKING:
     from gcnlab.models import Factory
@@ -90,7 +92,7 @@ def make_request(
 
     loaded = load(data, **data_options)
     refuse_suspects(loaded.notes)
-    kind = KINDS[loaded.kind]
+    kind = problem_of(loaded)
     start = published or kind.baseline(name).but(**plan.baseline)
     baseline = kind.completed(start)
     typed = _changes(kind, baseline, base or {})
@@ -153,7 +155,7 @@ def typed_changes(start: Spec, given: Changes) -> dict[str, Any]:
     return canonical_keys({key: _plain(value) for key, value in typed.items()})
 
 
-def _changes(kind: ProblemKind, start: Spec, given: Changes) -> dict[str, Any]:
+def _changes(kind: Problem, start: Spec, given: Changes) -> dict[str, Any]:
     return typed_changes(start, kind.completed(given) if isinstance(given, Spec) else given)
 
 

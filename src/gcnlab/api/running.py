@@ -21,7 +21,7 @@ from gcnlab.store import StudyFolder
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.machines import Machines
 from gcnlab.study.teamwork import take_part
-from gcnlab.tasks.team import team
+from gcnlab.training.distributed import team
 
 
 def run_request(

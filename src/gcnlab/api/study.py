@@ -70,8 +70,8 @@ class Study:
     def best(self, variant: str | None = None) -> Predictor:
         """The best run of the best variant, or of the one named. Both are chosen on validation."""
         from gcnlab.predictor import Predictor
-        from gcnlab.predictor.calibration import fit_temperature
-        from gcnlab.predictor.file import Description
+        from gcnlab.store.model_file import Description
+        from gcnlab.training.calibration import fit_temperature
 
         row = self._best_row() if variant is None else self[variant]
         if row.mean is None:

@@ -157,7 +157,7 @@ def _print(study: "Study", as_json: bool) -> None:
 
 
 def _finish(study: "Study", as_json: bool) -> None:
-    from gcnlab.tasks.team import team
+    from gcnlab.training.distributed import team
 
     if not team().leads:
         return

@@ -7,51 +7,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gcnlab.data.checking import check
-    from gcnlab.data.data_check import DataCheck
-    from gcnlab.data.dataset import Dataset
-    from gcnlab.data.generated import block_model_edges, generate
-    from gcnlab.data.loading import load, load_with
-    from gcnlab.data.named import NAMES
-    from gcnlab.data.options import LoadOptions
-    from gcnlab.data.raw import Note, Split
-    from gcnlab.data.recipe import Recipe
-    from gcnlab.data.targets import Target
+    from gcnlab.data.dataset import Dataset as Dataset
+    from gcnlab.data.inspection.checking import check as check
+    from gcnlab.data.inspection.data_check import DataCheck as DataCheck
+    from gcnlab.data.labels.target import Target as Target
+    from gcnlab.data.options import LoadOptions as LoadOptions
+    from gcnlab.data.raw import Note as Note
+    from gcnlab.data.raw import Split as Split
+    from gcnlab.data.recipe import Recipe as Recipe
+    from gcnlab.data.sources.generated import block_model_edges as block_model_edges
+    from gcnlab.data.sources.named import NAMES as NAMES
+    from gcnlab.problems.loading import generate as generate
+    from gcnlab.problems.loading import load as load
+    from gcnlab.problems.loading import load_with as load_with
 
 _MODULES = {
-    "NAMES": "named",
-    "DataCheck": "data_check",
-    "Dataset": "dataset",
-    "LoadOptions": "options",
-    "Note": "raw",
-    "Recipe": "recipe",
-    "Split": "raw",
-    "Target": "targets",
-    "block_model_edges": "generated",
-    "check": "checking",
-    "generate": "generated",
-    "load": "loading",
-    "load_with": "loading",
+    "data.dataset": ["Dataset"],
+    "data.inspection.checking": ["check"],
+    "data.inspection.data_check": ["DataCheck"],
+    "data.labels.target": ["Target"],
+    "data.options": ["LoadOptions"],
+    "data.raw": ["Note", "Split"],
+    "data.recipe": ["Recipe"],
+    "data.sources.generated": ["block_model_edges"],
+    "data.sources.named": ["NAMES"],
+    "problems.loading": ["generate", "load", "load_with"],
 }
-
-__all__ = [
-    "NAMES",
-    "DataCheck",
-    "Dataset",
-    "LoadOptions",
-    "Note",
-    "Recipe",
-    "Split",
-    "Target",
-    "block_model_edges",
-    "check",
-    "generate",
-    "load",
-    "load_with",
-]
 
 
 def __getattr__(name: str) -> object:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"gcnlab.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

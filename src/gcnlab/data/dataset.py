@@ -5,21 +5,18 @@ from __future__ import annotations
 import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from gcnlab.data.edges import induced, renumbering
-from gcnlab.data.links import Links, Sides, Timeline, pair_keys
-from gcnlab.data.matrices import side_by_side
+from gcnlab.data.edges.keys import pair_keys
+from gcnlab.data.features.matrices import side_by_side
+from gcnlab.data.features.structural import degree_profile
+from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Array, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
-from gcnlab.data.splits import FixedSplits, Splits
-from gcnlab.data.structural import degree_profile
-from gcnlab.data.targets import Target
-from gcnlab.data.typed_edges import TypedEdges
+from gcnlab.data.splits.splitters import Splitter
 from gcnlab.errors import InputError
-from gcnlab.spec.kinds import KINDS
 
 if TYPE_CHECKING:
     from gcnlab.graph import Graph
@@ -34,33 +31,51 @@ class Column:
     why: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Dataset:
+    """A graph with its features, target and split, as `gcnlab.load` returns it.
+
+    Each kind of problem has a subclass with its own fields. The things that it predicts (nodes,
+    pairs or triples) are its *items*: a split holds their positions, and `target` their labels.
+    """
+
     name: str
     num_nodes: int
     edge_index: Array  # int32 [2, E], sorted by target and then source; see `one_way`
     edge_weight: Array | None
     features: Matrix
-    target: Target | None
     recipe: Recipe
-    splits: Splits | None = None
-    typed: TypedEdges | None = None  # the edges by relation; of a knowledge graph, its items
-    links: Links | None = None
-    timeline: Timeline | None = None
-    sides: Sides | None = None  # where links are predicted in a bipartite graph
-    prefixes: tuple[str, str] = ("", "")  # in the ids of sources and of targets numbered apart
+    target: Target | None = None  # None without labels, and in data that is only to be scored
+    splits: Splitter | None = None
     inductive: bool = False
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
+    prefixes: tuple[str, str] = ("", "")  # in the ids of sources and of targets numbered apart
     edge_rows: int = 0  # as stored, before cleaning
     columns: tuple[Column, ...] = ()
     notes: tuple[Note, ...] = ()
     options: dict[str, Any] | None = None  # `load(**options)` gives this again
 
+    items: ClassVar[str] = "nodes"  # what is predicted, in the plural
+    question: ClassVar[str | None] = None  # what is predicted, unless it is a label
+
     @property
     def kind(self) -> str:
-        """Of problem: a key of `spec.kinds.KINDS`."""
+        """The kind of prediction problem, such as `nodes` or `links`."""
         return self.recipe.kind
+
+    @property
+    def labels(self) -> Target:
+        """The target, for code that cannot do without one."""
+        if self.target is None:
+            raise self._unlabelled()
+        return self.target
+
+    def _unlabelled(self) -> InputError:
+        return InputError(
+            f"{self.name} has no labels to learn from; name them with --label, "
+            "or say --task link or --task triples"
+        )
 
     @property
     def directed(self) -> bool:
@@ -69,7 +84,7 @@ class Dataset:
     @property
     def one_way(self) -> bool:
         """Whether `edge_index` may hold an edge without its reverse."""
-        return self.directed or self.recipe.forward_only
+        return self.directed
 
     @property
     def num_pairs(self) -> int:
@@ -85,8 +100,12 @@ class Dataset:
     @property
     def subjects(self) -> Array | None:
         """Where several items are about one node, each item's node."""
-        timeline = self.timeline
-        return None if timeline is None or timeline.asked is None else timeline.asked[0]
+        return None
+
+    @property
+    def model_order(self) -> Array:
+        """The nodes in the order in which a model numbers them."""
+        return np.arange(self.num_nodes)
 
     @cached_property
     def ids(self) -> Array:
@@ -94,20 +113,26 @@ class Dataset:
         known = np.arange(self.num_nodes) if self.stored_ids is None else self.stored_ids
         return known if known.dtype == object else known.astype(str).astype(object)
 
-    def pair_ids(self, pairs: Array) -> list[Array]:
-        """The ids of [2, count] pairs, as the columns of sources and of targets spell them."""
-        return [
-            np.array([text.removeprefix(prefix) for text in ids], object) if prefix else ids
-            for ids, prefix in zip(self.ids[pairs], self.prefixes, strict=True)
-        ]
-
     @cached_property
     def graph(self) -> Graph:
-        from gcnlab.graph import ForwardGraph, Graph
+        return self._make_graph()
 
-        kind = ForwardGraph if self.recipe.forward_only else Graph
-        plain = kind(self.edge_index, self.num_nodes, self.edge_weight)
-        return plain if self.typed is None else self.typed.on(plain)
+    def _make_graph(self) -> Graph:
+        from gcnlab.graph import Graph
+
+        return Graph(self.edge_index, self.num_nodes, self.edge_weight)
+
+    def _own_arrays(self) -> list[Array]:
+        """What a subclass adds to the fingerprint."""
+        return []
+
+    def facts(self) -> dict[str, Any]:
+        """What a subclass adds to `check`, as fields of `DataCheck`."""
+        return {}
+
+    def was_read_by(self, recipe: Recipe) -> bool:
+        """Whether a model with this recipe can score the data as it is."""
+        return recipe == self.recipe
 
     @cached_property
     def fingerprint(self) -> str:
@@ -117,11 +142,7 @@ class Dataset:
         arrays += [self.edge_index] + ([] if self.edge_weight is None else [self.edge_weight])
         arrays += [target.values, target.labelled] if target else []
         arrays += self.splits.arrays() if self.splits else []
-        for edges in (self.typed, self.links, self.timeline):
-            arrays += edges.arrays() if edges else []
-        arrays += [np.array(self.recipe.clock.cuts)] if self.recipe.clock else []
-        arrays += [np.array(True)] if self.recipe.forward_only else []
-        arrays += [self.sides.of_node] if self.sides and not self.sides.one_way else []
+        arrays += self._own_arrays()
         facts = (
             x.shape,
             self.directed,
@@ -140,14 +161,11 @@ class Dataset:
     def split(self, run: int, seed: int) -> Split:
         """The items of one run. Given splits cycle; drawn ones keep their test part."""
         if self.splits is None:
-            raise InputError(
-                f"{self.name} has no labels to learn from; name them with --label, "
-                "or say --task link or --task triples"
-            )
+            raise self._unlabelled()
         split = self.splits.draw(run, seed)
         for part, items in vars(split).items():
             if not len(items):
-                what = KINDS[self.kind].items
+                what = self.items
                 raise InputError(
                     f"too few {'labels' if what == 'nodes' else what}: "
                     f"the split ({self.describe_split()}) has no {part} {what}"
@@ -156,7 +174,7 @@ class Dataset:
 
     @property
     def given_splits(self) -> int:
-        return len(self.splits.splits) if isinstance(self.splits, FixedSplits) else 0
+        return self.splits.given if self.splits else 0
 
     def require_split(self, number: int | None) -> None:
         """Of the given ones, counted from 1."""
@@ -169,28 +187,11 @@ class Dataset:
             return "no split"
         return self.splits.description + (", inductive" if self.inductive else "")
 
-    def restricted(self, nodes: Array) -> Dataset:
+    def restricted(self, nodes: Array) -> Self:
         """The subgraph on these sorted positions, in which the other nodes leave no trace."""
-        nodes = np.asarray(nodes)
-        if KINDS[self.kind].items != "nodes" or self.timeline:
-            raise InputError(f"only data of nodes without times can be restricted, not {self.name}")
-        if nodes.dtype.kind not in "iu" or (nodes[1:] <= nodes[:-1]).any():
-            raise ValueError("nodes must be positions in ascending order, each once")
-        edge_index, kept = induced(self.edge_index, nodes, self.num_nodes)
-        return replace(
-            self,
-            num_nodes=len(nodes),
-            edge_index=edge_index,
-            edge_weight=None if self.edge_weight is None else self.edge_weight[kept],
-            features=self._on_edges(self.features[nodes], edge_index),
-            target=self.target and self.target.restricted(nodes),
-            splits=self.splits and self.splits.renumbered(renumbering(nodes, self.num_nodes)),
-            typed=self.typed and self.typed.restricted(nodes, self.num_nodes),
-            stored_ids=nodes if self.stored_ids is None else self.stored_ids[nodes],
-            options=None,
-        )
+        raise InputError(f"only data of nodes without times can be restricted, not {self.name}")
 
-    def rewired(self, edge_index: Array, weight: Array | None, nodes: int | None = None) -> Dataset:
+    def rewired(self, edge_index: Array, weight: Array | None, nodes: int | None = None) -> Self:
         """With only these edges, sorted, and only the first so many nodes, for a model to see."""
         features = self.features if nodes is None else self.features[:nodes]
         return replace(
@@ -205,8 +206,7 @@ class Dataset:
         """The features, with those that come from the graph taken from these edges."""
         blocks = [features]
         if structural := self.recipe.features.structural:
-            outgoing = self.directed and not self.recipe.forward_only
-            profile = degree_profile(edge_index, features.shape[0], outgoing)
+            profile = degree_profile(edge_index, features.shape[0], structural.counts_outgoing)
             blocks = [features[:, : -structural.width], structural.transform(profile)]
         return side_by_side(blocks, self.recipe.features.sparse)
 
@@ -214,14 +214,9 @@ class Dataset:
         return {key: value for key, value in vars(self).items() if key not in ("graph", "ids")}
 
     def __repr__(self) -> str:
-        if self.kind == "triples" and self.typed:
-            return (
-                f"Dataset({self.name!r}: {self.num_nodes:,} entities, {self.typed.num_relations:,} "
-                f"relations, {len(self.typed.types):,} triples, {self.describe_split()})"
-            )
         label = f"{self.target.kind} {self.target.column!r}" if self.target else "no label"
-        label = KINDS[self.kind].title if KINDS[self.kind].question else label
-        return (
-            f"Dataset({self.name!r}: {self.num_nodes:,} nodes, {self.num_pairs:,} edges, "
-            f"{self.num_features:,} features, {label}, {self.describe_split()})"
+        size = self.facts().get("size") or (
+            f"{self.num_nodes:,} nodes, {self.num_pairs:,} edges, {self.num_features:,} features, "
+            f"{self.kind if self.question else label}"
         )
+        return f"Dataset({self.name!r}: {size}, {self.describe_split()})"

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from gcnlab.errors import InputError, unknown
 
-Kind = Literal["binary", "multiclass", "multilabel", "numeric", "triples", "link", "events"]
+LABEL_KINDS = ("binary", "multiclass", "multilabel", "numeric")
 
 _TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass", "links": "link"}
 
@@ -31,7 +31,7 @@ class LoadOptions(BaseModel):
     directed: bool = False
     bipartite: bool | None = None
     unlabelled: Any = None
-    task: Kind | None = None
+    task: str | None = None
     roles: dict[str, str] | None = None
     split: Any = None
     split_seed: int = Field(default=0, ge=0)
@@ -62,14 +62,11 @@ class LoadOptions(BaseModel):
 
     @field_validator("task", mode="before")
     @classmethod
-    def _known_task(cls, value: Any) -> Any:
+    def _plain_task(cls, value: Any) -> Any:
         if value is None:
             return None
         plain = str(value).lower().replace("-", "").replace("_", "")
-        plain = _TASK_SPELLINGS.get(plain, plain)
-        if plain not in get_args(Kind):
-            raise unknown("task", value, get_args(Kind))
-        return plain
+        return _TASK_SPELLINGS.get(plain, plain)
 
     def given(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
 
-    from gcnlab.data.links import Clock
+    from gcnlab.data.times.clock import Clock
 
 type Array = NDArray[Any]
 type Matrix = Array | csr_array

@@ -10,7 +10,7 @@ import numpy as np
 from gcnlab.data.dataset import Column
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, RawGraph
-from gcnlab.data.sources import absolute
+from gcnlab.data.sources.dispatch import absolute
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:

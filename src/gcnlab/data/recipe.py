@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from gcnlab.data.links import Clock
-from gcnlab.data.options import Kind
-from gcnlab.data.structural import Structural
+from gcnlab.data.features.structural import Structural
 from gcnlab.errors import InputError
 
 
@@ -39,8 +37,10 @@ class FeatureRecipe:
     unnamed_columns: int = 0  # how many a table without a header had, less any labels at its end
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """How the training data was read. Each kind of problem adds what is its own."""
+
     features: FeatureRecipe
     directed: bool = False
     weight: bool | str | None = None  # a column, or True for a format's own weights
@@ -48,21 +48,14 @@ class Recipe:
     id: str | None = None
     source: str | None = None
     target: str | None = None
-    target_kind: Kind | None = None
+    target_kind: str | None = None
     target_names: tuple[str, ...] = ()
     target_column: str | None = None
-    kind: str = "nodes"  # of problem: a key of `spec.kinds.KINDS`
-    relation: bool | str | None = None  # a column, or True for a format's own edge types
-    relation_names: tuple[str, ...] = ()
-    entity_names: tuple[str, ...] = ()  # where the model learns a vector for each
-    clock: Clock | None = None
+    kind: str = "nodes"  # the kind of prediction problem, such as `nodes` or `links`
     numbered_apart: bool = False  # source 1 and target 1 are two nodes
-    bipartite: bool | None = None  # for links; None means only if no node is both ends
 
-    @property
-    def forward_only(self) -> bool:
-        """Whether each node is scored at its own time, with no message from a later one."""
-        return self.clock is not None and self.clock.forward_only
+    # Which of the options `relation` and `time` the model reads when it scores.
+    reads: ClassVar[tuple[str, ...]] = ()
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
@@ -70,10 +63,20 @@ class Recipe:
         return plain
 
     @classmethod
-    def from_dict(cls, plain: dict[str, Any]) -> Recipe:
+    def from_dict(cls, plain: dict[str, Any]) -> Self:
         try:
             return TypeAdapter(cls).validate_python(plain)
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"])) or "its top"
             raise InputError(f"the data recipe is damaged at {where}: {first['msg']}") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TypedRecipe(Recipe):
+    """The recipe of a graph whose edges have types."""
+
+    relation: bool | str | None = None  # a column, or True for a format's own edge types
+    relation_names: tuple[str, ...] = ()
+
+    reads = ("relation",)

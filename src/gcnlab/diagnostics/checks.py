@@ -11,7 +11,7 @@ from gcnlab.diagnostics.untouched import untouched
 from gcnlab.graph import Graph
 from gcnlab.models import Network
 from gcnlab.models.foreign import adapters_in
-from gcnlab.tasks.problem import Task
+from gcnlab.training.task import Task
 
 _LARGEST_SCORE = 1e4
 _NAMES_SHOWN = 4

@@ -8,8 +8,9 @@ from typing import Any
 from gcnlab.data import NAMES, Dataset
 from gcnlab.data.options import flag
 from gcnlab.errors import InputError
+from gcnlab.problems.problem import Problem
+from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
-from gcnlab.spec.kinds import KINDS, ProblemKind
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import format_changes
 from gcnlab.store.diagnosis import Cause, Finding
@@ -22,12 +23,12 @@ _PLAN_OPTIONS = ("seed", "metric", "only_split")
 
 def as_finding(cause: Cause, spec: Spec, data: Dataset, plan: Plan) -> Finding:
     """Of the cures, only those that change this spec are tried."""
-    cures = list(_applicable(KINDS[data.kind], spec, cause.cures))[:_MOST_TRIED]
+    cures = list(_applicable(problem_of(data), spec, cause.cures))[:_MOST_TRIED]
     command = compare_command(data, plan, spec, cures) if cures else ""
     return Finding(cause.name, cause.evidence, next(iter(cures), {}), command)
 
 
-def _applicable(kind: ProblemKind, spec: Spec, cures: Iterable[Changes]) -> Iterator[Changes]:
+def _applicable(kind: Problem, spec: Spec, cures: Iterable[Changes]) -> Iterator[Changes]:
     seen = {spec}
     for cure in cures:
         with suppress(InputError):
@@ -40,7 +41,7 @@ def _applicable(kind: ProblemKind, spec: Spec, cures: Iterable[Changes]) -> Iter
 
 def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes]) -> str:
     """For a shell; or for Python, if the data came from memory."""
-    kind = KINDS[data.kind]
+    kind = problem_of(data)
     changes = spec.changes_from(kind.completed(kind.baseline(data.name)))
     base = format_changes({"batch_size": 0} | changes if plan.whole_graph else changes)
     tried = list(map(format_changes, cures))
@@ -59,7 +60,7 @@ def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes])
 def _without_defaults(options: Mapping[str, Any], data: Dataset) -> dict[str, Any]:
     defaults: dict[str, Any] = {"split": "own", "split_seed": 0}
     built_in = str(options.get("data")).partition(":")[0] in NAMES and "label" not in options
-    if built_in and data.kind == "nodes":
+    if built_in and problem_of(data).scores_in_one_pass:
         defaults["task"] = "binary" if len(data.recipe.target_names) == 2 else "multiclass"
     return {key: value for key, value in options.items() if defaults.get(key) != value}
 
@@ -71,7 +72,9 @@ def _data_words(options: Mapping[str, Any]) -> Iterator[str]:
         elif name == "weight" and value is True:
             yield from ("--weight", "weight")
         elif isinstance(value, bool):
-            yield from [flag(name)] if value else [f"--no-{name}"] * (name in ("header", "bipartite"))
+            yield from (
+                [flag(name)] if value else [f"--no-{name}"] * (name in ("header", "bipartite"))
+            )
         elif isinstance(value, Mapping):
             yield from (word for key, own in value.items() for word in (flag(name), f"{key}={own}"))
         else:

@@ -9,29 +9,24 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gcnlab.data import Dataset, load
+from gcnlab.data import Dataset
 from gcnlab.diagnostics.case import Case, WithoutEdges
 from gcnlab.diagnostics.commands import as_finding
 from gcnlab.diagnostics.lookalike import lookalike
 from gcnlab.diagnostics.nonfinite import bad_input, trace
 from gcnlab.diagnostics.rules import causes
 from gcnlab.diagnostics.sample import Sample, edgeless
-from gcnlab.diagnostics.snapshot import (
-    Labels,
-    laplacian_exponent,
-    node_snapshot,
-    predicts_nodes,
-    scores_of,
-)
+from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot, scores_of
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.errors import InputError
 from gcnlab.graph import Graph
 from gcnlab.models import Form, Model
 from gcnlab.models.foreign import Adapter
+from gcnlab.problems.loading import load
+from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import Cause, Diagnosis, Finding
-from gcnlab.tasks.problems import first_split_and_metric
 
 Forward = Callable[[nn.Module], object]
 
@@ -68,7 +63,7 @@ def examine_module(
     elif not all(p.is_cpu for p in model.parameters()):
         raise InputError("a model is examined on the CPU; to use `forward`, move it there first")
     forward = forward or (_with_extras(model, given) if tensors else None)
-    if forward is None and not predicts_nodes(data):
+    if forward is None and not problem_of(data).scores_in_one_pass:
         raise InputError(f"{data.name} has no node labels; say how to run the model with `forward`")
 
     spec = model.spec if isinstance(model, Model) else Spec()
@@ -155,7 +150,7 @@ def _with_extras(model: nn.Module, given: Any) -> Forward | None:
 
 
 def _labels(data: Dataset, plan: Plan) -> Labels | None:
-    if data.target is None or not predicts_nodes(data):
+    if data.target is None or not problem_of(data).scores_in_one_pass:
         return None
     return Labels(data, *first_split_and_metric(data, plan), standardized=False)
 

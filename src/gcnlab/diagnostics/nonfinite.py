@@ -11,14 +11,14 @@ from torch import nn
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics.commands import Changes
-from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.diagnostics.watch import Sighting, Watch, is_finite
 from gcnlab.models import Network
+from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
 from gcnlab.store.diagnosis import Cause
-from gcnlab.tasks.problem import Task
 from gcnlab.training import Diverged, Progress, train
+from gcnlab.training.task import Task
 
 NON_FINITE = "non-finite value"
 _IDS_SHOWN = 5
@@ -78,7 +78,7 @@ def explain_divergence(
 
     `start` seeds torch's generator and makes the model and its task, just as the run did.
     """
-    if data.inductive and predicts_nodes(data):
+    if data.inductive and problem_of(data).scores_in_one_pass:
         data = data.restricted(np.setdiff1d(np.arange(data.num_nodes), split.test))
     if found := bad_input(data.features, data.edge_index, data.edge_weight, _ids(data)):
         return found
@@ -121,9 +121,7 @@ def _explained(
     """`steps` is the evidence, if there is any, that training has ruined the weights."""
     what = f"Every layer stays finite{when}, but the loss or the gradient's norm does not"
     if seen is not None:
-        nodes = seen.nodes
-        if data.timeline is not None:  # whose snapshots number the nodes as they arrive
-            nodes = np.sort(np.argsort(data.timeline.arrival, kind="stable")[nodes])
+        nodes = np.sort(data.model_order[seen.nodes])
         what = (
             f"The first non-finite value{when} is in the {seen.direction} pass, at {seen.where}"
             f"{_on_nodes(nodes, _ids(data))}"

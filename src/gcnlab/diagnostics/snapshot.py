@@ -17,11 +17,11 @@ from gcnlab.diagnostics.probes import Probes
 from gcnlab.diagnostics.readings import finite
 from gcnlab.diagnostics.sample import BUCKETS, Sample, some
 from gcnlab.diagnostics.untouched import untouched
+from gcnlab.metrics import Metric
 from gcnlab.models import Network
 from gcnlab.store.diagnosis import DegreeBucket, LayerReadings
-from gcnlab.tasks.metrics import Metric
-from gcnlab.tasks.objective import Objective, output_width
-from gcnlab.tasks.problem import Task
+from gcnlab.training.objective import Objective, output_width
+from gcnlab.training.task import Task
 
 _MOST_SCORED = 20_000
 
@@ -133,11 +133,6 @@ def _as_logits(out: Tensor, exclusive: bool) -> Tensor:
     if seen.min() < 0 or seen.max() > 1 or (exclusive and (seen.sum(1) - 1).abs().max() > 1e-4):
         return out
     return out.clamp(min=1e-12).log() if exclusive else out.logit(1e-6)
-
-
-def predicts_nodes(data: Dataset) -> bool:
-    """Whether one pass over the whole graph gives each node its label's scores."""
-    return data.kind in ("nodes", "typed-nodes")
 
 
 def laplacian_exponent(model: nn.Module) -> float:

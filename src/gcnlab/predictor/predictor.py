@@ -10,32 +10,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import torch
 
-from gcnlab.data import Recipe, load_with
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, Model
 from gcnlab.models.probe import probe_scores
-from gcnlab.predictor.file import Description, read_model, write_model
-from gcnlab.predictor.growing import GrowingScorer
-from gcnlab.predictor.links import LinkScorer
-from gcnlab.predictor.nodes import NodeScorer
-from gcnlab.predictor.scorer import Scorer, Wanted
-from gcnlab.predictor.triples import TripleScorer
+from gcnlab.problems.loading import load_with, read_recipe
+from gcnlab.problems.registry import problem_named
+from gcnlab.problems.scorer import Wanted
 from gcnlab.spec import Spec, load_plugin
 from gcnlab.spec.components import COMPONENTS
+from gcnlab.store.model_file import Description, read_model, write_model
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _log = logging.getLogger("gcnlab")
-_SCORERS: dict[str, type[Scorer]] = {
-    "nodes": NodeScorer,
-    "typed-nodes": NodeScorer,
-    "growing-nodes": GrowingScorer,
-    "links": LinkScorer,
-    "events": LinkScorer,
-    "triples": TripleScorer,
-}
 
 
 class Predictor:
@@ -50,12 +39,14 @@ class Predictor:
                     f"this model uses {key}={name}; register that first, or name its file "
                     "with --plugin"
                 )
-        self._description, self._recipe = description, Recipe.from_dict(description.recipe)
+        self._description, self._recipe = description, read_recipe(description.recipe)
         self.spec, self.origin = Spec(**description.spec), description.origin
         self.id_column = self._recipe.id or "id"
         self.kind, self.classes = self._recipe.kind, self._recipe.target_names
-        self._scorer = _SCORERS[self.kind](description, self._recipe, self.spec)
-        self.module, self._is_foreign = self._scorer.build(factory), factory is not None
+        problem, in_channels = problem_named(self.kind), description.in_channels
+        self._scorer = problem.scorer(description, self._recipe, self.spec)
+        self.module = problem.build_model(self._recipe, in_channels, self.spec, 0, factory)
+        self._is_foreign = factory is not None
         try:
             self.module.load_state_dict({name: torch.tensor(a) for name, a in weights.items()})
         except RuntimeError as error:

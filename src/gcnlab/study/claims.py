@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import fdtri, stdtrit
 
 from gcnlab.data import Dataset
+from gcnlab.metrics import METRICS
+from gcnlab.problems.registry import learner_for
 from gcnlab.spec.claims import Claim
 from gcnlab.store import Run, StudyFolder
 from gcnlab.store.outcome import Outcome
 from gcnlab.study.summary import judge_runs
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.problems import problem_of
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Evidence:
     def __init__(self, folder: StudyFolder, data: Dataset) -> None:
         self._results = folder.read_results()[0]
         self._rows = {row.name: row for row in self._results.variants}
-        self._problem, self._metric = problem_of(data), METRICS[self._results.metric]
+        self._problem, self._metric = learner_for(data), METRICS[self._results.metric]
         self._read_run, self._diagnoses = cache(folder.read_run), folder.read_diagnoses()
 
     def outcome(self, claim: Claim) -> Outcome:

@@ -4,13 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from gcnlab.data import Dataset
-from gcnlab.spec.kinds import KINDS
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results
-from gcnlab.study.entries import Entry, plan_entries
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.logs import run_log
-from gcnlab.study.scale import switch_to_batches
+from gcnlab.study.planning.entries import Entry, plan_entries
+from gcnlab.study.planning.scale import switch_to_batches
 from gcnlab.study.tuning.fair import tuned_entries
 
 
@@ -42,7 +41,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> None:
     from gcnlab.study.examination import examine_study
     from gcnlab.study.summary import summarize
 
-    rows = summarize(entries, runs, experiment.metric, experiment.trainer.problem, plan.margin)
+    rows = summarize(entries, runs, experiment.metric, experiment.trainer.learner, plan.margin)
     facts = _describe(experiment)
     results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
     folder.write_table("runs.csv", run_log(runs))
@@ -68,7 +67,7 @@ def _describe(experiment: Experiment) -> dict[str, Any]:
     return {
         "name": data.name,
         "nodes": data.num_nodes,
-        "items": KINDS[data.kind].items,
+        "items": data.items,
         "features": data.num_features,
         "split": _splits_used(data, experiment.plan),
         "fingerprint": data.fingerprint,

@@ -18,22 +18,22 @@ from gcnlab.diagnostics.snapshot import (
     Snapshot,
     laplacian_exponent,
     node_snapshot,
-    predicts_nodes,
     task_snapshot,
 )
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
+from gcnlab.metrics import METRICS
 from gcnlab.models import Network
+from gcnlab.problems.inputs import Inputs
+from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results, Row, StudyFolder
 from gcnlab.store.diagnosis import Cause, Diagnosis
+from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.profiling import with_costs
-from gcnlab.study.resources import memory_for
 from gcnlab.study.subject import Subject
 from gcnlab.study.trainer import Trainer
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.snapshots import Stage
 
 _FAILED = "It could not be"
 _NO_RUN = "a run is missing or damaged; `gcnlab compare` computes it again"
@@ -78,8 +78,8 @@ class _Examiner:
         self._trainer, self._plan, self._folder = trainer, plan, folder
         self._data, self._rows, self._explained = trainer.data, results.variants, explained
         self._sample = cache(lambda exponent: Sample(self._data.graph, exponent))
-        self._predicts_nodes = predicts_nodes(self._data)
-        self._stage = Stage(self._data)
+        self._predicts_nodes = problem_of(self._data).scores_in_one_pass
+        self._stage = Inputs(self._data)
 
     def updated(self, row: Row, stored: Diagnosis | None, profiled: bool) -> Diagnosis:
         plan = self._plan
@@ -149,7 +149,7 @@ class _Examiner:
 
     def _snapshot(self, subject: Subject, model: Network) -> Snapshot:
         if not self._predicts_nodes:
-            return task_snapshot(model, subject.task(model), self._data.timeline is not None)
+            return task_snapshot(model, subject.task(model), problem_of(self._data).has_snapshots)
         view = self._stage.whole(model, subject.spec)
         labels = Labels(self._data, subject.split, METRICS[self._trainer.metric], standardized=True)
         sample = self._sample(laplacian_exponent(model))

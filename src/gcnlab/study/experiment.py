@@ -16,6 +16,7 @@ from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory, granted_cores, total_memory, usable_cores
 from gcnlab.models import Factory
 from gcnlab.models.network import derive_seed
+from gcnlab.problems.registry import first_split_and_metric
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
 from gcnlab.study.flights import run_in_flight
@@ -23,11 +24,10 @@ from gcnlab.study.gpu_check import GpuCheck, check_gpu
 from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
 from gcnlab.study.logs import prediction_log
 from gcnlab.study.machines import Machines, local_device
-from gcnlab.study.resources import memory_for, threads_for
+from gcnlab.study.planning.resources import memory_for, threads_for
 from gcnlab.study.trainer import Trainer
 from gcnlab.study.workers import can_fork, run_in_workers
-from gcnlab.tasks.problems import first_split_and_metric
-from gcnlab.tasks.team import team
+from gcnlab.training.distributed import team
 
 if TYPE_CHECKING:
     from gcnlab.study.cluster import Cluster
@@ -175,7 +175,7 @@ class Experiment:
             with closing(self.execute(iter(batch), batch)) as finished:
                 for run in finished:
                     if run.lasting:
-                        self.folder.write_run(run, prediction_log(self.trainer.problem, run))
+                        self.folder.write_run(run, prediction_log(self.trainer.learner, run))
                     run.weights = {}
                     runs[run.info.key] = run
                     self.listener(activity, len(runs), len(distinct))

@@ -1,18 +1,19 @@
 """The plain tables that a study leaves for other programs to read."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from gcnlab.formulas import escape_formula
+from gcnlab.problems.learner import Columns, Learner
 from gcnlab.store import Run
-from gcnlab.tasks.problem import Columns, Problem
 
 _RUN_FIELDS = ("valid_score", "test_score", "best_epoch", "parameters", "seconds")
 
 
-def prediction_log(problem: Problem, run: Run) -> Columns:
+def prediction_log(learner: Learner[Any], run: Run) -> Columns:
     if "test_outputs" not in run.items:
         return {}
-    return problem.test_log(*(run.items[f"test_{a}"] for a in ("items", "labels", "outputs")))
+    return learner.test_log(*(run.items[f"test_{a}"] for a in ("items", "labels", "outputs")))
 
 
 def run_log(runs: Mapping[str, list[Run]]) -> Columns:

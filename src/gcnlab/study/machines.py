@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 
 from gcnlab.errors import InputError
-from gcnlab.tasks.team import team
+from gcnlab.training.distributed import team
 
 
 @dataclass(frozen=True)

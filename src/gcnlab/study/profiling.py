@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.models import Form, View
+from gcnlab.problems.inputs import Inputs
+from gcnlab.problems.registry import problem_of
 from gcnlab.store.diagnosis import Profile
 from gcnlab.study.subject import Subject
-from gcnlab.tasks.snapshots import Stage
 
 _SCORED_AT_ONCE = 32
 
 
-def with_costs(profile: Profile, subject: Subject, stage: Stage) -> Profile:
+def with_costs(profile: Profile, subject: Subject, stage: Inputs) -> Profile:
     """`stage` holds the study's data."""
     from gcnlab.diagnostics.costs import encoder_latency, latency, peak_memory
 
@@ -23,9 +23,9 @@ def with_costs(profile: Profile, subject: Subject, stage: Stage) -> Profile:
         model = subject.trained()
         task = subject.task(model)
         profile = replace(profile, peak_memory=peak_memory(model, lambda: next(task.losses(model))))
-        if data.timeline is not None:  # it has no one graph to time
+        if problem_of(data).has_snapshots:  # it has no one graph to time
             return profile
-        if not predicts_nodes(data):
+        if not problem_of(data).scores_in_one_pass:
             return replace(profile, latency=encoder_latency(model, lambda: task.validation(model)))
         whole, form = stage.whole(model, subject.spec), Form.of(model, subject.spec)
         random, reach = np.random.default_rng(0), model.reach(training=False)

@@ -11,16 +11,15 @@ from scipy.sparse import csgraph
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import checks
-from gcnlab.diagnostics.snapshot import predicts_nodes
 from gcnlab.errors import InputError
 from gcnlab.models import Factory, Form, View
+from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import Checked
-from gcnlab.study.entries import plan_entries
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Method
+from gcnlab.study.planning.entries import plan_entries
 from gcnlab.study.trainer import Trainer
-from gcnlab.tasks.problems import first_split_and_metric
 from gcnlab.training import Diverged, train
 
 NODES, EPOCHS = 100, 3
@@ -30,7 +29,7 @@ _LABELLED_WANTED = 20
 def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> list[Checked]:
     """Of every row that has a model. Nothing is stored."""
     split, metric = first_split_and_metric(data, plan)
-    if predicts_nodes(data):
+    if problem_of(data).scores_in_one_pass:
         known = np.concatenate([split.train, split.valid])
         nodes = connected_nodes(data, known)
         data = replace(data.restricted(nodes), inductive=False)
@@ -93,7 +92,7 @@ def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
     yield from checks.gradients(model, task)
     fresh = trainer.build(method, trainer.seed)
     yield from checks.resets(model, fresh)
-    if predicts_nodes(data):
+    if problem_of(data).scores_in_one_pass:
         view = View(data.features, data.graph, Form.of(model, spec))
         with torch.no_grad():
             yield from checks.ranges(view.scores(model), trainer.target.has_classes)

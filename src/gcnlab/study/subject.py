@@ -12,7 +12,7 @@ from gcnlab.store import Run
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Method
 from gcnlab.study.trainer import Trainer
-from gcnlab.tasks.problem import Task
+from gcnlab.training.task import Task
 
 
 class Subject:

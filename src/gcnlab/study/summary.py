@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+from gcnlab.metrics import Metric
+from gcnlab.problems.learner import Columns, Learner
+from gcnlab.problems.problem import Problem
 from gcnlab.spec.components import owners
 from gcnlab.store import Row, Run
-from gcnlab.study.entries import Entry
+from gcnlab.study.planning.entries import Entry
 from gcnlab.study.verdicts import Comparison, Judgement, judge
-from gcnlab.tasks.metrics import Metric
-from gcnlab.tasks.problem import Columns, Problem
 
 _FAR_MORE_PARAMETERS = 1.5
 
@@ -19,10 +20,10 @@ def summarize(
     entries: Sequence[Entry],
     runs: Mapping[str, list[Run]],
     metric: Metric,
-    problem: Problem,
+    learner: Learner[Any],
     margin: float,
 ) -> list[Row]:
-    rows = {entry.name: _row(entry, runs[entry.name]) for entry in entries}
+    rows = {entry.name: _row(entry, runs[entry.name], learner.problem) for entry in entries}
     for entry in entries:
         row = rows[entry.name]
         row.baseline = max(
@@ -37,11 +38,11 @@ def summarize(
     whole = {name: row for name, row in rows.items() if row.mean is not None}
     for name, row in whole.items():
         tested = [(run.items["test_items"], run.items["test_outputs"]) for run in runs[name]]
-        row.breakdown = _averaged([problem.breakdown(*one, metric) for one in tested])
+        row.breakdown = _averaged([learner.breakdown(*one, metric) for one in tested])
     pairs = [(whole[row.baseline], row) for row in whole.values() if row.baseline in whole]
     if pairs:
         judgements = judge_runs(
-            [(runs[a.name], runs[b.name]) for a, b in pairs], problem, metric, margin
+            [(runs[a.name], runs[b.name]) for a, b in pairs], learner, metric, margin
         )
         for (_, row), judged in zip(pairs, judgements, strict=True):
             row.difference, row.verdict, row.advice = (
@@ -58,7 +59,10 @@ def _on_validation(row: Row) -> float:
 
 
 def judge_runs(
-    pairs: Sequence[tuple[list[Run], list[Run]]], problem: Problem, metric: Metric, margin: float
+    pairs: Sequence[tuple[list[Run], list[Run]]],
+    learner: Learner[Any],
+    metric: Metric,
+    margin: float,
 ) -> list[Judgement]:
     """The second side of each pair against its first."""
 
@@ -73,9 +77,9 @@ def judge_runs(
         )
         for a, b in pairs
     ]
-    items, subjects = of(pairs[0][0], "test_items"), problem.data.subjects
+    items, subjects = of(pairs[0][0], "test_items"), learner.data.subjects
     return judge(
-        metric, problem.target.values, items, comparisons, margin=margin, subjects=subjects
+        metric, learner.target.values, items, comparisons, margin=margin, subjects=subjects
     )
 
 
@@ -93,7 +97,7 @@ def _averaged(by_run: list[dict[str, Columns]]) -> dict[str, Columns]:
     }
 
 
-def _row(entry: Entry, runs: list[Run]) -> Row:
+def _row(entry: Entry, runs: list[Run], problem: Problem) -> Row:
     infos, method = [run.info for run in runs], entry.method
     row = Row(
         entry.name,
@@ -117,7 +121,7 @@ def _row(entry: Entry, runs: list[Run]) -> Row:
 
     if infos[0].ignores_weights:
         row.flags.append("does not take the edge weights")
-    sampled = method.spec and method.spec.batch_size and method.spec.decoder == "none"
+    sampled = method.spec and method.spec.batch_size and problem.samples_neighbors
     if sampled and method.runs_user_code:
         row.flags.append("trained with the degrees of sampled subgraphs")
     # A component and its own options are one change.

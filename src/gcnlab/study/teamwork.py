@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from gcnlab.study.experiment import Experiment
-from gcnlab.tasks.team import team
+from gcnlab.training.distributed import team
 
 
 def take_part(experiment: Experiment, work: Callable[[Experiment], Any]) -> None:

@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,24 +15,25 @@ from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
+from gcnlab.metrics import METRICS
 from gcnlab.models import Factory, Model, Network
 from gcnlab.models.foreign import adapters_in
 from gcnlab.models.network import derive_seed
 from gcnlab.models.probe import probe_scores
+from gcnlab.problems.learner import Learner
+from gcnlab.problems.registry import learner_for
 from gcnlab.spec import Spec
 from gcnlab.store import Run, RunInfo
 from gcnlab.store.diagnosis import Cause
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.machines import local_device
-from gcnlab.study.resources import memory_for
+from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.stopwatch import Stopwatch
-from gcnlab.tasks.metrics import METRICS
-from gcnlab.tasks.problem import Problem, Task
-from gcnlab.tasks.problems import problem_of
-from gcnlab.tasks.team import ALONE, team
 from gcnlab.training import Diverged, Progress, train
+from gcnlab.training.distributed import ALONE, team
 from gcnlab.training.lanes import Lane
+from gcnlab.training.task import Task
 
 _SECONDS_BETWEEN_NEWS = 10
 
@@ -47,8 +49,7 @@ class Trainer:
         factories: Mapping[str, Factory],
         checkpoints: Path | None,
     ) -> None:
-        assert data.target is not None
-        self.data, self.target, self.metric, self.seed = data, data.target, metric, seed
+        self.data, self.target, self.metric, self.seed = data, data.labels, metric, seed
         self.factories, self.checkpoints = factories, checkpoints
         self._lanes: dict[torch.device, Lane] = {}
         self.tell: Callable[[str], None] = lambda _: None  # how a long run is going
@@ -95,11 +96,11 @@ class Trainer:
         if least > 1 << 30 and least > available_memory():
             raise MemoryError(f"its weights alone need {least / 1e9:,.0f} GB")
         factory = None if method.factory is None else self.factories[method.factory]
-        return self.problem.build(method.spec, seed, factory)
+        return self.learner.build(method.spec, seed, factory)
 
     def task(self, model: Network, method: Method, split: Split) -> Task:
         assert method.spec is not None
-        return self._problem_for(method).task(model, method.spec, split, METRICS[self.metric])
+        return self._learner_for(method).task(model, method.spec, split, METRICS[self.metric])
 
     def why_diverged(self, method: Method, seed: int, split: Split, epochs: int) -> Cause:
         """Repeats on the CPU a run that failed after so many epochs. Call it inside `isolated`."""
@@ -111,26 +112,26 @@ class Trainer:
             return model, self.task(model, method, split)
 
         assert method.spec is not None
-        return explain_divergence(start, method.spec, self._problem_for(method).data, split, epochs)
+        return explain_divergence(start, method.spec, self._learner_for(method).data, split, epochs)
 
     def count_parameters(self, spec: Spec) -> int:
         return _count_parameters(self.build(Method(spec), 0))
 
     @cached_property
-    def problem(self) -> Problem:
-        return problem_of(self.data)
+    def learner(self) -> Learner[Any]:
+        return learner_for(self.data)
 
     @cached_property
-    def _shuffled(self) -> Problem:
+    def _shuffled(self) -> Learner[Any]:
         """The same graph with its nodes' features and labels dealt out at random."""
         order = np.random.default_rng(derive_seed(self.seed, "shuffle")).permutation(
             self.data.num_nodes
         )
         edges = order.astype(np.int32)[self.data.edge_index]
-        return problem_of(replace(self.data, edge_index=edges))
+        return learner_for(replace(self.data, edge_index=edges))
 
-    def _problem_for(self, method: Method) -> Problem:
-        return self._shuffled if method.shuffled_edges else self.problem
+    def _learner_for(self, method: Method) -> Learner[Any]:
+        return self._shuffled if method.shuffled_edges else self.learner
 
     def _fill(
         self,
@@ -145,7 +146,7 @@ class Trainer:
             watch = self._watcher(job, stopwatch, each_epoch)
             outputs = self._train(run, job, split, lane, watch)
         else:
-            valid, test = self.problem.control(job.method.control, split, metric)
+            valid, test = self.learner.control(job.method.control, split, metric)
             outputs = {"valid": valid, "test": test}
         run.items["train_items"] = split.train
         for part, values in outputs.items():
@@ -181,7 +182,7 @@ class Trainer:
     def _train(
         self, run: Run, job: Job, split: Split, lane: Lane | None, watch: Callable[[Progress], bool]
     ) -> dict[str, Array]:
-        spec, problem = job.method.spec, self._problem_for(job.method)
+        spec, learner = job.method.spec, self._learner_for(job.method)
         assert spec is not None
         model, members = self.build(job.method, job.seed), team() if job.is_shared else ALONE
         if lane is not None:
@@ -211,7 +212,7 @@ class Trainer:
                 return outputs
             state = model.state_dict().items()
             run.weights = {k: v.numpy(force=True) for k, v in state if isinstance(v, torch.Tensor)}
-            outputs["test"] = problem.test_outputs(model, spec, split)
+            outputs["test"] = learner.test_outputs(model, spec, split)
             if isinstance(model, Model) and job.method.runs_user_code:
                 run.info.probe = probe_scores(model.cpu())
             return outputs

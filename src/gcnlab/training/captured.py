@@ -14,9 +14,9 @@ from gcnlab.jit.torch_private import copy_each
 from gcnlab.models import Network
 from gcnlab.ops import noise
 from gcnlab.spec import Spec
-from gcnlab.tasks.problem import Task
 from gcnlab.training.lanes import Lane
 from gcnlab.training.stepper import Epoch, Stepper
+from gcnlab.training.task import Task
 
 _MOST_EPOCHS, _MOST_LOGGED = 25, 1 << 24  # in a stretch
 

@@ -8,12 +8,12 @@ from gcnlab.models import Network
 from gcnlab.models.view import device_of
 from gcnlab.ops.dispatch import on_kernels
 from gcnlab.spec import Spec
-from gcnlab.tasks.problem import Task
-from gcnlab.tasks.team import ALONE, Team
 from gcnlab.training.checkpoint import Checkpoint
+from gcnlab.training.distributed import ALONE, Team
 from gcnlab.training.lanes import Lane
 from gcnlab.training.progress import Progress
 from gcnlab.training.stepper import Stepper
+from gcnlab.training.task import Task
 
 # In activations. A replay keeps every buffer of an epoch, which pays only on small problems.
 REPLAY_BELOW, CAPTURE_BELOW = 1 << 23, 1 << 26

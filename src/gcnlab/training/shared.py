@@ -10,10 +10,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from gcnlab.models import Network
 from gcnlab.spec import Spec
-from gcnlab.tasks.problem import Task
-from gcnlab.tasks.team import Team
+from gcnlab.training.distributed import Team
 from gcnlab.training.progress import Progress
 from gcnlab.training.stepper import Epoch, Stepper
+from gcnlab.training.task import Task
 
 
 class SharedStepper(Stepper):

@@ -15,9 +15,9 @@ from gcnlab.models import Network
 from gcnlab.ops.adam import Adam
 from gcnlab.ops.dense import joint_norm
 from gcnlab.spec import Spec
-from gcnlab.tasks.problem import Task
 from gcnlab.training.decay import weight_decays
 from gcnlab.training.progress import Progress
+from gcnlab.training.task import Task
 
 
 class Epoch(NamedTuple):

@@ -5,8 +5,8 @@ import pytest
 from sklearn.preprocessing import StandardScaler
 
 import gcnlab
-from gcnlab.data import load
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load
 
 N = 40
 X = np.random.default_rng(0).normal(size=(N, 3)).round(3)

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gcnlab.data import load
 from gcnlab.data.tables import read_graph_tables
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load
 
 ROWS = 600
 

@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 from scipy.io import mmwrite
 
-from gcnlab.data import load
 from gcnlab.data.tables import read_graph_tables, read_table
 from gcnlab.errors import InputError
+from gcnlab.problems.loading import load
 
 
 def edge_set(data):

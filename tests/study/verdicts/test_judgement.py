@@ -3,9 +3,9 @@ import pytest
 from scipy import stats
 
 from gcnlab.errors import InputError
+from gcnlab.metrics import METRICS
 from gcnlab.study.verdicts import Comparison, Judgement, judge
 from gcnlab.study.verdicts.judgement import verdict_of
-from gcnlab.tasks.metrics import METRICS
 
 pytestmark = pytest.mark.filterwarnings("error")
 

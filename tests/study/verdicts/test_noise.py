@@ -3,8 +3,8 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from gcnlab.metrics import METRICS
 from gcnlab.study.verdicts.noise import Comparison, measure_noise
-from gcnlab.tasks.metrics import METRICS
 
 ACCURACY = METRICS["accuracy"]
 

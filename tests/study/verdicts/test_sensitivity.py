@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from gcnlab.metrics import METRICS
 from gcnlab.study.verdicts.sensitivity import SENSITIVITIES
-from gcnlab.tasks.metrics import METRICS
 
 
 def sample(name, n, rng):

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gcnlab.tasks.metrics import METRICS
+from gcnlab.metrics import METRICS
 
 SCRIPT = Path(__file__).parents[3] / "benchmarks" / "verdict_simulation.py"
 simulation = SimpleNamespace(**runpy.run_path(str(SCRIPT)))

@@ -6,12 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
+from gcnlab.spec.search_space import OPTIONS
 from gcnlab.spec.text import format_changes
-from gcnlab.study.entries import Entry
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
-from gcnlab.study.tuning.space import OPTIONS, space_for
+from gcnlab.study.planning.entries import Entry
 
 _FOR_FACTORIES = ("lr", "weight_decay")
 
@@ -19,7 +20,7 @@ _FOR_FACTORIES = ("lr", "weight_decay")
 def tuned_entries(experiment: Experiment, entries: Sequence[Entry]) -> list[Entry]:
     """Each entry at the best of its trials on validation. The first trial is the entry as given."""
     plan = experiment.plan
-    space = {**space_for(Spec(**plan.baseline)).training, **OPTIONS}
+    space = {**problem_of(experiment.data).search_space(Spec(**plan.baseline)).training, **OPTIONS}
     random = np.random.default_rng(plan.seed)
     points = [
         {key: values[int(random.integers(len(values)))] for key, values in space.items()}

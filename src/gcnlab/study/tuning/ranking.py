@@ -6,8 +6,8 @@ from statistics import fmean
 import numpy as np
 
 from gcnlab.data.raw import Array
-from gcnlab.predictor.calibration import fit_temperature, probabilities
 from gcnlab.store import Run
+from gcnlab.training.calibration import fit_temperature, probabilities
 
 _MOST_EPOCHS_AROUND = 5
 _SHARPENING = 3  # so that only close calls count in part

@@ -14,8 +14,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, IntD
 from gcnlab.errors import InputError
 from gcnlab.models.network import derive_seed
 from gcnlab.spec import Spec
+from gcnlab.spec.search_space import Space
 from gcnlab.store import StudyFolder
-from gcnlab.study.tuning.space import draw, starting_points, suitable_families
 
 _MOST_REDRAWS = 70
 _FALLING_BEHIND = 0.015  # a family this far behind the best gets 1/e of its time
@@ -56,8 +56,15 @@ class Sampler:
     """Each family of models has a sampler of its own: a shared one settles on the first to lead."""
 
     def __init__(
-        self, folder: StudyFolder, name: str, base: Spec, held: Mapping[str, Any], seed: int
+        self,
+        folder: StudyFolder,
+        name: str,
+        space: Space,
+        base: Spec,
+        held: Mapping[str, Any],
+        seed: int,
     ) -> None:
+        self._space = space
         self._folder, self._file, self._base, self._held = folder, f"trials-{name}.json", base, held
         path = folder.path / self._file
         stored = json.loads(path.read_text(encoding="utf-8")) if path.exists() else []
@@ -67,14 +74,14 @@ class Sampler:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._studies = {
             family: _new_study(derive_seed(seed, family, len(stored)))
-            for family in suitable_families(base, held)
+            for family in space.suitable_families(base, held)
         }
         self._open = list(self._studies)
         # A start whose family the held keys rule out still lends its training settings.
         first = next(iter(self._studies))
         self._starts = [
             (family if family in self._studies else first, start)
-            for family, start in starting_points(base)
+            for family, start in space.starting_points(base)
         ]
         for trial in self.trials:
             self._learn(trial)
@@ -132,7 +139,7 @@ class Sampler:
             return values[index]
 
         try:
-            spec = draw(family, pick, self._base, self._held)
+            spec = self._space.draw(family, pick, self._base, self._held)
             return Proposal(spec, family, picks, start is not None)
         finally:  # its result comes back through `record`, just as a stored trial's does
             study.tell(asked, state=optuna.trial.TrialState.FAIL)

@@ -14,14 +14,15 @@ from typing import Any
 
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
+from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run
 from gcnlab.study.comparison import compare_variants, entries_of
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job, Method
-from gcnlab.study.resources import memory_for
-from gcnlab.study.scale import switch_to_batches
+from gcnlab.study.planning.resources import memory_for
+from gcnlab.study.planning.scale import switch_to_batches
 from gcnlab.study.tuning.ranking import steady_score
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 from gcnlab.training import Progress
@@ -50,7 +51,10 @@ class Search:
         self._memory = available_memory()
         searched = json.dumps([self._sample.identity, sorted(held)], sort_keys=True)
         name = hashlib.sha256(searched.encode()).hexdigest()[:8]
-        self._sampler = Sampler(experiment.folder, name, self._base, held, experiment.plan.seed)
+        space = problem_of(experiment.data).search_space(self._base)
+        self._sampler = Sampler(
+            experiment.folder, name, space, self._base, held, experiment.plan.seed
+        )
         trials = self._sampler.trials
         self._started = time.monotonic() - (trials[-1].searched if trials else 0.0)
         self._running: dict[str, Proposal] = {}

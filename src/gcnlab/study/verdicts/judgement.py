@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import stdtrit
 
 from gcnlab.errors import InputError
+from gcnlab.metrics import Array, Metric
 from gcnlab.study.verdicts.max_t import error_per_interval
 from gcnlab.study.verdicts.noise import Comparison, Noise, measure_noise
 from gcnlab.study.verdicts.sensitivity import SENSITIVITIES
-from gcnlab.tasks.metrics import Array, Metric
 
 Verdict = Literal["equivalent", "better", "worse", "cannot tell"]
 Advice = Literal["more runs", "more labels", ""]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import ndtri
 
-from gcnlab.tasks.metrics import Array
+from gcnlab.metrics import Array
 
 DRAWS = 1024
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gcnlab.metrics import Array, Metric
 from gcnlab.study.verdicts.sensitivity import SENSITIVITIES
-from gcnlab.tasks.metrics import Array, Metric
 
 
 class Comparison(NamedTuple):

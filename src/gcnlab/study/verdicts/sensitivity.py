@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnlab.tasks.metrics import METRICS, Array, LinkAuc, MeanOf, class_counts, share_below
+from gcnlab.metrics import METRICS, Array, LinkAuc, MeanOf, class_counts, share_below
 
 
 class Sensitivity(NamedTuple):

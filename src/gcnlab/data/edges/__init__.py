@@ -1,0 +1,1 @@
+"""Cleaning edges, and reading their weights, types and sides."""

@@ -1,0 +1,219 @@
+"""Whether an edge table's two ends share their ids, or user 1 and item 1 are two nodes."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from gcnlab.data.edges.keys import pair_keys, places_among
+from gcnlab.data.edges.sides import is_bipartite_either_way
+from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.tables.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, name_words
+from gcnlab.errors import InputError
+
+# Words that name a part in an edge between nodes of one kind.
+_ROLES = SOURCE_WORDS | TARGET_WORDS | {"node", "vertex", "subject", "object", "in", "out"}
+_ROLES |= {"parent", "child", "friend", "neighbor", "neighbour", "peer", "partner", "contact"}
+_ROLES |= {"winner", "loser", "home", "away", "other", "follower", "followee", "followed"}
+# Words that say nothing of a column.
+_FILLERS = ID_WORDS | {"col", "column", "var", "unnamed", "index", "key", "name", "code", "no"}
+_FILLERS |= {"number", "left", "right", "first", "second"}
+
+
+def settle_id_spaces(raw: RawGraph, bipartite: bool | None) -> None:
+    """Gives the two ends their own nodes if the user or the file says so, or asks if in doubt."""
+    if raw.published or not (raw.numbered_apart or "source" in raw.decisions):
+        return
+    names = end_names(raw)
+    apart = raw.numbered_apart if bipartite is None else bipartite
+    shared = _shared_nodes(raw)
+    if apart is False:
+        return
+    if not len(shared):
+        raw.numbered_apart = bool(apart) or name_different_things(*names)
+        return
+    doubt = None if apart else _doubt(raw, names, shared)
+    if not (apart or doubt):
+        return
+    if not raw.numbered_apart and is_bipartite_either_way(raw, len(shared)):
+        return
+    if not apart:
+        raise question(raw.edge_origin, names, _ids(raw)[shared], str(doubt))
+    _separate(raw, names)
+
+
+def question(origin: str, names: tuple[str, str], shared: Array, doubt: str) -> InputError:
+    return InputError(
+        f"{origin}: the id {shared[0]!r} is in both columns {names[0]!r} and {names[1]!r} "
+        f"({len(shared):,} ids are), but {doubt}. Say --bipartite if these are different things "
+        "that are numbered apart, or --no-bipartite if an id means one node"
+    )
+
+
+def end_names(raw: RawGraph) -> tuple[str, str]:
+    return str(raw.decisions.get("source", "source")), str(raw.decisions.get("target", "target"))
+
+
+def name_different_things(first: str, second: str) -> bool:
+    """True for `user_id` and `movieId`; not for `user_1` and `user_2`, or `payer` and `payee`."""
+    nouns = _nouns(first), _nouns(second)
+    return all(nouns) and nouns[0].isdisjoint(nouns[1])
+
+
+def _nouns(name: str) -> set[str]:
+    words = (word for word in name_words(name) if word not in _ROLES | _FILLERS)
+    stems = (re.sub(r"(ids?|ing|e[der]|or|s)$", "", word) for word in words if word.isalpha())
+    return {stem for stem in stems if len(stem) > 1}
+
+
+def _name_one_kind(first: str, second: str) -> bool:
+    """Whether the names say that both ends are of one kind, as `from` and `to` do."""
+    words = [set(name_words(name)) for name in (first, second)]
+    both_have_roles = all(own & _ROLES for own in words)
+    numbered_ids = all(own & ID_WORDS for own in words) and not (_nouns(first) or _nouns(second))
+    return both_have_roles or numbered_ids or bool(_nouns(first) & _nouns(second))
+
+
+def _ids(raw: RawGraph) -> Array:
+    return np.arange(raw.num_nodes).astype(str).astype(object) if raw.ids is None else raw.ids
+
+
+def _used(raw: RawGraph, end: Array) -> Array:
+    return np.bincount(end, minlength=raw.num_nodes) > 0
+
+
+def _shared_nodes(raw: RawGraph) -> Array:
+    return np.flatnonzero(_used(raw, raw.source) & _used(raw, raw.target))
+
+
+def _doubt(raw: RawGraph, names: tuple[str, str], shared: Array) -> str | None:
+    """The evidence, if there is any, that the ends are different things."""
+    differ = name_different_things(*names)
+    if not differ and _name_one_kind(*names):
+        return None
+    sample = _ids(raw)[shared[:: len(shared) // 100 + 1]]
+    numbered = all(text.isdecimal() for text in sample)
+    if not (differ or (numbered and _ranges_differ(raw))):
+        return None
+    pairs = _Pairs(raw)
+    if pairs.are_mutual():
+        return None
+    many_shared = len(shared) > 0.2 * min(len(np.unique(end)) for end in pairs.ends)
+    if not differ:
+        is_sorted = many_shared and pairs.are_ordered()
+        if is_sorted or pairs.loops_defy_chance() or _sparse_ids_recur(raw, shared):
+            return None
+        spans = [" to ".join(_ids(raw)[[end.min(), end.max()]]) for end in pairs.ends]
+        return f"one column runs from {spans[0]} and the other from {spans[1]}"
+    if not numbered and many_shared and not pairs.loops:
+        return None  # so many names are no coincidence
+    return "the columns' names differ"
+
+
+def _ranges_differ(raw: RawGraph) -> bool:
+    """Whether many of one end's ids lie outside the other's range. Nodes are ordered by id."""
+    for end, other in ((raw.source, raw.target), (raw.target, raw.source)):
+        nodes = np.flatnonzero(_used(raw, end))
+        outside = np.count_nonzero((nodes < other.min()) | (nodes > other.max()))
+        if outside >= max(5, 0.05 * len(nodes)):
+            return True
+    return False
+
+
+def _sparse_ids_recur(raw: RawGraph, shared: Array) -> bool:
+    """Whether far more ids are shared than two numberings with so many gaps would share."""
+    low, high = _ids(raw)[shared[[0, -1]]]
+    if not (low.isdecimal() and high.isdecimal()):
+        return True
+    within = slice(shared[0], shared[-1] + 1)
+    sources, targets = (int(_used(raw, end)[within].sum()) for end in (raw.source, raw.target))
+    return len(shared) > 3 * sources * targets / (abs(int(high) - int(low)) + 1) + 8
+
+
+class _Pairs:
+    """The distinct edges, beside what ends drawn independently of each other would give."""
+
+    def __init__(self, raw: RawGraph) -> None:
+        ends = np.stack([raw.source, raw.target])
+        self._keys, first = np.unique(pair_keys(ends, directed=True), return_index=True)
+        self.ends = ends[:, first]
+        self._sent, self._received = (np.bincount(e, minlength=raw.num_nodes) for e in self.ends)
+        self.loops = int(np.count_nonzero(self.ends[0] == self.ends[1]))
+
+    def _chance(self, sources: Array, targets: Array) -> float:
+        """How many of these pairs would be edges by chance."""
+        expected = self._sent[sources] * self._received[targets] / len(self._keys)
+        return float(-np.expm1(-expected).sum())
+
+    def are_mutual(self) -> bool:
+        """Whether far more edges have a reverse than chance gives."""
+        back = self.ends[::-1, self.ends[0] != self.ends[1]]
+        found = np.count_nonzero(places_among(pair_keys(back, directed=True), self._keys) >= 0)
+        return bool(found > 3 * self._chance(*back) + 8 or found == back.shape[1] > 2)
+
+    def loops_defy_chance(self) -> bool:
+        """Whether there are far fewer self loops than chance gives, or else far more."""
+        nodes = np.arange(len(self._sent))
+        expected = self._chance(nodes, nodes)
+        too_few = self.loops < expected / 5 and expected > 5
+        return too_few or self.loops > 3 * expected + 8
+
+    def are_ordered(self) -> bool:
+        """Whether the smaller id always comes first, or last, and the ranges do not explain it."""
+        source, target = self.ends
+        rising = (source < target).all()
+        if not (rising or (source > target).all()):
+            return False
+        smaller, larger = (self._sent, self._received) if rising else (self._received, self._sent)
+        exceptions_by_chance = smaller @ larger.cumsum().astype(float) / len(source)
+        return bool(exceptions_by_chance > 3 or len(source) < 50)
+
+
+def _separate(raw: RawGraph, names: tuple[str, str]) -> None:
+    """One side keeps its ids and the node table. The other's nodes follow, as `column:id`."""
+    ends, ids = [raw.source, raw.target], _ids(raw)
+    own = 0 if raw.node_columns is None else _side_of_node_table(raw, names)
+    other = 1 - own
+    kept = _used(raw, ends[own])
+    if raw.node_columns is not None:
+        listed = raw.node_columns.index.to_numpy() >= 0
+        raw.notes = [note for note in raw.notes if note.kind != "unknown_ids"]
+        if len(unknown := ids[kept & ~listed]):
+            message = f"ids with no row in {raw.node_origin} were added as featureless nodes"
+            raw.notes.append(Note("unknown_ids", message, len(unknown), tuple(unknown[:3])))
+        kept |= listed
+    near, far = np.flatnonzero(kept), np.flatnonzero(_used(raw, ends[other]))
+    prefix = (("source", "target")[other] if names[other].isdecimal() else names[other]) + ":"
+    if any(text.startswith(prefix) for text in ids[near]):
+        raise InputError(f"{raw.edge_origin}: ids start with {prefix!r}; rename that column")
+    ends[own] = near.searchsorted(ends[own]).astype(np.int32)
+    ends[other] = (len(near) + far.searchsorted(ends[other])).astype(np.int32)
+    raw.source, raw.target = ends
+    raw.ids = np.concatenate([ids[near], prefix + ids[far]])
+    raw.num_nodes, raw.numbered_apart = len(raw.ids), True
+    raw.prefixes = (prefix, "") if own else ("", prefix)
+    if raw.node_columns is not None:
+        from gcnlab.data.tables.graph import with_empty_rows
+
+        rows = np.append(near, np.full(len(far), -1))
+        raw.node_columns = with_empty_rows(raw.node_columns, rows)
+    message = f"the ends are numbered apart: {ids[far[0]]!r} in column {names[other]!r} is the node"
+    raw.notes.append(Note("numbered_apart", f"{message} {raw.ids[len(near)]!r}"))
+
+
+def _side_of_node_table(raw: RawGraph, names: tuple[str, str]) -> int:
+    """The end that the node table describes: by its id column's name, or else by its ids."""
+    assert raw.node_columns is not None
+    named = [name == raw.id_column or bool(_nouns(name) & _nouns(raw.id_column)) for name in names]
+    if sum(named) == 1:
+        return named.index(True)
+    listed = raw.node_columns.index.to_numpy() >= 0
+    used = [_used(raw, end) for end in (raw.source, raw.target)]
+    fits = [np.count_nonzero(listed & side) / np.count_nonzero(listed | side) for side in used]
+    if max(fits) > 0.8 and min(fits) < 0.8 * max(fits):
+        return int(np.argmax(fits))
+    raise InputError(
+        f"{raw.node_origin} could list the nodes of {names[0]!r} or those of {names[1]!r}; "
+        f"rename its column {raw.id_column!r} to the one that it lists"
+    )

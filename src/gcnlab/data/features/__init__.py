@@ -1,0 +1,1 @@
+"""From node columns, arrays and degrees to a feature matrix."""

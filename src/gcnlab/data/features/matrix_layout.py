@@ -1,0 +1,167 @@
+"""Fitting and applying the frozen layout of a feature matrix, or of lists of feature ids."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from gcnlab.data import limits
+from gcnlab.data.blocks import row_blocks
+from gcnlab.data.features.centring import fit_centres, to_float32
+from gcnlab.data.features.files import Listed
+from gcnlab.data.features.given_roles import column_name
+from gcnlab.data.features.matrices import (
+    UNWIELDY,
+    mostly_zero,
+    side_by_side,
+    take_rows,
+    without_columns,
+)
+from gcnlab.data.raw import Array, Matrix, Note
+from gcnlab.data.reading import Reading
+from gcnlab.data.recipe import Layout
+from gcnlab.errors import InputError
+
+_LARGEST = np.finfo(np.float32).max
+
+
+def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) -> Layout:
+    """Learns from the `seen` nodes only, or from all."""
+    if isinstance(stored, Listed):
+        kept = np.ones(len(stored.ids), bool) if seen is None else np.isin(stored.nodes, seen)
+        ids = {stored.ids[entry] for entry in np.flatnonzero(kept)}
+        if not ids:
+            raise InputError("the feature file lists no feature for any node")
+        if all(type(i) is int and 0 <= i < 100 * len(ids) + 10_000 for i in ids):
+            return Layout("ids", max(ids) + 1)
+        vocabulary = tuple(sorted(set(map(str, ids))))
+        return Layout("ids", len(vocabulary), vocabulary)
+    width = stored.shape[1]
+    limits.refuse_above(width, limits.MAX_FEATURES, "features", reading.raw.name)
+    if stored is reading.raw.features and reading.raw.published:
+        return Layout("numbers", width)
+    _refuse_infinite(reading, stored)
+    known = stored if seen is None else take_rows(stored, seen)
+    centred = fit_centres(known)
+    known = to_float32(known, centred)
+    if mostly_zero([known]):
+        cells = sparse.csr_array(known)
+        largest = np.zeros(width)
+        np.fmax.at(largest, cells.indices, np.abs(cells.data))
+        large = np.flatnonzero(largest > UNWIELDY)
+        scales = tuple((int(column), 0, largest[column]) for column in large)
+        return Layout("numbers", width, rescaled=scales, centred=centred)
+    dense = side_by_side([known], as_sparse=False)
+
+    def column_means(cells_of: Callable[[Array], Array]) -> Array:
+        """Over the cells that are not NaN."""
+        sums: Array | float = 0.0
+        counts = 0
+        for block in row_blocks(dense.shape):
+            cells = cells_of(dense[block])
+            filled = ~np.isnan(cells)
+            sums += cells.sum(axis=0, dtype=np.float64, where=filled)
+            counts += filled.sum(axis=0)
+        return np.asarray(sums / np.maximum(counts, 1))
+
+    means = column_means(np.asarray)
+    large = np.flatnonzero(np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense)) > UNWIELDY)
+    spreads = np.sqrt(column_means(lambda cells: np.square(cells[:, large] - means[large])))
+    rescaled = tuple(
+        (int(column), float(means[column]), float(spread) or 1.0)
+        for column, spread in zip(large, spreads, strict=True)
+    )
+    return Layout("numbers", width, means=tuple(means.tolist()), rescaled=rescaled, centred=centred)
+
+
+def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> Matrix:
+    if isinstance(stored, Listed) != (layout.kind == "ids"):
+        wanted = "lists of feature ids" if layout.kind == "ids" else "a matrix of numbers"
+        raise InputError(f"the model was trained on {wanted}, which these features are not")
+    matrix = _from_listed(reading, stored, layout) if isinstance(stored, Listed) else stored
+    if matrix.shape[1] != layout.width:
+        raise InputError(
+            f"the features have {matrix.shape[1]:,} columns, "
+            f"but the model was trained on {layout.width:,}"
+        )
+    matrix = to_float32(matrix, layout.centred)
+    if layout.means:
+        matrix = side_by_side([matrix], as_sparse=False)
+    if len(nodes := _nodes_where(matrix, lambda cells: ~np.isfinite(cells))):
+        _refuse_infinite(reading, matrix)
+        _note_emptied(reading, matrix, layout)
+        filler = "the column's mean" if layout.means else "0"
+        reading.note("missing_features", f"nodes with NaN features, read as {filler}", nodes)
+        for cells in _cell_blocks(matrix):
+            np.copyto(cells, np.array(layout.means or 0, np.float32), where=np.isnan(cells))
+    if layout.rescaled:
+        columns, centres, scales = map(np.array, zip(*layout.rescaled, strict=True))
+        if isinstance(matrix, np.ndarray):
+            for cells in _cell_blocks(matrix):
+                cells[:, columns] = (cells[:, columns] - centres) / scales
+        else:
+            divisor = np.ones(layout.width)
+            divisor[columns] = scales
+            matrix.data[:] = matrix.data / divisor[matrix.indices]
+    if changed := sorted({column for column, _, _ in layout.rescaled + layout.centred}):
+        message = f"feature columns with values above {UNWIELDY}, rescaled"
+        examples = tuple(f"column {column + 1}" for column in changed[:3])
+        reading.raw.notes.append(Note("rescaled", message, len(changed), examples))
+    return without_columns(matrix, layout.ignored)
+
+
+def _note_emptied(reading: Reading, matrix: Matrix, layout: Layout) -> None:
+    """A column that had no number in training has the mean 0."""
+    if not layout.means:
+        return
+    is_empty = np.logical_and.reduce([np.isnan(c).all(axis=0) for c in _cell_blocks(matrix)])
+    emptied = np.flatnonzero(is_empty & (np.array(layout.means) != 0))
+    if names := [column_name(layout, c) for c in np.setdiff1d(emptied, layout.ignored)]:
+        message = f"filled in training and now all NaN: {', '.join(names)}"
+        reading.note("emptied_column", message)
+
+
+def _from_listed(reading: Reading, listed: Listed, layout: Layout) -> Matrix:
+    if layout.vocabulary is None:
+        found = (i if type(i) is int and 0 <= i < layout.width else -1 for i in listed.ids)
+    else:
+        place = {name: column for column, name in enumerate(layout.vocabulary)}
+        found = (place.get(str(i), -1) for i in listed.ids)
+    columns = np.fromiter(found, np.int64, len(listed.ids))
+    known = columns >= 0
+    if not known.all():
+        unseen = sorted({str(listed.ids[entry]) for entry in np.flatnonzero(~known)})
+        message = "feature ids not seen in training, left out"
+        reading.raw.notes.append(Note("unseen_features", message, len(unseen), tuple(unseen[:3])))
+    values = np.ones(len(columns), np.float32) if listed.values is None else listed.values
+    where = (listed.nodes[known], columns[known])
+    matrix = sparse.csr_array((values[known], where), (reading.raw.num_nodes, layout.width))
+    if listed.values is None:
+        message = "nodes that list a feature id twice, counted once"
+        reading.note("repeated_features", message, _nodes_where(matrix, lambda n: n > 1))
+        matrix.data[:] = 1
+    return matrix
+
+
+def _cell_blocks(matrix: Matrix) -> list[Array]:
+    """Inputs of all that is stored."""
+    if isinstance(matrix, np.ndarray):
+        return [matrix[block] for block in row_blocks(matrix.shape)]
+    return [matrix.data]
+
+
+def _nodes_where(matrix: Matrix, marks: Callable[[Array], Array]) -> Array:
+    """The rows that hold a marked cell, or for a sparse matrix a marked entry."""
+    if isinstance(matrix, np.ndarray):
+        return np.flatnonzero(np.hstack([marks(c).any(axis=1) for c in _cell_blocks(matrix)]))
+    entries = np.flatnonzero(marks(matrix.data))
+    rows: Array = np.unique(np.searchsorted(matrix.indptr, entries, "right") - 1)
+    return rows
+
+
+def _refuse_infinite(reading: Reading, matrix: Matrix) -> None:
+    if len(nodes := _nodes_where(matrix, lambda cells: np.abs(cells) > _LARGEST)):
+        node = reading.id_at(nodes[0])
+        raise InputError(f"a feature of node {node} is infinite, or too large for float32")

@@ -1,0 +1,1 @@
+"""Describing a data set, and searching its features for leaks."""

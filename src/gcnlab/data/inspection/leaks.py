@@ -1,0 +1,122 @@
+"""Searching the features for leaks, and asking the user about each suspect.
+
+Nothing is dropped unasked: that would let the test part shape the model.
+"""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from gcnlab.data.features.given_roles import KEEP, GivenRoles, column_name, read_roles
+from gcnlab.data.inspection.leak_candidates import Candidate, candidates
+from gcnlab.data.raw import Array, Matrix, Note
+from gcnlab.data.reading import Reading
+from gcnlab.data.recipe import FeatureRecipe, Layout
+from gcnlab.errors import InputError
+
+_FALSE_ALARMS = 1e-5  # the chance that one test flags any feature of a table of noise
+_MOST_SHOWN = 5
+
+
+class LeakSearch(Protocol):
+    """Tests features for what they give away of one kind of target."""
+
+    @property
+    def nodes(self) -> Array:
+        """The nodes whose features it reads."""
+
+    def worth_testing(self, nonzero: Matrix) -> Array: ...
+
+    def evidence(self, feature: Candidate) -> str: ...
+
+
+def find_leaks(
+    reading: Reading,
+    features: Matrix,
+    recipe: FeatureRecipe,
+    make_search: Callable[[float], LeakSearch],
+) -> list[Note]:
+    """A note of kind `leak` for each suspect, or of kind `kept_suspect` if the user keeps it.
+
+    `make_search` takes the chance with which noise may fail one test.
+    """
+    if reading.raw.published or not (recipe.layout or recipe.encoders):
+        return []
+    search = make_search(_FALSE_ALARMS / features.shape[1])
+    if not len(search.nodes):
+        return []
+
+    found: dict[str | range, str] = {}
+    for candidate in candidates(reading, features, recipe, search.nodes, search.worth_testing):
+        if candidate.column not in found and (evidence := search.evidence(candidate)):
+            found[candidate.column] = evidence
+    roles = read_roles(reading, reading.column_names, recipe.layout)
+    notes = [
+        _table_note(reading, roles, c, text) for c, text in found.items() if isinstance(c, str)
+    ]
+    if recipe.layout:
+        in_matrix = {c: text for c, text in found.items() if isinstance(c, range)}
+        notes += _matrix_notes(recipe.layout, roles, in_matrix)
+    return notes
+
+
+def refuse_suspects(notes: Iterable[Note]) -> None:
+    """Stops a study on data that has a suspect which is neither kept nor ignored."""
+    if not (leaks := [note for note in notes if note.kind == "leak"]):
+        return
+    text = ". Also, ".join(note.message for note in leaks[:_MOST_SHOWN])
+    if others := [repr(note.examples[0]) for note in leaks[_MOST_SHOWN:]]:
+        text += f". The same goes for {', '.join(others)}"
+    example = {leaks[0].examples[0]: "ignore"}
+    raise InputError(f"possible leak: {text} (in Python, load the data with roles={example})")
+
+
+def _table_note(reading: Reading, roles: GivenRoles, name: str, evidence: str) -> Note:
+    from gcnlab.data.columns.column import Column
+    from gcnlab.data.columns.roles import infer_role
+
+    keep, kind = KEEP, roles.kinds.get(name)
+    if kind and kind != infer_role(Column.of(reading.frame[name], ""), wide=False):
+        keep = f"{kind},{KEEP}"  # lest the answer undo the role that was given
+    return _note(name, f"column {name!r} {evidence}", name in roles.kept, name, keep)
+
+
+def _matrix_notes(layout: Layout, roles: GivenRoles, found: dict[range, str]) -> list[Note]:
+    """Many suspects, as in an embedding, are one question about the range that holds them."""
+
+    def is_kept(columns: range) -> bool:
+        return all(column in roles.in_matrix for column in columns)
+
+    notes = []
+    for kept in (False, True):
+        own = {columns: text for columns, text in found.items() if is_kept(columns) == kept}
+        if len(own) > _MOST_SHOWN:
+            first, evidence = next(iter(own.items()))
+            whole = range(min(c.start for c in own), max(c.stop for c in own))
+            evidence = f"has {len(own):,} suspects: {_name(layout, first)} {evidence}"
+            own = {whole: evidence}
+        for columns, evidence in own.items():
+            name = _name(layout, columns)
+            typed = (
+                name
+                if name in layout.names
+                else name.replace("features", "feature").replace(" ", "_")
+            )
+            notes.append(_note(name, f"{name} {evidence}", kept, typed))
+    return notes
+
+
+def _name(layout: Layout, columns: range) -> str:
+    if len(columns) == 1:
+        return column_name(layout, columns.start)
+    return f"features {columns.start + 1}-{columns.stop}"
+
+
+def _note(name: str, finding: str, is_kept: bool, typed: str, keep: str = KEEP) -> Note:
+    if is_kept:
+        return Note("kept_suspect", f"{finding}; kept as asked")
+    kept, ignored = (shlex.quote(f"{typed}={role}") for role in (keep, "ignore"))
+    advice = f"leave it out with --role {ignored}, or if it is known in advance, say --role {kept}"
+    return Note("leak", f"{finding}; {advice}", examples=(name,))

@@ -1,0 +1,1 @@
+"""From a column or an array to the target that a model learns."""

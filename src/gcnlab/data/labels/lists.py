@@ -1,0 +1,71 @@
+"""Several labels in one cell, as in `a|b` or `["a", "b"]`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from gcnlab.data import limits
+from gcnlab.data.labels.target import Target, multilabel_target
+from gcnlab.data.raw import Array
+from gcnlab.data.tables.ids import id_order, id_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SEPARATORS = "|;,"
+
+
+def spelled_out(series: pd.Series) -> pd.Series:
+    """With the cells that are Python lists as text, so that they are read as a file's would be."""
+    if series.dtype != object or not any(map(_is_list, series)):
+        return series
+    return series.map(lambda cell: f"[{'|'.join(map(str, cell))}]" if _is_list(cell) else cell)
+
+
+def are_lists(texts: list[str]) -> bool:
+    """`a|b` beside `a` or `b|a` is a list; `Paris, Texas` beside `Austin, Texas` is a name."""
+    if all(text.startswith("[") and text.endswith("]") for text in texts):
+        return True
+    separator = _separator(texts)
+    lists = [_items(text, separator) for text in texts]
+    several = [items for items in lists if len(items) > 1]
+    alone = set().union(*(items for items in lists if len(items) == 1))
+    if separator != ",":
+        return bool(several)
+    return bool(several) and 2 * sum(items <= alone for items in several) >= len(several)
+
+
+def first_with_several(texts: list[str]) -> str:
+    separator = _separator(texts)
+    return next(text for text in texts if len(_items(text, separator)) > 1)
+
+
+def to_target(series: pd.Series, labelled: Array) -> Target:
+    # The id rule would read the list `1,0` as the number 1.
+    cells = [c if isinstance(c, str) else t for c, t in zip(series, id_text(series), strict=True)]
+    distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
+    texts, column = [text.strip() for text in distinct], str(series.name)
+    separator = _separator(texts)
+    lists = [_items(text, separator) for text in texts]
+    names = np.array(sorted(set().union(*lists)), object)
+    place = {name: position for position, name in enumerate(names[id_order(names)])}
+    limits.refuse_above(len(codes) * len(place), limits.MAX_LABEL_CELLS, "label cells", column)
+    flags = np.zeros((len(texts) + 1, len(place)), np.float32)
+    flags[-1] = np.nan
+    for code, items in enumerate(lists):
+        flags[code, [place[item] for item in items]] = 1
+    return multilabel_target(flags[np.where(labelled, codes, -1)], list(place), column)
+
+
+def _is_list(cell: object) -> bool:
+    return isinstance(cell, list | tuple | set | np.ndarray)
+
+
+def _items(text: str, separator: str) -> set[str]:
+    return {item.strip(" '\"") for item in text.strip("[]").split(separator)} - {""}
+
+
+def _separator(texts: list[str]) -> str:
+    return next((mark for mark in _SEPARATORS if any(mark in text for text in texts)), "|")

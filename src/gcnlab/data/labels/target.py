@@ -1,0 +1,197 @@
+"""What is to be predicted, and how an array of labels becomes it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gcnlab.data.labels.kinds import guess_kind
+from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
+
+YES = frozenset({"1", "+1", "true", "t", "yes", "y", "positive", "pos", "on", "x"})
+NO = frozenset({"0", "-1", "false", "f", "no", "n", "negative", "neg", "off"})
+_ORDINARY = NO - {"f"} | {"none", "normal", "benign", "legit", "legitimate", "licit", "ham", "ok"}
+_ORDINARY |= {"active", "retained", "stayed", "healthy", "genuine", "human", "real", "control"}
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """`values` is int64 [N] with -1 for no label, or floats ([N, K] or [N]) with 0 for none."""
+
+    kind: str
+    values: Array
+    labelled: Array
+    names: tuple[str, ...]
+    column: str
+
+    @property
+    def has_classes(self) -> bool:
+        return self.kind in ("binary", "multiclass")
+
+    def restricted(self, nodes: Array) -> Target:
+        return replace(self, values=self.values[nodes], labelled=self.labelled[nodes])
+
+    def sizes(self) -> Array:
+        """How many nodes have each class or label."""
+        known = self.values[self.labelled]
+        if self.has_classes:
+            return np.bincount(known, minlength=len(self.names))
+        return np.count_nonzero(known, axis=0) if known.ndim == 2 else np.array([len(known)])
+
+    def strata(self) -> Array:
+        """Groups for a split to keep in proportion: classes, rarest labels, or deciles."""
+        if self.has_classes:
+            return self.values
+        if self.kind == "multilabel":
+            rarest_first = np.argsort(self.sizes(), kind="stable")
+            rarest: Array = self.values[:, rarest_first].argmax(axis=1)
+            return rarest
+        known = self.values[self.labelled]
+        bins = int(np.clip(len(known) // 10, 1, 10))
+        return np.searchsorted(np.quantile(known, np.arange(1, bins) / bins), self.values)
+
+
+def class_target(codes: Array, names: Sequence[str], column: str) -> Target:
+    """`codes` index `names`, with -1 for no label."""
+    if len(names) < 2:
+        found = f"only the class {names[0]!r}" if names else "no labels"
+        raise InputError(f"label {column!r} has {found}; at least two classes are needed")
+    codes = codes.astype(np.int64)
+    if len(names) == 2 and _is_positive(names[0], names[1]):
+        names, codes = names[::-1], np.where(codes < 0, -1, 1 - codes)
+    kind: str = "binary" if len(names) == 2 else "multiclass"
+    return Target(kind, codes, codes >= 0, tuple(names), column)
+
+
+def without_classes(target: Target, dropped: Array) -> Target:
+    """The nodes of the marked classes become unlabelled."""
+    if not dropped.any():
+        return target
+    renumbered = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1)
+    names = [name for name, is_dropped in zip(target.names, dropped, strict=True) if not is_dropped]
+    return class_target(renumbered[target.values], names, target.column)
+
+
+def as_task(target: Target, task: str | None) -> Target:
+    """Classes as the kind that `--task` asks for."""
+    if task == "binary" and len(target.names) > 2:
+        shown = ", ".join(map(repr, target.names[:5]))
+        raise InputError(
+            f"--task binary needs two classes; {target.column!r} has {len(target.names)}: {shown}"
+        )
+    return replace(target, kind=task or target.kind)
+
+
+def needs_float64(centre: float, spread: float) -> bool:
+    """Whether numbers lie so far from zero that float32 would blur the differences between them."""
+    return abs(centre) > 1000 * spread
+
+
+def numeric_target(numbers: Array, column: str) -> Target:
+    labelled = ~np.isnan(numbers)
+    with np.errstate(over="ignore"):
+        values = np.where(labelled, numbers, 0).astype(np.float32)
+    if not np.isfinite(values).all():
+        raise InputError(f"label {column!r} holds {values[np.isinf(values)][0]}, not a number")
+    known = numbers[labelled]
+    if len(np.unique(known)) < 2:
+        raise InputError(f"label {column!r} has fewer than two different values")
+    if needs_float64(known.mean(), known.std()):
+        values = np.where(labelled, numbers, 0).astype(np.float64)
+    return Target("numeric", values, labelled, (column,), column)
+
+
+def multilabel_target(flags: Array, names: Sequence[str], column: str) -> Target:
+    """`flags` is [N, K] of 0 and 1. A node with a NaN among them is unlabelled."""
+    labelled = np.asarray(~np.isnan(flags).any(axis=1))
+    values = np.where(labelled[:, None], flags, 0).astype(np.float32)
+    if not values.any():
+        raise InputError(f"no node has any of the labels in {column!r}")
+    return Target("multilabel", values, labelled, tuple(names), column)
+
+
+def are_amounts(numbers: Array, column: str) -> bool:
+    """Whether these label values are amounts, and not codes for classes. In doubt, it stops."""
+    if (kind := guess_kind(numbers)) is None:
+        values = np.unique(numbers)
+        raise InputError(
+            f"label {column!r} has {len(values):,} whole numbers from {values[0]:.0f} to "
+            f"{values[-1]:.0f}, which could be codes for classes or amounts; "
+            "say which with --task multiclass or --task numeric"
+        )
+    return kind == "amounts"
+
+
+def target_from_array(
+    labels: Array, names: Sequence[str] | None, task: str | None, column: str = "label"
+) -> Target:
+    """From a format's label slot: class numbers (negative or NaN for none), flags or amounts."""
+    if labels.ndim == 2 and labels.shape[1] == 1:
+        labels = labels[:, 0]
+    if labels.ndim == 2:
+        return _from_matrix(labels.astype(np.float32), names, task, column)
+    if labels.ndim != 1 or task == "multilabel":
+        raise InputError(
+            f"labels of shape {labels.shape} do not suit --task {task or 'multiclass'}"
+        )
+    numbers = labels.astype(np.float64)
+    known = ~np.isnan(numbers)
+    distinct: Array = np.unique(numbers[known])
+    if task is None and names is None and _holds_amounts(labels[known], column):
+        task = "numeric"
+    if task == "numeric":
+        return numeric_target(numbers, column)
+    if distinct.tolist() != [-1, 1]:  # the one coding in which a negative number is a class
+        known &= numbers >= 0
+        distinct = distinct[distinct >= 0]
+    if names is not None and np.isin(distinct, np.arange(len(names))).all():
+        distinct = np.arange(len(names))
+    elif labels.dtype.kind == "b":
+        names = [str(bool(value)) for value in distinct]
+    else:
+        names = [np.format_float_positional(value, trim="-") for value in distinct]
+    codes = np.where(known, np.searchsorted(distinct, numbers), -1)
+    return class_target(codes, names, column)
+
+
+def _holds_amounts(labels: Array, column: str) -> bool:
+    """Whole numbers from 0 that repeat are classes in an integer array, as PyG has them."""
+    values = np.unique(labels)
+    if np.count_nonzero(values < 0) == 1 and (values == np.round(values)).all():
+        labels, values = labels[labels >= 0], values[1:]  # it may mean no label
+    is_numbered = len(values) and values[0] == 0 and values[-1] < 1.25 * len(values)
+    if labels.dtype.kind != "f" and is_numbered and len(values) <= len(labels) / 5:
+        return False
+    return are_amounts(labels.astype(np.float64), column)
+
+
+def _from_matrix(
+    flags: Array, names: Sequence[str] | None, task: str | None, column: str
+) -> Target:
+    if task == "numeric" or not (np.isin(flags, (0, 1)) | np.isnan(flags)).all():
+        raise InputError(f"labels of shape {flags.shape} must be 0 or 1; give one numeric label")
+    if names is None or len(names) != flags.shape[1]:
+        names = [str(position) for position in range(flags.shape[1])]
+    chosen = flags == 1
+    one_hot = (chosen.sum(axis=1) <= 1).all()
+    if task == "multilabel" or (task is None and not one_hot):
+        return multilabel_target(flags, names, column)
+    if not one_hot:
+        raise InputError(f"--task {task} needs one class for each node, but some have several")
+    codes = np.where(chosen.any(axis=1), chosen.argmax(axis=1), -1)
+    return class_target(codes, names, column)
+
+
+def _is_positive(name: str, other: str) -> bool:
+    """Judged by the words alone: counting would let test labels decide the class order."""
+    name, other = name.casefold(), other.casefold()
+    negated = re.fullmatch(rf"(not?|non|un)[ _-]?{re.escape(name)}", other)
+    return (
+        bool(negated)
+        or (name in YES - {"x"} and other not in YES)
+        or (other in _ORDINARY and name not in _ORDINARY and not name.lstrip("-").isdigit())
+    )

@@ -1,0 +1,158 @@
+"""Finds the reader for whatever `load` was given."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+from gcnlab.data.options import LoadOptions
+from gcnlab.data.raw import RawGraph
+from gcnlab.data.sources import generated, named
+from gcnlab.errors import InputError, unknown
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods"}
+
+
+def from_tables(options: LoadOptions) -> bool:
+    return options.nodes is not None or options.edges is not None
+
+
+def absolute(path: str) -> Path:
+    """Links are not followed, since a file's suffix says how to read it."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))
+
+
+def read_source(options: LoadOptions) -> RawGraph:
+    if from_tables(options):
+        return _read_tables(options)
+    options.refuse("source", "target", because="it names a column of --edges, which was not given")
+    if not isinstance(options.split, str):
+        options.refuse("encoding", "header", because="no table is read")
+    data = generated.NAME if options.data is None else options.data
+    if isinstance(data, str):
+        raw = _read_text_argument(data, options)
+    else:
+        from gcnlab.data.sources.objects import read_object
+
+        raw = read_object(data, options)
+    if raw.node_columns is None:
+        options.refuse("id", "roles", because=f"{raw.name} has no node columns")
+    return raw
+
+
+def _read_tables(options: LoadOptions) -> RawGraph:
+    from gcnlab.data.sources.matrix_market import holds_matrix_market, read_matrix_market
+    from gcnlab.data.tables import find_column, read_graph_tables
+
+    if options.data is not None:
+        raise InputError("give either a data argument or --nodes and --edges, not both")
+    if options.edges is None:
+        raise InputError("--nodes needs --edges, a table with a source and a target column")
+    tables: dict[str, Any] = {"nodes": options.nodes, "edges": options.edges}
+    paths = {key: str(absolute(value)) for key, value in tables.items() if isinstance(value, str)}
+    tables |= paths
+    if options.nodes is None and "edges" in paths and holds_matrix_market(Path(paths["edges"])):
+        options.refuse("id", "source", "target", "header", because="a matrix has no columns")
+        raw = read_matrix_market(Path(paths["edges"]))
+        raw.decisions |= paths
+        return raw
+    raw = read_graph_tables(
+        tables["nodes"],
+        tables["edges"],
+        id=options.id,
+        source=options.source,
+        target=options.target,
+        encoding=options.encoding,
+        header=options.header,
+        bipartite=bool(options.bipartite),
+    )
+    raw.decisions |= paths
+    for end in ("source", "target"):  # kept by name, since a position may shift
+        if (wanted := getattr(options, end)) is not None:
+            raw.decisions[end] = find_column(raw.edge_column_names, wanted, origin=raw.edge_origin)
+    return raw
+
+
+def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
+    if text.strip().lower().partition(":")[0] == generated.NAME:
+        model = generated.BlockModel.parse(text)
+        raw = generated.read_generated(model)
+        raw.decisions["data"] = model.text()
+        return raw
+    if name := named.known_name(text):
+        if name in named.TIMED:
+            from gcnlab.data.sources.streams import READERS
+
+            raw = READERS[name](named.locate(name))
+        else:
+            raw = _read_path(named.locate(name), options)
+        raw.name = raw.decisions["data"] = name
+        raw.published = True
+        return raw
+    path = absolute(text)
+    if not os.path.exists(path):  # noqa: PTH110 - `Path.exists` raises on an over-long name
+        if Path(text).name != text or path.suffix:
+            raise InputError(f"no such file or folder: {text}")
+        raise unknown("data set", text.partition(":")[0], named.NAMES)
+    raw = _read_path(path, options)
+    raw.decisions["data"] = str(path)
+    return raw
+
+
+def _read_path(path: Path, options: LoadOptions) -> RawGraph:
+    from gcnlab.data.sources.matrix_market import holds_matrix_market, read_matrix_market
+
+    if path.is_dir():
+        return _read_folder(path, options)
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    if suffix == ".npz":
+        from gcnlab.data.sources.npz import read_npz
+
+        return read_npz(path)
+    if suffix == ".zip":
+        from gcnlab.data.sources.ogb import read_ogb_archive
+
+        return read_ogb_archive(path)
+    if suffix in (".graphml", ".gexf", ".xml"):
+        from gcnlab.data.sources.xml_graphs import read_xml_graph
+
+        return read_xml_graph(path, options)
+    if suffix == ".gml":
+        from gcnlab.data.sources.gml import read_gml
+
+        return read_gml(path, options)
+    if holds_matrix_market(path):
+        return read_matrix_market(path)
+    if suffix in _TABLE_SUFFIXES:
+        raise InputError(f"{path.name} is a table: give tables with --edges and --nodes")
+    if suffix in (".pt", ".pth", ".pkl", ".pickle", ".gpickle"):
+        raise InputError(f"{path.name} is a pickle, which could run code: save it as npz or tables")
+    raise InputError(
+        f"cannot tell the format of {path.name}: graph files end in .npz, .graphml, .gexf, "
+        ".gml or .mtx, and tables are given with --edges and --nodes"
+    )
+
+
+def _read_folder(path: Path, options: LoadOptions) -> RawGraph:
+    from gcnlab.data.sources.ogb import holds_ogb, read_ogb
+
+    for folder in (path, path / "raw"):
+        if holds_ogb(folder):
+            return read_ogb(folder)
+        found = sorted(folder.glob("ind.*.graph")) or [
+            file for file in sorted(folder.glob("*.npz")) if not file.name.startswith("split")
+        ]
+        if len(found) > 1:
+            names = ", ".join(file.name for file in found[:5])
+            raise InputError(f"{folder} holds several graphs ({names}); give one of them alone")
+        if found and found[0].suffix == ".graph":
+            from gcnlab.data.sources.planetoid import read_planetoid
+
+            return read_planetoid(found[0])
+        if found:
+            return _read_path(found[0], options)
+    raise InputError(
+        f"{path} is no Planetoid, OGB or triples folder; name a graph file, or give tables "
+        "with --edges and --nodes"
+    )

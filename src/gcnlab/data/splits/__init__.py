@@ -1,0 +1,1 @@
+"""Dividing items into training, validation and test parts."""

@@ -1,0 +1,161 @@
+"""From the `split`, `time` and `inductive` options to the splits that runs use."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from gcnlab.data.labels.target import Target
+from gcnlab.data.raw import Array, Split
+from gcnlab.data.reading import Reading
+from gcnlab.data.splits import splitters as splits
+from gcnlab.data.splits.given import column_splits, given_splits
+from gcnlab.data.splits.splitters import (
+    DEFAULT_SHARES,
+    DrawnSplits,
+    FixedSplits,
+    GroupedSplits,
+    Shares,
+    Splitter,
+)
+from gcnlab.errors import InputError
+
+_PER_CLASS = re.compile(r"per[-_ ]?class[:= ]*(?:(\d+)(?:,(\d+))?)?", re.IGNORECASE)
+_SHARES = re.compile(r"[\d.%\s]+([/,:][\d.%\s]+)+")
+
+
+def choose_splits(
+    reading: Reading, target: Target | None, times: Array | None = None
+) -> Splitter | None:
+    """The splits that the options ask for; by `times`, if the nodes have any."""
+    options = reading.options
+    own = reading.raw.splits or column_splits(reading)
+    if target is None:
+        if isinstance(options.split, str | int) and not is_rule(str(options.split)):
+            given_splits(reading, options.split)  # so that a split column is no feature
+        return None
+
+    chosen = _by_options(reading, target, own, times)
+    if isinstance(chosen, DrawnSplits) and chosen.test_is_drawn:
+        reading.raw.decisions["split_seed"] = options.split_seed
+    else:
+        options.refuse("split_seed", because=f"the test part is not drawn ({chosen.description})")
+    return _with_seen_nodes(reading, chosen, times)
+
+
+def keeping_together(reading: Reading, target: Target, originals: Array) -> Splitter:
+    """As `choose_splits` for a drawn split, with each node in the part of `originals[node]`."""
+    is_original = originals == np.arange(len(originals))
+    distinct = replace(target, labelled=target.labelled & is_original)
+    drawn = _by_options(reading, distinct, (), None)
+    assert isinstance(drawn, DrawnSplits)
+    return _with_seen_nodes(reading, GroupedSplits(drawn, originals), None)
+
+
+def _with_seen_nodes(reading: Reading, chosen: Splitter, times: Array | None) -> Splitter:
+    options = reading.options
+    if times is None and not options.inductive:
+        return chosen
+
+    # Encoders are fitted once, so every run must hold out the same nodes.
+    split = chosen.draw(0, options.split_seed)
+    several = chosen.given > 1
+    description = f"the first of {chosen.description}" if several else chosen.description
+    seen = np.ones(reading.raw.num_nodes, bool)
+    seen[split.valid] = seen[split.test] = False
+    if times is not None:
+        seen &= times <= times[split.train].max()
+    return FixedSplits(description, (split,), np.flatnonzero(seen))
+
+
+def _by_options(
+    reading: Reading, target: Target, own: tuple[Split, ...], times: Array | None
+) -> Splitter:
+    options, decisions = reading.options, reading.raw.decisions
+    wanted, text = options.split, rule_text(options.split)
+    shares = parse_shares(text)
+
+    if times is not None:
+        shares = given_shares(reading, DEFAULT_SHARES, "--time")
+        undated = np.flatnonzero(target.labelled & np.isnan(times))
+        reading.note("no_time", "labelled nodes without a time, left out of the split", undated)
+        name = re.split(r"[/\\]", decisions.get("time", "time"))[-1]
+        return splits.by_time(times, target.labelled, shares, name)
+    if text == "own" or (wanted is None and own):
+        if not own:
+            raise InputError(f"--split own cannot act: {reading.raw.name} has no split of its own")
+        decisions["split"] = "own"
+        return _checked(reading, own, target, f"{len(own)} own splits" if own[1:] else "own split")
+    if shares or wanted is None:
+        decisions["split"] = splits.shares_text(shares or DEFAULT_SHARES)
+        return splits.stratified(target, shares or DEFAULT_SHARES, options.split_seed)
+    if match := _PER_CLASS.fullmatch(text):
+        train, valid = int(match[1] or 20), match[2] and int(match[2])
+        if train < 1 or valid == 0:
+            raise InputError(f"--split {wanted} leaves a part empty")
+        return splits.per_class(target, train, valid or None, options.split_seed)
+    given, origin = given_splits(reading, wanted)
+    return _checked(reading, given, target, f"from {origin}")
+
+
+def given_shares(reading: Reading, usual: Shares, cause: str) -> Shares:
+    """Where `cause` leaves `--split` nothing else to say."""
+    text = rule_text(reading.options.split)
+    if reading.options.split is not None and not _SHARES.fullmatch(text):
+        raise InputError(f"with {cause}, --split can only give shares, such as 70/15/15")
+    shares = parse_shares(text) or usual
+    reading.raw.decisions["split"] = splits.shares_text(shares)
+    return shares
+
+
+def rule_text(split: object) -> str:
+    """The `split` option as text, or nothing if it is none."""
+    if isinstance(split, tuple | list) and all(isinstance(v, int | float) for v in split):
+        return "/".join(map(str, split))
+    return split.strip().lower() if isinstance(split, str) else ""
+
+
+def is_rule(text: str) -> bool:
+    text = text.strip().lower()
+    return text == "own" or bool(parse_shares(text) or _PER_CLASS.fullmatch(text))
+
+
+def parse_shares(text: str) -> Shares | None:
+    if text in ("stratified", "random"):
+        return DEFAULT_SHARES
+    if not _SHARES.fullmatch(text):
+        return None
+    try:
+        train, valid, test = (float(part) for part in re.split("[/,:]", text.replace("%", "")))
+    except ValueError:
+        train = valid = test = 0
+    total = train + valid + test
+    if min(train, valid, test) <= 0 or not np.isclose(total, (1, 100), rtol=0.011).any():
+        raise InputError(f"--split {text} must be three shares that add up to 100, as in 80/10/10")
+    return round(train / total, 9), round(valid / total, 9), round(test / total, 9)
+
+
+def _checked(reading: Reading, given: tuple[Split, ...], target: Target, name: str) -> Splitter:
+    """Given splits, without their unlabelled nodes."""
+    kept, unlabelled = [], np.zeros(len(target.labelled), bool)
+    for split in given:
+        parts = (split.train, split.valid, split.test)
+        uses = np.bincount(np.concatenate(parts), minlength=len(unlabelled))
+        if uses.max() > 1:
+            node = reading.id_at(int(uses.argmax()))
+            raise InputError(f"{name}: node {node} is in more than one of train, valid and test")
+        unlabelled |= (uses > 0) & ~target.labelled
+        kept.append(Split(*(part[target.labelled[part]] for part in parts)))
+        for part in ("train", "test"):
+            if not len(getattr(kept[-1], part)):
+                raise InputError(
+                    f"{name}: no labelled node is in the {part} part; "
+                    "--split stratified draws a new split"
+                )
+    message = "nodes in the split that have no label, left out of it"
+    reading.note("unlabelled_in_split", message, np.flatnonzero(unlabelled))
+    if len(kept) == 1 and not len(kept[0].valid):
+        return splits.with_drawn_validation(name, kept[0], target)
+    return FixedSplits(name, tuple(kept))

@@ -1,0 +1,117 @@
+"""Finding nodes that are copies of each other, which a split must not part.
+
+Copies have the same features, or the same neighbours, where that is too unlikely to be chance.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy import sparse
+
+from gcnlab.data.labels.target import Target
+from gcnlab.data.raw import Array, Matrix, RawGraph, Split
+from gcnlab.data.reading import Reading
+
+# Equal rows are copies if chance would give one of them fewer twins than this.
+_CHANCE_TWINS = 0.01
+# A larger group with several labels is a category, such as a town with its own columns.
+_MOST_WITH_MIXED_LABELS = 4
+_FEWEST_NEIGHBOURS = 3
+_COLUMNS_JUDGED = 32
+_VALUES_AT_ONCE = 1 << 22
+
+
+def find_duplicates(raw: RawGraph, features: Matrix, target: Target) -> Array | None:
+    """For each node, the first of the labelled nodes that it is a copy of, or else itself.
+
+    None if there are no copies. `features` must leave out those made from the graph.
+    """
+    nodes = np.flatnonzero(target.labelled)
+    labels = _hashes(target.values[nodes].reshape(len(nodes), -1))
+    sends = _adjacency(raw)
+    found = [_copies(rows, nodes, labels) for rows in (features, sends, sends + sends.T)]
+    copies, originals = np.hstack(found)
+    if not len(copies):
+        return None
+    return first_connected(copies, originals, raw.num_nodes)
+
+
+def note_parted(reading: Reading, originals: Array, split: Split) -> None:
+    """Counts the test nodes that have a duplicate in training, in a split that is not drawn."""
+    parted = split.test[np.isin(originals[split.test], originals[split.train])]
+    message = "test nodes with the same features or neighbours as a training node"
+    reading.note("parted_duplicates", message, parted)
+
+
+def first_connected(ones: Array, others: Array, count: int) -> Array:
+    """For each of `count` items, the first one that these pairs connect it to."""
+    from scipy.sparse.csgraph import connected_components
+
+    pairs = sparse.csr_array((np.ones(len(ones), bool), (ones, others)), (count, count))
+    component = connected_components(pairs, directed=False)[1]
+    first: Array = np.unique(component, return_index=True)[1][component]
+    return first
+
+
+def _adjacency(raw: RawGraph) -> sparse.csr_array:
+    kept = raw.source != raw.target
+    entries = np.ones(np.count_nonzero(kept), bool), (raw.source[kept], raw.target[kept])
+    return sparse.csr_array(entries, (raw.num_nodes, raw.num_nodes))
+
+
+def _copies(rows: Matrix, nodes: Array, labels: Array) -> Array:
+    """[2, count]: those of `nodes` whose row is a copy of an earlier one's, and that one."""
+    _, first, group, sizes = np.unique(_hashes(rows)[nodes], True, True, True)
+    mixed = np.bincount(group, labels != labels[first][group]) > 0
+    suspects = np.flatnonzero((sizes > 1) & ~(mixed & (sizes > _MOST_WITH_MIXED_LABELS)))
+    if len(suspects):
+        twins = _twins_by_chance(rows, nodes[first[suspects]], sizes[suspects])
+        suspects = suspects[twins < _CHANCE_TWINS]
+    chosen = np.isin(group, suspects) & (first[group] != np.arange(len(nodes)))
+    return np.stack([nodes[chosen], nodes[first[group[chosen]]]])
+
+
+def _twins_by_chance(rows: Matrix, chosen: Array, sizes: Array) -> Array:
+    """How many equal rows each chosen one would have if the columns were independent.
+
+    Zeros count as certain. A value's frequency is taken among the rows outside its group.
+    """
+    count, width = rows.shape
+    if isinstance(rows, np.ndarray):
+        rows = sparse.csr_array(rows[:, :: width // _COLUMNS_JUDGED + 1])
+    own = rows[chosen]
+    lengths = np.diff(own.indptr)
+    owner = np.repeat(np.arange(len(chosen)), lengths)
+    if rows.dtype == bool:
+        frequency = np.bincount(rows.indices, minlength=width)[own.indices]
+    else:
+        every, wanted = np.sort(_entry_keys(rows)), _entry_keys(own)
+        frequency = every.searchsorted(wanted, "right") - every.searchsorted(wanted)
+    shares = (frequency - sizes[owner] + 0.5) / (count - sizes[owner] + 0.5)
+    twins = count * np.exp(np.bincount(owner, np.log(shares), len(chosen)))
+    fewest = _FEWEST_NEIGHBOURS if rows.dtype == bool else 1
+    return np.where(lengths >= fewest, twins, np.inf)
+
+
+def _entry_keys(rows: sparse.csr_array) -> Array:
+    """One number for each entry's column and value."""
+    keys: Array = rows.indices.astype(np.uint64) << 32 | _bits(rows.data)
+    return keys
+
+
+def _bits(values: Array) -> Array:
+    return (values.astype(np.float32) + np.float32(0)).view(np.uint32)  # adding 0 makes -0 plain
+
+
+def _hashes(rows: Matrix) -> Array:
+    """A 64-bit number for each row. Sums of integers wrap around, and depend on no order."""
+    count, width = rows.shape
+    odd = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | np.uint64(1)
+    if isinstance(rows, np.ndarray):
+        step = _VALUES_AT_ONCE // max(width, 1) + 1
+        blocks = (_bits(rows[start : start + step]) @ odd for start in range(0, count, step))
+        return np.concatenate([np.empty(0, np.uint64), *blocks])
+    terms = odd[rows.indices] if rows.dtype == bool else odd[rows.indices] * _bits(rows.data)
+    sums = np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])
+    hashes: Array = np.diff(sums[rows.indptr])
+    return hashes

@@ -1,0 +1,157 @@
+"""Splits that the user supplies: node columns, a table, an npz file, or arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gcnlab.data.indexed import by_node, is_pandas, node_mask
+from gcnlab.data.labels.target import NO, YES
+from gcnlab.data.raw import Array, Split
+from gcnlab.data.reading import Reading
+from gcnlab.data.sources.arrays import PART_WORDS, Npz, part_keys, read_splits
+from gcnlab.data.sources.dispatch import absolute
+from gcnlab.data.splits.splitters import from_parts
+from gcnlab.data.tables.ids import distinct_texts
+from gcnlab.errors import InputError, unknown
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_UNUSED = {"", "none", "unused", "unlabelled", "unlabeled", "-", "na", "n/a"}
+_RULES = ("own", "stratified", "per-class:20")
+
+
+def column_splits(reading: Reading) -> tuple[Split, ...]:
+    """Splits that the node columns state unasked. They are kept from the features either way."""
+    frame, found = reading.frame, []
+    taken = {*reading.columns, *(reading.options.roles or ())}
+    free = [name for name in reading.column_names if name not in taken]
+    for name in free:
+        if _could_name_parts(frame[name]):
+            parts = [PART_WORDS.get(word) for word in _words(frame[name]) if word not in _UNUSED]
+            # A few slips are refused with their row, lest the column become a feature.
+            only_slips = parts.count(None) <= max(1, len(parts) // 20)
+            if name.lower() == "split" or (only_slips and {0, 2} <= set(parts)):
+                reading.reserve(name, "split", "it holds train, valid and test")
+                found.append(from_parts(row_parts(frame[name], reading.raw.node_origin)))
+    keys = part_keys(free)
+    masks = {key: _words(frame[key]) for key in keys if key}
+    if keys[0] and len(masks) > 1 and all(set(m) <= YES | NO | {""} for m in masks.values()):
+        for name in masks:
+            reading.reserve(name, "split", "it marks one part of the split")
+        flags = {name: np.isin(mask, list(YES)) for name, mask in masks.items()}
+        found += read_splits(flags, len(frame), reading.raw.node_origin)
+    return tuple(found)
+
+
+def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]:
+    """The splits that `wanted` names or holds, and a few words on where they came from."""
+    if isinstance(wanted, Split):
+        wanted = vars(wanted)
+    if isinstance(wanted, Mapping):
+        arrays = {str(key): part for key, part in wanted.items()}
+        return _from_arrays(reading, arrays, "the given arrays"), "the given arrays"
+    if isinstance(wanted, str) and wanted not in reading.column_names:
+        path = absolute(wanted)
+        if path.suffix.lower() == ".npz":
+            return _from_arrays(reading, Npz(reading.file("split", wanted)), path.name), path.name
+        if path.suffix or path.is_file():
+            return _from_table(reading, str(reading.file("split", wanted)), path.name), path.name
+        if reading.frame is None:
+            raise unknown("split", wanted, _RULES)
+    if hasattr(wanted, "columns"):
+        return _from_table(reading, wanted, "the split table"), "the split table"
+    if is_pandas(wanted):
+        frame, rows = by_node(reading, wanted, "split")
+        parts = row_parts(frame.iloc[:, 0], "split")
+        return (from_parts(np.append(parts, -1)[rows]),), "the given series"
+    if not isinstance(wanted, str | int):
+        raise InputError("split must be a rule, a column, a file, or a dict of train, valid, test")
+    name = reading.raw.decisions["split"] = reading.find(wanted, "--split")
+    reading.reserve(name, "split", "given as --split")
+    return (from_parts(row_parts(reading.frame[name], reading.raw.node_origin)),), f"column {name}"
+
+
+def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tuple[Split, ...]:
+    keys = [key for key in part_keys(list(arrays)) if key]
+    parts = {key: np.asarray(arrays[key]) for key in keys}
+    masks = {key: node_mask(reading, arrays[key], f"split {key!r}") for key in keys}
+    if marked := {key: mask for key, mask in masks.items() if mask is not None}:
+        if len(marked) < len(keys):
+            raise InputError("give every part of the split in one form: masks, positions or ids")
+        parts, rows = marked, np.arange(reading.raw.num_nodes)
+    elif _lists_ids(parts):
+        rows = reading.rows_by_id(np.concatenate(list(parts.values())), origin)
+        owner = np.repeat(np.arange(len(keys)), [len(part) for part in parts.values()])
+        parts = {key: (rows >= 0) & (owner[rows] == place) for place, key in enumerate(keys)}
+        rows = np.arange(len(rows))
+    elif parts and all(p.dtype.kind in "iu" for p in parts.values()) and _lists_nodes(parts):
+        named = np.concatenate([part.reshape(-1) for part in parts.values()])
+        rows = reading.rows_by_position(None, origin, named)
+    else:
+        rows = reading.rows_by_position(None, origin)
+    found = read_splits(parts, int(rows.max()) + 1, origin)
+    if not found:
+        names = ", ".join(arrays) or "nothing"
+        raise InputError(f"{origin} needs arrays named train, valid and test, but has {names}")
+    return tuple(
+        Split(*(np.flatnonzero(np.isin(rows, part)) for part in vars(split).values()))
+        for split in found
+    )
+
+
+def _lists_ids(parts: Mapping[str, Array]) -> bool:
+    """An empty list has no type of its own: NumPy calls it floats."""
+    filled = [part for part in parts.values() if part.size] or list(parts.values())
+    return bool(filled) and all(part.dtype.kind in "UO" for part in filled)
+
+
+def _lists_nodes(parts: Mapping[str, Array]) -> bool:
+    return any(part.max(initial=0) > 1 for part in parts.values())
+
+
+def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]:
+    from gcnlab.data.tables import find_column, read_table
+
+    options = reading.options
+    table = read_table(source, what="split", encoding=options.encoding, header=options.header)
+    names = list(table.columns)
+    part_columns = [name for name in names if _could_name_parts(table[name])]
+    others = [name for name in names if name not in part_columns]
+    if not part_columns or not others:
+        raise InputError(f"{origin} needs a column of ids and one that says train, valid or test")
+    key = find_column(others, reading.raw.id_column, origin=origin) if others[1:] else others[0]
+    rows = reading.rows_by_id(table[key], origin)
+    return tuple(
+        from_parts(np.where(rows >= 0, row_parts(table[name], origin)[rows], -1))
+        for name in part_columns
+    )
+
+
+def _could_name_parts(series: pd.Series) -> bool:
+    """A glance at the first filled cells, since a table may have thousands of columns."""
+    if series.dtype.kind != "O":
+        return False
+    words = (cell.strip().lower() for cell in np.asarray(series) if isinstance(cell, str))
+    first = list(islice((word for word in words if word not in _UNUSED), 20))
+    return 2 * sum(word in PART_WORDS for word in first) > len(first)
+
+
+def _words(series: pd.Series) -> Array:
+    codes, texts = distinct_texts(series)
+    return np.array([*(text.lower() for text in texts), ""], object)[codes]
+
+
+def row_parts(series: pd.Series, origin: str) -> Array:
+    """0, 1 or 2 for each row's part, and -1 for none."""
+    words = _words(series)
+    for word in sorted(set(words) - PART_WORDS.keys() - _UNUSED):
+        row = series.index[words == word].min()
+        raise InputError(
+            f"{origin}, row {row}, column {series.name!r}: {word!r} is not train, valid or test"
+        )
+    return np.array([PART_WORDS.get(word, -1) for word in words])

@@ -1,0 +1,71 @@
+"""With times on the nodes, the edges that a node can use at its own time."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gcnlab.data.edges.cleaning import Edges
+from gcnlab.data.raw import Array, Note
+from gcnlab.data.reading import Reading
+from gcnlab.errors import InputError
+
+
+def forward_edges(reading: Reading, edges: Edges, times: Array) -> Edges:
+    """Keeps the edges whose source is no later than their target.
+
+    A node without a time, such as the shop that many orders link to, was always there.
+    """
+    sent, received = _always_there(times)[edges.index]
+    kept = sent <= received
+    if reading.options.directed and (count := int(np.count_nonzero(~kept))):
+        message = (
+            "edges that lead back in time, left out; without --directed they would carry "
+            "messages forward"
+        )
+        reading.raw.notes.append(Note("backward_edges", message, count))
+    return edges.where(kept)
+
+
+def without_undated(edges: Edges, times: Array, labelled: Array) -> Edges:
+    """Drops the edges of labelled nodes whose time is missing, since they may be the latest."""
+    undated = labelled & np.isnan(times)
+    return edges.where(~undated[edges.index].any(axis=0))
+
+
+def drop_late_edges(reading: Reading, times: Array, column: str) -> None:
+    """Drops the stored edges that, by their own time in `column`, came after both their ends."""
+    raw = reading.raw
+    late = _late_edges(reading, times, column)
+    if late.any():
+        message = f"edges that came after both their ends (column {column!r}), left out"
+        raw.notes.append(Note("late_edges", message, int(np.count_nonzero(late))))
+        raw.keep_edges(~late)
+
+
+def refuse_late_edges(reading: Reading, times: Array, node_column: str, column: str) -> None:
+    """Asks what an edge column of dates means, where it says that edges came after their ends."""
+    try:
+        late = _late_edges(reading, times, column)
+    except InputError:
+        return  # it holds no times after all
+    if late.any():
+        raise InputError(
+            f"{reading.raw.edge_origin}: by column {column!r}, {np.count_nonzero(late):,} edges "
+            f"came after both their ends' {node_column!r}. Say --time "
+            f"'nodes:{node_column},edges:{column}' to leave them out, --time 'nodes:{node_column}' "
+            "if they were there as soon as both ends were, or --scored-later"
+        )
+
+
+def _late_edges(reading: Reading, times: Array, column: str) -> Array:
+    from gcnlab.data.columns import read_times
+
+    raw = reading.raw
+    assert raw.edge_columns is not None
+    own = read_times(raw.edge_columns[column], origin=raw.edge_origin)
+    late: Array = own > np.fmax(times[raw.source], times[raw.target])
+    return late
+
+
+def _always_there(times: Array) -> Array:
+    return np.where(np.isnan(times), -np.inf, times)

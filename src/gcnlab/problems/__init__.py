@@ -1,0 +1,1 @@
+"""The kinds of prediction problem, each in a folder of its own behind `problem.Problem`."""

@@ -1,0 +1,1 @@
+"""Predicting each event of a stream from the earlier ones."""

@@ -1,0 +1,54 @@
+"""Predicting each event of a stream from those before it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from gcnlab.problems.events.data import EventDataset, EventRecipe
+from gcnlab.problems.events.load import load_events, load_events_with
+from gcnlab.problems.links.kind import PairProblem
+from gcnlab.problems.problem import ExtraMemory
+from gcnlab.problems.source import Source
+from gcnlab.problems.temporal.data import NORMS_OVER_TIME
+from gcnlab.spec import Spec
+from gcnlab.spec.components import REMEMBERING_NORMS
+
+if TYPE_CHECKING:
+    from gcnlab.problems.learner import Learner
+    from gcnlab.problems.scorer import Scorer
+    from gcnlab.store.model_file import Description
+
+
+class Events(PairProblem):
+    name = "events"
+    title = "future-link prediction"
+    tasks = ("events",)
+    recipe_type = EventRecipe
+    preset = "events"
+    modifications = ("heuristics=false", *NORMS_OVER_TIME)
+    controls = ("edgebank", "heuristics", "mlp")
+    serves = tuple(("norm", name) for name in REMEMBERING_NORMS)
+    has_snapshots = True
+
+    load = staticmethod(load_events)
+    load_with = staticmethod(load_events_with)
+
+    def claims(self, source: Source) -> bool:
+        """Links with times, or edges with times where the nodes have no label."""
+        task, times = source.options.task, source.times
+        if times is None or task is not None:
+            return task == "events" or (task == "link" and times is not None)
+        return not (source.labels_nodes or times[1].of_nodes)
+
+    def learner(self, data: EventDataset) -> Learner[Any]:
+        from gcnlab.problems.events.task import EventLearner
+
+        return EventLearner(self, data)
+
+    def scorer(self, description: Description, recipe: EventRecipe, spec: Spec) -> Scorer[Any]:
+        from gcnlab.problems.events.predict import EventScorer
+
+        return EventScorer(description, recipe, spec)
+
+    def extra_memory(self, data: EventDataset, spec: Spec) -> ExtraMemory:
+        return ExtraMemory(bytes=300 * len(data.timeline.time))

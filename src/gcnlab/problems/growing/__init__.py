@@ -1,0 +1,1 @@
+"""Predicting a label for each node of a graph that grows over time."""

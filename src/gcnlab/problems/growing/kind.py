@@ -1,0 +1,54 @@
+"""Node classification and regression in a graph that grows over time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from gcnlab.problems.growing.data import GrowingDataset
+from gcnlab.problems.growing.load import load_growing, load_growing_with
+from gcnlab.problems.nodes.kind import NodeLabels
+from gcnlab.problems.source import Source
+from gcnlab.problems.temporal.data import NORMS_OVER_TIME, TimedRecipe
+from gcnlab.spec import Spec
+from gcnlab.spec.components import REMEMBERING_NORMS
+
+if TYPE_CHECKING:
+    from gcnlab.problems.learner import Learner
+    from gcnlab.problems.scorer import Scorer
+    from gcnlab.store.model_file import Description
+
+
+class GrowingNodes(NodeLabels):
+    name = "growing-nodes"
+    title = "node classification over time"
+    recipe_type = TimedRecipe
+    modifications = ("residual=add", "norm=batch", *NORMS_OVER_TIME)
+    serves = tuple(("norm", name) for name in REMEMBERING_NORMS)
+    has_snapshots = can_switch_to_batches = True
+
+    load = staticmethod(load_growing)
+    load_with = staticmethod(load_growing_with)
+
+    def claims(self, source: Source) -> bool:
+        return source.labels_nodes and source.times is not None
+
+    def learner(self, data: GrowingDataset) -> Learner[Any]:
+        from gcnlab.problems.growing.task import GrowingLearner
+
+        return GrowingLearner(self, data)
+
+    def scorer(self, description: Description, recipe: TimedRecipe, spec: Spec) -> Scorer[Any]:
+        from gcnlab.problems.growing.predict import GrowingScorer
+
+        return GrowingScorer(description, recipe, spec)
+
+    def why_unusable(self, spec: Spec) -> str | None:
+        if spec.norm in REMEMBERING_NORMS and spec.batch_size:
+            return f"batch_size cannot act with norm={spec.norm}, which remembers the whole graph"
+        return super().why_unusable(spec)
+
+    def stored_options(self, options: dict[str, Any], recipe: dict[str, Any]) -> dict[str, Any]:
+        """Format 1 scored nodes later, and had no option for it."""
+        clock = recipe["clock"]
+        is_later = clock["of_nodes"] and not clock.get("forward_only")
+        return options | {"scored_later": True} if is_later else options

@@ -1,0 +1,118 @@
+"""Predicting a label for each node of a graph that grows, from the graph as it was then."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.data import Split
+from gcnlab.data.raw import Array
+from gcnlab.metrics import METRICS, Metric
+from gcnlab.models import Network, View
+from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.growing_norms import remembers
+from gcnlab.problems.growing.data import GrowingDataset
+from gcnlab.problems.growing.own_time import OwnTimeTask, SampledOwnTimeTask, refuse_looking_ahead
+from gcnlab.problems.learner import Columns
+from gcnlab.problems.nodes.baselines import CONTROLS
+from gcnlab.problems.nodes.task import NodeLearner, NodeTask, SampledNodeTask
+from gcnlab.problems.problem import Problem
+from gcnlab.problems.temporal.periods import period_tables
+from gcnlab.problems.temporal.snapshots import Snapshots
+from gcnlab.spec import Spec
+from gcnlab.training.objective import Objective
+from gcnlab.training.task import Task
+
+_TRAINING, _VALIDATION = 0, 1
+# By whether messages only flow forward, and whether training samples batches.
+_TASKS: dict[tuple[bool, bool], type[NodeTask]] = {
+    (False, False): NodeTask,
+    (False, True): SampledNodeTask,
+    (True, False): OwnTimeTask,
+    (True, True): SampledOwnTimeTask,
+}
+
+
+class _After(View):
+    """A view that a model sees after another, which it remembers."""
+
+    def __init__(self, earlier: View, view: View) -> None:
+        self._earlier, self._view = earlier, view
+        self.x, self.graph = view.x, view.graph
+
+    def scores(self, model: Network) -> Tensor:
+        self._earlier.scores(model)
+        return self._view.scores(model)
+
+
+class GrowingLearner(NodeLearner[GrowingDataset]):
+    """An item is a node and a snapshot; see `GrowingDataset.asked`."""
+
+    def __init__(self, problem: Problem, data: GrowingDataset) -> None:
+        super().__init__(problem, data)
+        self._clock, self._snapshots = data.recipe.clock, Snapshots(data)
+        self._nodes, self._moments = data.asked
+        self._positions = self._snapshots.position[self._nodes]
+
+    def _placed(self, split: Split) -> Split:
+        return Split(*(self._positions[part] for part in vars(split).values()))
+
+    def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
+        training, placed = self._snapshots.at(_TRAINING), self._placed(split)
+        pin_mean_degree(model, training.data.graph)
+        kind = _TASKS[self._clock.forward_only, bool(spec.batch_size)]
+        task = kind(training, placed, model, spec, metric)
+        task.valid = self._snapshots.at(_VALIDATION).of(placed.valid, model, spec, False)
+        if remembers(model):
+            task.valid = _After(task.train, task.valid)
+        return task
+
+    def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
+        if self._clock.forward_only:
+            early, late = (self._snapshots.at(number) for number in (_TRAINING, _VALIDATION))
+            refuse_looking_ahead(model, spec, early, late)
+        moments, scores = self._moments[split.test], []
+        for number in self._snapshots.visit(model, spec, set(moments.tolist())):
+            nodes = self._positions[split.test[moments == number]]
+            view = self._snapshots.at(number).of(nodes, model, spec, training=False)
+            scores.append(view.scores(model))
+        outputs = Objective.fit(self.target, split.train).outputs(torch.cat(scores))
+        return outputs[_unsorting(moments)]
+
+    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
+        """Whatever it chooses on validation, it chooses on the graph of the time."""
+        placed, moments = self._placed(split), self._moments[split.test]
+
+        def outputs(number: int, nodes: Array) -> Array:
+            then = self._snapshots.at(number).data
+            return CONTROLS[name](then, replace(placed, test=nodes), metric)[nodes]
+
+        test = [outputs(n, placed.test[moments == n]) for n in np.unique(moments).tolist()]
+        return outputs(_VALIDATION, placed.valid), np.concatenate(test)[_unsorting(moments)]
+
+    def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
+        nodes = self._nodes[items]
+        times = np.array(self._clock.cuts)[self._moments[items]]
+        if self._clock.forward_only:
+            times = self.data.timeline.arrival[nodes]
+        distinct, places = np.unique(times, return_inverse=True)
+        texts = np.array([self._clock.text(time) for time in distinct.tolist()])
+        return super().test_log(nodes, labels, outputs) | {"time": texts[places].tolist()}
+
+    def breakdown(self, items: Array, outputs: Array, metric: Metric) -> dict[str, Columns]:
+        labels = self.target.values[items]
+
+        def score(name: str, chosen: Array) -> float:
+            return METRICS[name].score(outputs[chosen], labels[chosen])
+
+        names = [metric.name, *["macro_f1"] * self.target.has_classes]
+        measures = {name: partial(score, name) for name in names}
+        tables = period_tables(self._clock, self._moments[items], measures)
+        return tables | super().breakdown(items, outputs, metric)
+
+
+def _unsorting(keys: Array) -> Array:
+    """Takes rows that were grouped by ascending key back to the keys' order."""
+    return np.argsort(np.argsort(keys, kind="stable"))

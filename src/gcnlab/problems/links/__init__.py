@@ -1,0 +1,1 @@
+"""Predicting the links that are missing from a fixed graph."""

@@ -1,0 +1,1 @@
+"""Predicting a label for each node of a fixed graph, whose edges may have types."""

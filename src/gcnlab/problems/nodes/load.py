@@ -1,0 +1,91 @@
+"""Loading a graph whose nodes have labels."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from gcnlab.data import LoadOptions, Recipe, Target
+from gcnlab.data.edges.cleaning import Edges
+from gcnlab.data.edges.reading import read_edges
+from gcnlab.data.features.encoding import fit_features
+from gcnlab.data.inspection.leaks import LeakSearch, find_leaks
+from gcnlab.data.labels.reading import read_target
+from gcnlab.data.raw import Matrix
+from gcnlab.data.reading import Reading
+from gcnlab.data.recipe import FeatureRecipe, TypedRecipe
+from gcnlab.data.splits.choosing import choose_splits, keeping_together
+from gcnlab.data.splits.duplicates import find_duplicates, note_parted
+from gcnlab.data.splits.splitters import Splitter
+from gcnlab.problems.nodes.data import NodeDataset, TypedNodeDataset
+from gcnlab.problems.source import (
+    Source,
+    dataset_fields,
+    reading_like,
+    recipe_fields,
+    scoring_fields,
+)
+
+
+def load_nodes(source: Source) -> NodeDataset:
+    reading = source.reading
+    edges, typed = read_edges(reading)
+    target = read_target(reading)
+    features, encoding, splits = encode(reading, edges, target, choose_splits(reading, target))
+    fitted = recipe_fields(
+        reading, encoding, target, edges, splits.visible_rows(0) if splits else None
+    )
+    own: dict[str, Any] = {"target": target, "splits": splits}
+    if typed is None:
+        return NodeDataset(**dataset_fields(reading, edges, features, Recipe(**fitted)), **own)
+    relation = reading.raw.decisions["relation"]
+    recipe = TypedRecipe(
+        kind="typed-nodes", relation=relation, relation_names=typed.names, **fitted
+    )
+    return TypedNodeDataset(**dataset_fields(reading, edges, features, recipe), **own, typed=typed)
+
+
+def load_nodes_with(recipe: Recipe, options: LoadOptions) -> NodeDataset:
+    with reading_like(recipe, options) as reading:
+        edges, _ = read_edges(reading)
+    return NodeDataset(**scoring_fields(reading, edges, recipe))
+
+
+def load_typed_nodes_with(recipe: TypedRecipe, options: LoadOptions) -> TypedNodeDataset:
+    with reading_like(recipe, options, relation=recipe.relation) as reading:
+        edges, typed = read_edges(reading, recipe.relation_names)
+    assert typed is not None
+    return TypedNodeDataset(**scoring_fields(reading, edges, recipe), typed=typed)
+
+
+def encode(
+    reading: Reading, edges: Edges, target: Target | None, splits: Splitter | None
+) -> tuple[Matrix, FeatureRecipe, Splitter | None]:
+    """Fits the features and searches them for leaks. Duplicates make it draw the split again."""
+    raw = reading.raw
+    notes, columns = list(raw.notes), dict(reading.columns)
+    features, recipe = fit_features(
+        reading, edges.index, splits.visible_rows(0) if splits else None
+    )
+    if target is None or splits is None:
+        return features, recipe, splits
+    own = features[:, : -recipe.structural.width] if recipe.structural else features
+    originals = find_duplicates(raw, own, target)
+    if originals is not None and "split_seed" in raw.decisions:
+        splits = keeping_together(reading, target, originals)
+        if (seen := splits.visible_rows(0)) is not None:  # the encoders must forget the held out
+            raw.notes, reading.columns = notes, columns
+            features, recipe = fit_features(reading, edges.index, seen)
+        message = "nodes with the same features or neighbours as another, kept in its part of the"
+        copies = np.flatnonzero(originals != np.arange(raw.num_nodes))
+        reading.note("duplicates", f"{message} split", copies)
+    elif originals is not None:
+        note_parted(reading, originals, splits.draw(0, 0))
+    raw.notes += find_leaks(reading, features, recipe, partial(_leak_search, target))
+    return features, recipe, splits
+
+
+def _leak_search(target: Target, chance: float) -> LeakSearch:
+    from gcnlab.data.inspection.label_leaks import LabelLeaks
+
+    return LabelLeaks(target, chance)

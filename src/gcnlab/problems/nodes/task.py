@@ -1,0 +1,136 @@
+"""Predicting a label for each node."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gcnlab.data import Dataset, Split
+from gcnlab.data.raw import Array
+from gcnlab.metrics import Metric
+from gcnlab.models import Network, View
+from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.network import derive_seed
+from gcnlab.models.view import device_of
+from gcnlab.problems.inputs import Inputs
+from gcnlab.problems.learner import Columns, Learner
+from gcnlab.problems.nodes.baselines import CONTROLS
+from gcnlab.problems.nodes.tables import LabelTables
+from gcnlab.problems.problem import Problem
+from gcnlab.spec import Spec
+from gcnlab.training.distributed import ALONE, Team
+from gcnlab.training.objective import Objective
+from gcnlab.training.task import Task
+
+
+class NodeTask(Task):
+    """Each epoch is one step, on all the training nodes."""
+
+    is_static = True
+
+    def __init__(
+        self, views: Inputs, split: Split, model: Network, spec: Spec, metric: Metric
+    ) -> None:
+        target = views.data.labels
+        self.objective, self._metric = Objective.fit(target, split.train), metric
+        self.label_units = self.objective.centre, self.objective.scale
+        self._view = partial(views.of, model=model, spec=spec)
+        self._split, self._valid_labels = split, target.values[split.valid]
+        self._train_wanted, self._valid_wanted = (
+            self.objective.wanted(target.values[nodes]).to(device_of(model))
+            for nodes in (split.train, split.valid)
+        )
+        self.nodes = views.data.num_nodes if spec.batch_size else self.train.x.shape[0]
+
+    @cached_property
+    def train(self) -> View:
+        return self._view(self._split.train, training=True)
+
+    @cached_property
+    def valid(self) -> View:
+        return self._view(self._split.valid, training=False)
+
+    def losses(self, model: Network) -> Iterator[Tensor]:
+        yield self.objective.loss(self.train.scores(model), self._train_wanted)
+
+    def validation(self, model: Network) -> tuple[Tensor, Tensor]:
+        scores = self.valid.scores(model)
+        return self.objective.loss(scores, self._valid_wanted), scores
+
+    def outputs(self, scores: Tensor) -> Array:
+        return self.objective.outputs(scores)
+
+    def score(self, scores: Tensor) -> float:
+        return self._metric.score(self.outputs(scores), self._valid_labels)
+
+    def freeze(self, model: Network) -> None:
+        if model.whole_graph_norms():
+            model.freeze(self.valid.x, self.valid.graph)
+
+
+class SampledNodeTask(NodeTask):
+    """Each step is a batch of training nodes and a sample of their neighbourhoods.
+
+    Validation samples nothing.
+    """
+
+    is_static = False
+
+    def __init__(
+        self, views: Inputs, split: Split, model: Network, spec: Spec, metric: Metric
+    ) -> None:
+        from gcnlab.models.batches import Batches
+
+        super().__init__(views, split, model, spec, metric)
+        self.batches = Batches(views.data.features, views.data.graph, model, spec)
+        self._steps, self._team = math.ceil(len(split.train) / spec.batch_size), ALONE
+
+    def share(self, team: Team) -> None:
+        self._team = team
+
+    def losses(self, model: Network) -> Iterator[Tensor]:
+        team, nodes = self._team, self._split.train
+        seed = team.agree(int(torch.randint(2**62, ())))
+        if team.size > 1:  # the members' dropout must differ
+            torch.manual_seed(derive_seed(seed, team.rank))
+        random = np.random.default_rng(seed)
+        for batch in np.array_split(random.permutation(len(nodes)), self._steps):
+            own = batch[team.rank :: team.size]
+            share = len(own) * team.size / len(batch)
+            own = own if len(own) else batch  # a member must take part, if only with weight 0
+            scores = self.batches.scores(model, nodes[own], int(random.integers(2**62)))
+            loss = self.objective.loss(scores, self._train_wanted[torch.from_numpy(own)])
+            yield loss if share == 1 else loss * share
+
+
+class NodeLearner[Data: Dataset](Learner[Data]):
+    def __init__(self, problem: Problem, data: Data) -> None:
+        super().__init__(problem, data)
+        self._views, self._tables = Inputs(data), LabelTables(self.target)
+
+    def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
+        seen = self._views
+        if self.data.inductive:
+            kept = np.setdiff1d(np.arange(self.data.num_nodes), split.test)
+            seen = Inputs(self.data.restricted(kept))
+            split = Split(kept.searchsorted(split.train), kept.searchsorted(split.valid), kept[:0])
+        pin_mean_degree(model, seen.data.graph)
+        return (SampledNodeTask if spec.batch_size else NodeTask)(seen, split, model, spec, metric)
+
+    def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
+        view = self._views.of(split.test, model, spec, training=False)
+        return Objective.fit(self.target, split.train).outputs(view.scores(model))
+
+    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
+        everywhere = CONTROLS[name](self.data, split, metric)
+        return everywhere[split.valid], everywhere[split.test]
+
+    def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
+        ids = items if self.data.stored_ids is None else self.data.ids[items]
+        return self._tables.predictions(ids, labels, outputs)
+
+    def breakdown(self, items: Array, outputs: Array, metric: Metric) -> dict[str, Columns]:
+        return self._tables.by_class(self.target.values[items], outputs)

@@ -1,0 +1,133 @@
+"""The interface of a kind of prediction problem, such as node labels or missing links."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from gcnlab.data import Dataset, LoadOptions, Recipe
+from gcnlab.errors import InputError
+from gcnlab.problems.source import Source
+from gcnlab.spec import Spec, preset
+from gcnlab.spec.components import REMEMBERING_NORMS
+from gcnlab.spec.plan import USUAL_CONTROLS
+from gcnlab.spec.search_space import Space
+from gcnlab.spec.text import format_value
+
+if TYPE_CHECKING:
+    from gcnlab.models import Factory, Network
+    from gcnlab.problems.learner import Learner
+    from gcnlab.problems.scorer import Scorer
+    from gcnlab.store.model_file import Description
+
+# The values of a `Spec` that a plain graph cannot serve, and what they need.
+NEEDS: dict[tuple[str, Any], str] = {
+    ("aggregate", "rgcn"): "typed edges; name their column with --relation",
+    **{("norm", name): "times; name their column with --time" for name in REMEMBERING_NORMS},
+}
+
+
+class ExtraMemory(NamedTuple):
+    """What a run holds beyond a plain GNN's weights and activations."""
+
+    rows: int = 0  # of activations
+    weights: int = 0
+    bytes: int = 0
+
+
+class Problem(ABC):
+    """All that differs between kinds of prediction: loading, defaults, the model and scoring.
+
+    A subclass imports torch only inside its methods, so that a request is checked at once.
+    `register_problem` makes it known to every command.
+    """
+
+    name: str  # is stored with studies and models, and so never changes
+    title: str  # completes "cannot act in ..."
+    tasks: tuple[str, ...] = ()  # the values of --task that ask for it
+    recipe_type: type[Recipe] = Recipe
+
+    preset: str | None = None  # the default baseline; None for `Spec()`
+    modifications: tuple[str, ...] = ()  # tried one at a time where no variant is named
+    controls: tuple[str, ...] = ()  # those that a study has by default
+    other_controls: tuple[str, ...] = ("widened",)
+    decoders: tuple[str, ...] = ("none",)  # the first is given to a spec that has none
+    serves: tuple[tuple[str, Any], ...] = ()  # the keys and values in `NEEDS` that it takes
+
+    scores_in_one_pass = False  # one pass over `data.graph` scores every node
+    has_snapshots = False  # a model sees the graph at several moments
+    samples_neighbors = False  # `batch_size` trains on sampled neighbourhoods
+    can_switch_to_batches = False  # a study may set `batch_size` itself, to fit in memory
+
+    @abstractmethod
+    def claims(self, source: Source) -> bool:
+        """Whether the data and options pose this problem. Later registrations are asked first."""
+
+    @abstractmethod
+    def load(self, source: Source) -> Dataset:
+        """Reads data to learn from, and fits its recipe."""
+
+    @abstractmethod
+    def load_with(self, recipe: Any, options: LoadOptions) -> Dataset:
+        """Reads data to score, by a recipe of `recipe_type`."""
+
+    @abstractmethod
+    def build_model(
+        self, recipe: Any, in_channels: int, spec: Spec, seed: int, factory: Factory | None
+    ) -> Network:
+        """A fresh model, to be trained or to take stored weights."""
+
+    @abstractmethod
+    def learner(self, data: Any) -> Learner[Any]:
+        """What trains and tests models on data that `load` gave."""
+
+    @abstractmethod
+    def scorer(self, description: Description, recipe: Any, spec: Spec) -> Scorer[Any]:
+        """What answers `predict` with a trained model."""
+
+    @abstractmethod
+    def search_space(self, base: Spec) -> Space:
+        """What tuning may try, starting from this baseline."""
+
+    def stored_options(self, options: dict[str, Any], recipe: dict[str, Any]) -> dict[str, Any]:
+        """The options that load a stored study's data again, from those that it wrote down."""
+        return options
+
+    def extra_memory(self, data: Any, spec: Spec) -> ExtraMemory:
+        return ExtraMemory()
+
+    def why_unusable(self, spec: Spec) -> str | None:
+        """The reason, if there is one of its own, that it cannot train this spec."""
+        return None
+
+    def baseline(self, data: str | None = None) -> Spec:
+        return Spec() if self.preset is None else preset(self.preset, data)
+
+    def completed(self, spec: Spec) -> Spec:
+        """The spec with this problem's decoder, if it names none."""
+        return spec.where_acting(decoder=self.decoders[0]) if spec.decoder == "none" else spec
+
+    def require_usable(self, spec: Spec) -> None:
+        if spec.decoder not in self.decoders:
+            takes = " or ".join(self.decoders)
+            raise InputError(f"decoder={spec.decoder} cannot act in {self.title}; it takes {takes}")
+        for (key, value), need in NEEDS.items():
+            if getattr(spec, key) == value and (key, value) not in self.serves:
+                raise InputError(
+                    f"{key}={format_value(value)} cannot act in {self.title}: it needs {need}"
+                )
+        if reason := self.why_unusable(spec):
+            raise InputError(reason)
+
+    def chosen_controls(self, asked: Sequence[str]) -> list[str]:
+        """The controls that were asked for, with the usual ones spelled out."""
+        names = [n for one in asked for n in (self.controls if one == USUAL_CONTROLS else [one])]
+        possible = (*self.controls, *self.other_controls)
+        for name in names:
+            if name not in possible:
+                raise InputError(
+                    f"the {name} control cannot act in {self.title}; "
+                    f"choose from {', '.join(possible)}"
+                )
+        return list(dict.fromkeys(names))

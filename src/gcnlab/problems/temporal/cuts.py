@@ -1,0 +1,23 @@
+"""Cutting a timeline into training, validation and test periods."""
+
+import numpy as np
+
+from gcnlab.data.raw import Array, Split
+from gcnlab.data.splits import splitters as splits
+from gcnlab.data.splits.splitters import Shares
+from gcnlab.data.times.clock import Clock, Timeline
+
+TEST_PERIODS = 5
+
+
+def split_events(timeline: Timeline, shares: Shares, clock: Clock) -> Split:
+    every = np.ones(len(timeline.time), bool)
+    return splits.by_time(timeline.time, every, shares, clock.column or "time", "events").splits[0]
+
+
+def period_ends(times: Array, count: int) -> list[float]:
+    """The ends of up to `count` periods that hold about as many of these ascending times."""
+    cuts: list[float] = np.unique(
+        times[(np.arange(1, count + 1) * len(times) - 1) // count]
+    ).tolist()
+    return cuts

@@ -1,0 +1,23 @@
+"""Scores by test period, and how far they spread."""
+
+from collections.abc import Callable, Mapping
+from statistics import fmean, pstdev
+
+import numpy as np
+
+from gcnlab.data.raw import Array
+from gcnlab.data.times.clock import Clock
+from gcnlab.problems.learner import Columns
+
+
+def period_tables(
+    clock: Clock, periods: Array, measures: Mapping[str, Callable[[Array], float]]
+) -> dict[str, Columns]:
+    """`periods` has the cut that ends each item's period. A measure takes a mask of items."""
+    numbers, sizes = np.unique(periods, return_counts=True)
+    scores = {name: [of(periods == n) for n in numbers] for name, of in measures.items()}
+    names = [f"to {clock.text(clock.cuts[number])}" for number in numbers]
+    by_period: Columns = {"period": names, "items": sizes.tolist()}
+    over_time: Columns = {"over the periods": ["mean", "standard deviation", "worst"]}
+    over_time |= {name: [fmean(own), pstdev(own), min(own)] for name, own in scores.items()}
+    return {"by period": by_period | scores, "over time": over_time}

@@ -1,0 +1,1 @@
+"""Completing the triples of a knowledge graph."""

@@ -1,0 +1,1 @@
+"""From a plan to the rows of its table, and to what each run needs."""

@@ -1,0 +1,71 @@
+"""Switching a whole study to mini-batches when its graph is too large for one pass."""
+
+import math
+from collections.abc import Sequence
+
+from gcnlab.errors import InputError
+from gcnlab.problems.registry import problem_of
+from gcnlab.spec import Spec
+from gcnlab.spec.text import format_changes
+from gcnlab.study.experiment import Experiment
+from gcnlab.study.jobs import Method
+from gcnlab.study.planning.resources import hops_of, memory_for
+from gcnlab.study.planning.variants import check_variants
+from gcnlab.training.distributed import team
+
+BATCH_SIZE = 1024
+# An epoch is now many steps. Default limits shrink to ten steps for each former epoch, or these.
+_LEAST = {"epochs": 10, "patience": 2}
+_MOST_SAMPLED = 750  # nodes for each target. Beyond that, every batch is most of a large graph.
+
+
+def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool:
+    """Changes the plan's baseline if any of the methods would not fit, and says whether it did."""
+    plan, data = experiment.plan, experiment.data
+    trained = [method for method in methods if method.spec is not None]
+    chosen = plan.whole_graph or any(method.spec and method.spec.batch_size for method in trained)
+    can_sample = problem_of(data).can_switch_to_batches
+    if team().size > 1 and (plan.whole_graph or not can_sample):
+        raise InputError("torchrun shares out sampled batches of nodes, which this study has not")
+    if chosen or not can_sample:
+        return False
+    need, room = max(memory_for(data, method)[1] for method in trained), experiment.room()
+    base = Spec(**plan.baseline)
+    steps = math.ceil(len(data.split(0, plan.seed).train) / BATCH_SIZE)
+    changes = {"batch_size": BATCH_SIZE} | {
+        key: min(default, max(math.ceil(10 * default / steps), least))
+        for key, least in _LEAST.items()
+        if getattr(base, key) == (default := getattr(Spec(), key))
+    }
+    if team().size == 1 and base.fanout == Spec().fanout:
+        changes["fanout"] = _fanout_for(
+            max(hops_of(m.spec) for m in trained if m.spec), base.fanout
+        )
+    batched = base.where_acting(**changes)
+    if team().size > 1:
+        reason = f"{team().size} processes share each run"
+    elif need > room and _would_fit_better(experiment, trained, changes, need):
+        reason = f"the whole graph may need {need / 1e9:,.0f} GB, of {room / 1e9:,.0f} GB here"
+    else:
+        return False
+    experiment.plan = plan.but(baseline=batched.settings())
+    shown = format_changes(batched.changes_from(base))
+    experiment.note(f"{reason}, so every variant trains on sampled mini-batches: {shown}")
+    check_variants(problem_of(data), experiment.plan, experiment.trainer.factories)
+    return True
+
+
+def _fanout_for(hops: int, most: int) -> int:
+    return max((n for n in range(2, most + 1) if (n + 1) ** hops <= _MOST_SAMPLED), default=2)
+
+
+def _would_fit_better(
+    experiment: Experiment, methods: Sequence[Method], changes: dict[str, int], need: int
+) -> bool:
+    """Batches do not help a model whose weights are what is too large."""
+    batched = (
+        Method(method.spec.where_acting(**changes), method.factory)
+        for method in methods
+        if method.spec is not None
+    )
+    return max(memory_for(experiment.data, method)[1] for method in batched) < 0.8 * need

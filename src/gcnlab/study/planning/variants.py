@@ -1,0 +1,80 @@
+"""The variants and sweeps of a plan: the standard ones, and the check that each key acts."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import product
+from math import prod
+from typing import Any
+
+from gcnlab.errors import InputError, unknown
+from gcnlab.problems.problem import Problem
+from gcnlab.spec.plan import CONTROLS, Plan
+from gcnlab.spec.spec import Spec, canonical_keys
+from gcnlab.spec.text import parse_changes
+
+MOST_ROWS = 1000
+
+
+def standard_variants(
+    kind: Problem, base: Spec, swept: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Each standard modification, and twice the depth, where it can act on the baseline."""
+    variants = {}
+    for text in (*kind.modifications, f"layers={2 * base.layers}"):
+        changes = parse_changes(text)
+        with suppress(InputError):
+            kind.require_usable(changed := base.but(**changes))
+            if changed != base and not changes.keys() & swept.keys():
+                variants[text] = dict(changes)
+    return variants
+
+
+def sweep_cells(plan: Plan) -> list[dict[str, Any]]:
+    """Each combination of swept values; with no sweep, the empty one."""
+    return [dict(zip(plan.sweep, values, strict=True)) for values in product(*plan.sweep.values())]
+
+
+def check_variants(kind: Problem, plan: Plan, factories: Iterable[str]) -> None:
+    variants = {name: canonical_keys(changes) for name, changes in (plan.variants or {}).items()}
+    _check_names(variants, list(factories), plan.sweep)
+    for name in (*plan.against, *plan.against.values()):
+        if name not in variants:
+            raise unknown("variant", name, variants)
+    _require_acting(kind, Spec(**plan.baseline), variants, sweep_cells(plan))
+
+
+def _check_names(
+    variants: Mapping[str, Mapping[str, Any]], factories: list[str], sweep: Mapping[str, Any]
+) -> None:
+    for name in (*variants, *factories):
+        if name in ("baseline", *CONTROLS):
+            raise InputError(f"the name {name!r} is taken by a built-in row; choose another")
+    for name, changes in variants.items():
+        if both := sorted(changes.keys() & sweep.keys()):
+            raise InputError(f"{both[0]} is swept, so the variant {name!r} cannot also set it")
+    if empty := [key for key, values in sweep.items() if not values]:
+        raise InputError(f"the sweep of {empty[0]} has no values")
+    rows = prod(map(len, sweep.values())) * (len(variants) + len(factories) + 1)
+    if rows > MOST_ROWS:
+        raise InputError(f"this study has {rows:,} variants; the limit is {MOST_ROWS:,}")
+
+
+def _require_acting(
+    kind: Problem,
+    base: Spec,
+    variants: Mapping[str, Mapping[str, Any]],
+    cells: list[dict[str, Any]],
+) -> None:
+    """Each key that was tried or swept must act in at least one row."""
+    specs = {
+        name: [base.where_acting(**cell, **changes) for cell in cells]
+        for name, changes in {"baseline": {}, **variants}.items()
+    }
+    everywhere = [spec for swept in specs.values() for spec in swept]
+    for spec in everywhere:
+        kind.require_usable(spec)
+    wanted = [(changes, specs[name]) for name, changes in variants.items()]
+    for changes, candidates in [*wanted, (cells[0], everywhere)]:
+        for key, value in changes.items():
+            if all(spec.why_idle(key) for spec in candidates):
+                candidates[0].require_acting({key: value})

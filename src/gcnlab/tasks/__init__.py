@@ -1,1 +1,0 @@
-"""What is particular to a kind of prediction: its batches, loss and metrics."""

@@ -1,0 +1,45 @@
+"""What the training loop asks of any kind of prediction."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from torch import Tensor
+
+from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
+from gcnlab.models import Network
+from gcnlab.training.distributed import Team
+
+
+class Task(ABC):
+    """One model on one split's training and validation items. It never sees the test part."""
+
+    nodes: int  # that a training step computes
+    is_static = False  # whether every epoch does the same operations, so that it can be replayed
+    label_units = (0.0, 1.0)  # a numeric label is centre + scale * the model's score
+
+    @abstractmethod
+    def losses(self, model: Network) -> Iterator[Tensor]:
+        """The loss of each step of one epoch. The weights are updated between them.
+
+        Chance must come from torch's generator, which a checkpoint restores.
+        """
+
+    @abstractmethod
+    def validation(self, model: Network) -> tuple[Tensor, Tensor]:
+        """The validation loss, and the scores that `outputs` takes."""
+
+    @abstractmethod
+    def outputs(self, scores: Tensor) -> Array:
+        """A model's scores as a metric takes them."""
+
+    @abstractmethod
+    def score(self, scores: Tensor) -> float:
+        """The validation metric."""
+
+    def freeze(self, model: Network) -> None:  # noqa: B027
+        """Fixes what the trained model must not take from other graphs."""
+
+    def share(self, team: Team) -> None:
+        """From now on each loss is of this member's part, and their mean is the whole batch's."""
+        raise InputError("torchrun shares out sampled batches of nodes; set batch_size")

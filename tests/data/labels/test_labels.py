@@ -119,6 +119,7 @@ def test_label_arrays(labels, kind, values):
         (["spam", "ham"], "N/A"),
         (["a", "b", "c"], "?"),
         (["0", "1"], "-1"),
+        (["0", "1"], "#DIV/0!"),
         (["a|b", "b"], "unlabeled"),
     ],
 )

@@ -23,6 +23,7 @@ from gcnlab.errors import InputError
 _UNKNOWN_WORDS = MISSING_WORDS - {"none", "nil", "na"} | {
     *("unknown", "unk", "notknown", "unlabelled", "unlabeled", "notlabelled", "notlabeled"),
     *("nolabel", "undefined", "unassigned", "unclassified", "unspecified", "notavailable", "tbd"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),  # a spreadsheet's failed formula
 }
 
 

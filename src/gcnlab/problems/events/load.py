@@ -66,7 +66,7 @@ def load_events(source: Source) -> EventDataset:
 def load_events_with(recipe: EventRecipe, options: LoadOptions) -> EventDataset:
     with reading_like(recipe, options) as reading:
         times = read_clock_like(reading, recipe.clock)
-        edges, _ = read_edges(reading)
+        edges, _ = read_edges(reading, relations=())
     timeline, sides = make_timeline(reading, times, edges), sides_like(recipe, reading.raw)
     return EventDataset(**scoring_fields(reading, edges, recipe), timeline=timeline, sides=sides)
 

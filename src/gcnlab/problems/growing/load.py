@@ -65,7 +65,7 @@ def load_growing(source: Source) -> GrowingDataset:
 def load_growing_with(recipe: TimedRecipe, options: LoadOptions) -> GrowingDataset:
     with reading_like(recipe, options) as reading:
         times = read_clock_like(reading, recipe.clock)
-        edges, _ = read_edges(reading)
+        edges, _ = read_edges(reading, relations=())
     if recipe.clock.forward_only:
         edges = forward_edges(reading, edges, times[0])
         message = "nodes without a time, taken as older than all others"

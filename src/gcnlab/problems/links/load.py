@@ -54,7 +54,7 @@ def load_links(source: Source) -> LinkDataset:
 
 def load_links_with(recipe: PairRecipe, options: LoadOptions) -> LinkDataset:
     with reading_like(recipe, options) as reading:
-        edges, _ = read_edges(reading)
+        edges, _ = read_edges(reading, relations=())
     sides = sides_like(recipe, reading.raw)
     links = _linked_pairs(edges, reading.raw.num_nodes, sides)
     return LinkDataset(**scoring_fields(reading, edges, recipe), links=links, sides=sides)

@@ -47,7 +47,7 @@ def load_nodes(source: Source) -> NodeDataset:
 
 def load_nodes_with(recipe: Recipe, options: LoadOptions) -> NodeDataset:
     with reading_like(recipe, options) as reading:
-        edges, _ = read_edges(reading)
+        edges, _ = read_edges(reading, relations=())
     return NodeDataset(**scoring_fields(reading, edges, recipe))
 
 

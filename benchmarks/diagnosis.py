@@ -13,7 +13,7 @@ import gcnlab
 from gcnlab.diagnostics.sample import Sample
 from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot
 from gcnlab.metrics import METRICS
-from gcnlab.study import examination
+from gcnlab.study.diagnosis import stored_runs
 
 MODELS = {
     "GCN, 2 x 16": {"hidden": 16},
@@ -51,14 +51,14 @@ def snapshots():
 
 
 def studies():
-    examine, spent = examination.examine_study, []
+    examine, spent = stored_runs.update_diagnoses, []
 
     def timed(*args):
         started = time.perf_counter()
         examine(*args)
         spent.append(time.perf_counter() - started)
 
-    examination.examine_study = timed
+    stored_runs.update_diagnoses = timed
     print()
     for title, data in (("the demo", None), ("Cora, the standard variants", "cora")):
         started = time.perf_counter()

@@ -18,8 +18,8 @@ from gcnlab.diagnostics.commands import compare_command
 from gcnlab.spec.components import COMPONENTS
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import parse_changes
-from gcnlab.study import examination
-from gcnlab.study.smoke import connected_nodes
+from gcnlab.study.diagnosis import stored_runs
+from gcnlab.study.diagnosis.smoke import connected_nodes
 
 
 def run(*words):
@@ -32,8 +32,8 @@ def stored(study):
 
 
 def test_a_study_stores_its_diagnoses_and_examines_each_variant_once(tmp_path, monkeypatch):
-    calls, snapshot = [], examination.node_snapshot
-    monkeypatch.setattr(examination, "node_snapshot", lambda *a: calls.append(1) or snapshot(*a))
+    calls, snapshot = [], stored_runs.node_snapshot
+    monkeypatch.setattr(stored_runs, "node_snapshot", lambda *a: calls.append(1) or snapshot(*a))
     first = stored(quick_study(["layers=3"], out=tmp_path / "s", controls=True))
     assert {name: len(one.layers) for name, one in first.items()} == {"baseline": 2, "layers=3": 3}
     assert len(first["baseline"].profile.gradient_norms) == 5
@@ -301,7 +301,7 @@ def test_batches_do_not_hide_the_memory_that_a_pass_over_the_graph_needs(monkeyp
     def memory_for(data, method):
         return 0, 0 if method.spec.batch_size else 1 << 60
 
-    monkeypatch.setattr(examination, "memory_for", memory_for)
+    monkeypatch.setattr(stored_runs, "memory_for", memory_for)
     found = stored(quick_study(base={"batch_size": 64, "fanout": 2, "epochs": 2}, runs=1))
     assert found["baseline"].notes == ["Its layers were not examined, for want of memory."]
 

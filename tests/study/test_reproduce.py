@@ -12,7 +12,7 @@ from gcnlab.spec.plan import Plan
 from gcnlab.spec.presets import PAPERS, PRESETS
 from gcnlab.spec.text import parse_changes
 from gcnlab.study.claims import Figure, relative_change, spread_change, verdict
-from gcnlab.study.planning.entries import plan_entries
+from gcnlab.study.planning.rows import plan_rows
 
 DEAD = {"row": "lr=1e-9", "against": ["baseline"]}
 CLAIMS = {
@@ -71,7 +71,7 @@ def test_each_claim_is_held_to_its_study(made_up, tmp_path):
 
 
 def test_a_reading_that_failed_is_not_run(made_up, monkeypatch):
-    monkeypatch.setattr("gcnlab.study.examination.node_snapshot", None)
+    monkeypatch.setattr("gcnlab.study.diagnosis.stored_runs.node_snapshot", None)
     claims = gcnlab.reproduce("made-up", "small", runs=1, jobs=1, progress=False).claims
     for one in claims[6:8]:
         assert (one.status, "could not be examined" in one.reason) == ("not run", True)
@@ -120,7 +120,7 @@ def test_every_claim_names_rows_that_its_study_has(name):
             sweep=setup.sweep,
             controls=(),
         )
-        assert {claim.row, *claim.against} <= {entry.name for entry in plan_entries(plan, {}, len)}
+        assert {claim.row, *claim.against} <= {entry.name for entry in plan_rows(plan, {}, len)}
         assert named.known_name(setup.data)
 
 

@@ -15,7 +15,7 @@ from gcnlab.data.splits.splitters import FixedSplits
 from gcnlab.problems.nodes.search_space import SPACE
 from gcnlab.spec import PRESETS, preset
 from gcnlab.store import Run, RunInfo, StudyFolder
-from gcnlab.study.tuning.ranking import soft_accuracy, steady_score
+from gcnlab.study.tuning.ranking import smoothed_score, soft_accuracy
 from gcnlab.study.tuning.sampler import Sampler, Trial
 from gcnlab.training.stepper import Stepper
 
@@ -109,7 +109,7 @@ def test_a_peak_is_discounted_only_as_far_as_luck_explains_it(items, wanted):
     info = RunInfo("key", {"metric": "roc_auc"}, epochs=101, best_epoch=51)
     arrays = {"valid_outputs": np.zeros((items, 2)), "valid_labels": np.zeros(items, int)}
     run = Run(info, {"valid_score": [0.8] * 50 + [0.855] + [0.8] * 50}, arrays)
-    assert steady_score(run) == pytest.approx(wanted)
+    assert smoothed_score(run) == pytest.approx(wanted)
 
 
 @pytest.mark.parametrize("budget", ["ten", "10", "0m", -1])

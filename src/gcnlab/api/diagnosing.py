@@ -138,7 +138,7 @@ def _plan_and_data(study: Study, data: Dataset | None) -> tuple[Plan, Dataset]:
 
 def _examine(study: Study, plan: Plan, data: Dataset, names: list[str]) -> dict[str, Diagnosis]:
     from gcnlab.api.reporting import write_report
-    from gcnlab.study.examination import examine_study
+    from gcnlab.study.diagnosis.stored_runs import update_diagnoses
     from gcnlab.study.trainer import Trainer
 
     folder = study.folder
@@ -146,7 +146,7 @@ def _examine(study: Study, plan: Plan, data: Dataset, names: list[str]) -> dict[
     with folder.locked(on_wait=lambda: None):
         if folder.read_results()[0] != study.results:
             raise InputError(f"another study has since been stored in {folder.path}; open it again")
-        found = examine_study(trainer, plan, folder, study.results, profiled=names)
+        found = update_diagnoses(trainer, plan, folder, study.results, profiled=names)
         if not folder.temporary:
             write_report(folder)
     return found

@@ -7,14 +7,14 @@ from typing import Any
 
 from gcnlab.api.request import Changes, Variants, make_request
 from gcnlab.report.findings import smoke_as_text
-from gcnlab.store.diagnosis import Checked
+from gcnlab.store.diagnosis import SmokeResult
 
 
 @dataclass
 class SmokeTest:
     """What `smoke` found. It prints as text."""
 
-    variants: list[Checked]
+    variants: list[SmokeResult]
 
     @property
     def passed(self) -> bool:
@@ -53,6 +53,6 @@ def smoke(
         metric=metric,
         only_split=only_split,
     )
-    from gcnlab.study.smoke import smoke_test
+    from gcnlab.study.diagnosis.smoke import smoke_test
 
     return SmokeTest(smoke_test(request.data, request.plan, request.factories()))

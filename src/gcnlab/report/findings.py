@@ -5,7 +5,7 @@ from textwrap import fill
 
 from gcnlab.report.axes import number
 from gcnlab.report.table import aligned, counted
-from gcnlab.store.diagnosis import Checked, Diagnosis, Profile
+from gcnlab.store.diagnosis import Diagnosis, Profile, SmokeResult
 
 _COLUMNS = {
     "channels": "width",
@@ -95,7 +95,7 @@ def diagnoses_as_text(by_variant: Mapping[str, Diagnosis]) -> str:
     )
 
 
-def smoke_as_text(checked: Sequence[Checked]) -> str:
+def smoke_as_text(checked: Sequence[SmokeResult]) -> str:
     rows = [
         ("" if number else one.name, line)
         for one in checked

@@ -13,12 +13,12 @@ def file_checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def sealed(record: dict[str, Any]) -> dict[str, Any]:
+def with_checksum(record: dict[str, Any]) -> dict[str, Any]:
     """The JSON record with a checksum of its content."""
     return record | {_KEY: _checksum(record)}
 
 
-def unsealed(record: dict[str, Any]) -> dict[str, Any]:
+def verified(record: dict[str, Any]) -> dict[str, Any]:
     """The record without its checksum. Raises ValueError if it has one that does not match."""
     content = {key: value for key, value in record.items() if key != _KEY}
     if _KEY in record and record[_KEY] != _checksum(content):

@@ -80,7 +80,7 @@ class Profile:
 
 
 @dataclass
-class Checked:
+class SmokeResult:
     """One variant's smoke test."""
 
     name: str

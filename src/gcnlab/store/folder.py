@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gcnlab.errors import InputError
 from gcnlab.files import PARTIAL_PREFIX, atomic_path
-from gcnlab.store.checksums import sealed, unsealed
+from gcnlab.store.checksums import verified, with_checksum
 from gcnlab.store.diagnosis import Diagnosis
 from gcnlab.store.results import Results
 from gcnlab.store.run import Run, is_damaged, read_curves, read_run, write_columns, write_run
@@ -115,7 +115,7 @@ class StudyFolder:
 
     def write_results(self, results: Results, recipe: dict[str, Any]) -> None:
         stored = {"format": FORMAT, "results": results.to_dict(), "recipe": recipe}
-        self.write_text(self._results.name, json.dumps(sealed(stored), allow_nan=False))
+        self.write_text(self._results.name, json.dumps(with_checksum(stored), allow_nan=False))
 
     def read_results(self) -> tuple[Results, dict[str, Any]]:
         """The table, and the recipe that the data was read by."""
@@ -147,7 +147,7 @@ class StudyFolder:
         try:
             stored: dict[str, Any] = json.loads(self._results.read_text(encoding="utf-8"))
             if stored["format"] <= FORMAT:
-                return unsealed(stored)
+                return verified(stored)
         except (ValueError, KeyError, TypeError):
             if damaged_ok:
                 return {}

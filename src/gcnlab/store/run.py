@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from gcnlab.files import PARTIAL_PREFIX
-from gcnlab.store.checksums import file_checksum, sealed, unsealed
+from gcnlab.store.checksums import file_checksum, verified, with_checksum
 from gcnlab.store.diagnosis import Cause
 
 Arrays = dict[str, NDArray[Any]]
@@ -59,7 +59,7 @@ class Run:
     items: Arrays = field(default_factory=dict)
     weights: Arrays = field(default_factory=dict)
     # False for a failure that may not happen again, such as a lack of memory. It is not stored.
-    lasting: bool = True
+    storable: bool = True
     # Why it diverged, if that was found as it ran. Only the evidence is stored, in its failure.
     cause: Cause | None = None
 
@@ -77,7 +77,7 @@ def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) 
         if predictions:
             write_columns(partial / "test.csv", predictions)
         files = {file.name: file_checksum(file) for file in sorted(partial.iterdir())}
-        record = sealed(asdict(run.info) | {"files": files})
+        record = with_checksum(asdict(run.info) | {"files": files})
         (partial / "run.json").write_text(json.dumps(record, indent=1), encoding="utf-8")
         shutil.rmtree(folder, ignore_errors=True)  # only ever a damaged copy of this same run
         partial.rename(folder)
@@ -106,7 +106,7 @@ def is_damaged(folder: Path) -> bool:
 
 def _checked_info(folder: Path) -> RunInfo:
     """Raises if any of the run's files has changed. The first release wrote no checksums."""
-    record = unsealed(json.loads((folder / "run.json").read_text(encoding="utf-8")))
+    record = verified(json.loads((folder / "run.json").read_text(encoding="utf-8")))
     for name, checksum in record.pop("files", {}).items():
         if file_checksum(folder / Path(name).name) != checksum:
             raise ValueError(f"{name} does not match its checksum")

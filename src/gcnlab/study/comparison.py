@@ -8,27 +8,27 @@ from gcnlab.spec.plan import Plan
 from gcnlab.store import Results
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.logs import run_log
-from gcnlab.study.planning.entries import Entry, plan_entries
+from gcnlab.study.planning.rows import PlannedRow, plan_rows
 from gcnlab.study.planning.scale import switch_to_batches
-from gcnlab.study.tuning.fair import tuned_entries
+from gcnlab.study.tuning.random_search import tune_rows
 
 
-def entries_of(experiment: Experiment) -> list[Entry]:
+def planned_rows(experiment: Experiment) -> list[PlannedRow]:
     trainer = experiment.trainer
-    return plan_entries(experiment.plan, trainer.factories, trainer.count_parameters)
+    return plan_rows(experiment.plan, trainer.factories, trainer.count_parameters)
 
 
 def compare_variants(experiment: Experiment) -> None:
-    entries = entries_of(experiment)
+    entries = planned_rows(experiment)
     if switch_to_batches(experiment, [entry.method for entry in entries]):
-        entries = entries_of(experiment)
+        entries = planned_rows(experiment)
     experiment.folder.write_plan(experiment.plan.to_toml())
     if experiment.plan.tune:
-        entries = tuned_entries(experiment, entries)
+        entries = tune_rows(experiment, entries)
     run_comparison(experiment, entries)
 
 
-def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> None:
+def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> None:
     """The experiment's folder must be locked."""
     plan, data, folder = experiment.plan, experiment.data, experiment.folder
     jobs = {
@@ -38,7 +38,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> None:
     done = experiment.complete([job for own in jobs.values() for job in own])
     runs = {name: [done[job.key] for job in own] for name, own in jobs.items()}
 
-    from gcnlab.study.examination import examine_study
+    from gcnlab.study.diagnosis.stored_runs import update_diagnoses
     from gcnlab.study.summary import summarize
 
     rows = summarize(entries, runs, experiment.metric, experiment.trainer.learner, plan.margin)
@@ -47,7 +47,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[Entry]) -> None:
     folder.write_table("runs.csv", run_log(runs))
     folder.write_results(results, data.recipe.to_dict())
     explained = {key: run.cause for key, run in done.items() if run.cause}
-    examine_study(experiment.trainer, plan, folder, results, explained)
+    update_diagnoses(experiment.trainer, plan, folder, results, explained)
 
 
 def _splits_used(data: Dataset, plan: Plan) -> str:

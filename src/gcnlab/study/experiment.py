@@ -122,7 +122,7 @@ class Experiment:
         self,
         method: Method,
         run: int,
-        hurdles: dict[int, float] | None = None,
+        pruning_thresholds: dict[int, float] | None = None,
         deadline: float | None = None,
         attempt: int | None = None,
     ) -> Job:
@@ -131,7 +131,7 @@ class Experiment:
         Each `attempt` has yet another seed, on the same split.
         """
         job = self._job(method, run, "trial", *([] if attempt is None else [attempt]))
-        return replace(job, hurdles=hurdles or {}, deadline=deadline)
+        return replace(job, pruning_thresholds=pruning_thresholds or {}, deadline=deadline)
 
     def _job(self, method: Method, run: int, purpose: str, *attempt: int) -> Job:
         split = self.plan.split_number(run)
@@ -174,7 +174,7 @@ class Experiment:
             batch = list(alike)
             with closing(self.execute(iter(batch), batch)) as finished:
                 for run in finished:
-                    if run.lasting:
+                    if run.storable:
                         self.folder.write_run(run, prediction_log(self.trainer.learner, run))
                     run.weights = {}
                     runs[run.info.key] = run

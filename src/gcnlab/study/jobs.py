@@ -69,7 +69,7 @@ class Job:
     device: str = "cpu"
     # For a tuning trial, which reads no test node: the validation score that it must have
     # reached by each of these epochs in order to go on.
-    hurdles: dict[int, float] | None = None
+    pruning_thresholds: dict[int, float] | None = None
     deadline: float | None = field(default=None, compare=False)  # seconds that it may take
 
     @property

@@ -10,14 +10,14 @@ from gcnlab.problems.learner import Columns, Learner
 from gcnlab.problems.problem import Problem
 from gcnlab.spec.components import owners
 from gcnlab.store import Row, Run
-from gcnlab.study.planning.entries import Entry
+from gcnlab.study.planning.rows import PlannedRow
 from gcnlab.study.verdicts import Comparison, Judgement, judge
 
 _FAR_MORE_PARAMETERS = 1.5
 
 
 def summarize(
-    entries: Sequence[Entry],
+    entries: Sequence[PlannedRow],
     runs: Mapping[str, list[Run]],
     metric: Metric,
     learner: Learner[Any],
@@ -97,7 +97,7 @@ def _averaged(by_run: list[dict[str, Columns]]) -> dict[str, Columns]:
     }
 
 
-def _row(entry: Entry, runs: list[Run], problem: Problem) -> Row:
+def _row(entry: PlannedRow, runs: list[Run], problem: Problem) -> Row:
     infos, method = [run.info for run in runs], entry.method
     row = Row(
         entry.name,

@@ -73,7 +73,7 @@ class Trainer:
         except Exception as error:
             if job.is_shared:
                 raise
-            run.info.failure, run.lasting = _describe(error), False
+            run.info.failure, run.storable = _describe(error), False
         run.info.seconds = stopwatch.seconds()
         return run
 
@@ -88,7 +88,7 @@ class Trainer:
         # Neither a user's code nor a large run may endanger the study's own process.
         if method.spec and not method.runs_user_code and memory_for(self.data, method)[1] < 1 << 30:
             brief = replace(method, spec=method.spec.but(epochs=1))
-            self.run(replace(job, method=brief, identity={}, hurdles={}))
+            self.run(replace(job, method=brief, identity={}, pruning_thresholds={}))
 
     def build(self, method: Method, seed: int) -> Network:
         assert method.spec is not None
@@ -191,7 +191,7 @@ class Trainer:
         run.info.ignores_weights = blind and self.data.edge_weight is not None
         task = self.task(model, job.method, split)
         run.info.label_centre, run.info.label_scale = task.label_units
-        is_trial = job.hurdles is not None
+        is_trial = job.pruning_thresholds is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
         try:
             progress = train(model, task, spec, checkpoint, watch, team=members, lane=lane)
@@ -221,8 +221,8 @@ class Trainer:
 def _is_pruned(job: Job, progress: Progress, seconds: float) -> bool:
     if job.deadline is not None and seconds > job.deadline:
         return True
-    hurdle = (job.hurdles or {}).get(progress.epochs)
-    return hurdle is not None and max(progress.valid_score) < hurdle
+    threshold = (job.pruning_thresholds or {}).get(progress.epochs)
+    return threshold is not None and max(progress.valid_score) < threshold
 
 
 def _count_parameters(model: Network) -> int:

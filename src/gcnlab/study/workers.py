@@ -49,7 +49,7 @@ def unpack(packed: bytes, data: Dataset) -> Trainer:
 
 
 def lost(job: Job, how: str) -> Run:
-    return Run(RunInfo(job.key, job.identity, failure=how), lasting=False)
+    return Run(RunInfo(job.key, job.identity, failure=how), storable=False)
 
 
 def _serve(connection: Connection, given: Trainer | tuple[bytes, Dataset], parent: int) -> None:

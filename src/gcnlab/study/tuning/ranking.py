@@ -13,7 +13,7 @@ _MOST_EPOCHS_AROUND = 5
 _SHARPENING = 3  # so that only close calls count in part
 
 
-def steady_score(run: Run) -> float | None:
+def smoothed_score(run: Run) -> float | None:
     if run.info.failure:
         return None
     outputs, labels = run.items["valid_outputs"], run.items["valid_labels"]

@@ -39,7 +39,7 @@ class Trial:
     pruned: bool
     seconds: float
     searched: float  # seconds of search up to its end
-    reached: list[float]  # its best validation score by each hurdle
+    reached: list[float]  # its best validation score by each threshold
 
     @property
     def value(self) -> float:

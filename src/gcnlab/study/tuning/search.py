@@ -18,17 +18,17 @@ from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run
-from gcnlab.study.comparison import compare_variants, entries_of
+from gcnlab.study.comparison import compare_variants, planned_rows
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job, Method
 from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.planning.scale import switch_to_batches
-from gcnlab.study.tuning.ranking import steady_score
+from gcnlab.study.tuning.ranking import smoothed_score
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 from gcnlab.training import Progress
 
-_HURDLES = (50, 120, 300)
-_LEADERS, _BEHIND = 5, 0.02  # a trial stops at a hurdle if it is this far behind all the leaders
+_PRUNING_EPOCHS = (50, 120, 300)
+_LEADERS, _BEHIND = 5, 0.02  # a trial stops at a threshold if it is this far behind all the leaders
 _FEWEST_FINALISTS, _MOST_FINALISTS, _CONFIRMATIONS = 4, 24, 3
 _CONFIRMING_SHARE = 0.1  # of the budget, which allows more finalists where trials are cheap
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
@@ -75,7 +75,7 @@ class Search:
             against={name: "tuned" for name in changes if name != "tuned"},
         )
         # Taking a change back can cost far more than the winner does, so time one run of each.
-        first = [experiment.job(entry.method, 0) for entry in entries_of(experiment)]
+        first = [experiment.job(entry.method, 0) for entry in planned_rows(experiment)]
         seconds = sum(run.info.seconds for run in experiment.complete(first).values())
         reserved = self._final_runs(winner) * winner.seconds * self._final_rows(spec)
         experiment.plan = experiment.plan.but(runs=_runs_within(reserved, seconds))
@@ -92,11 +92,11 @@ class Search:
             need = memory_for(self._experiment.data, method)[1] * self._workers
             if self._sampler.trials and need > self._memory:
                 continue
-            hurdles = {} if proposal.is_start else self._hurdles()
+            pruning_thresholds = {} if proposal.is_start else self._pruning_thresholds()
             allowed = self._final_seconds() / (_FEWEST_RUNS * self._final_rows(proposal.spec))
             # With one seed for all, the search would fit that seed's luck.
             attempt = len(self._sampler.trials) + len(self._running)
-            job = self._experiment.trial(method, 0, hurdles, allowed, attempt)
+            job = self._experiment.trial(method, 0, pruning_thresholds, allowed, attempt)
             self._running[job.key] = proposal
             yield replace(job, threads=self._sample.threads)  # what the workers were sized for
 
@@ -110,10 +110,11 @@ class Search:
         affordable = bisect(list(accumulate(trial.seconds for trial in leaders)), allowed)
         return leaders[: max(affordable, _FEWEST_FINALISTS)]
 
-    def _hurdles(self) -> dict[int, float]:
+    def _pruning_thresholds(self) -> dict[int, float]:
         reached = zip(*(trial.reached for trial in self._leaders(_LEADERS)), strict=True)
         return {
-            epoch: min(scores) - _BEHIND for epoch, scores in zip(_HURDLES, reached, strict=False)
+            epoch: min(scores) - _BEHIND
+            for epoch, scores in zip(_PRUNING_EPOCHS, reached, strict=False)
         }
 
     def _trial(self, run: Run) -> Trial:
@@ -121,11 +122,11 @@ class Search:
         spec, curve = proposal.spec, run.curves.get("valid_score", [])
         stopped = Progress(**run.curves, best_epoch=info.best_epoch).out_of_patience(spec)
         cut_short = info.epochs < spec.epochs and not stopped
-        pruned = cut_short and info.epochs in _HURDLES
+        pruned = cut_short and info.epochs in _PRUNING_EPOCHS
         if cut_short and not pruned and not info.failure:
             spec = spec.but(epochs=info.epochs)  # so that it is trained again for just as long
-        score = steady_score(run)
-        reached = [max(curve[:epoch], default=0.0) for epoch in _HURDLES]
+        score = smoothed_score(run)
+        reached = [max(curve[:epoch], default=0.0) for epoch in _PRUNING_EPOCHS]
         drawn = spec.settings(), proposal.family, proposal.picks
         return Trial(*drawn, score, pruned, info.seconds, self._elapsed(), reached)
 
@@ -174,7 +175,7 @@ class Search:
         runs = experiment.complete([job for own in jobs for job in own], "confirming")
 
         def mean(own: list[Job]) -> float:
-            scores = [steady_score(runs[job.key]) for job in own]
+            scores = [smoothed_score(runs[job.key]) for job in own]
             return fmean(-math.inf if score is None else score for score in scores)
 
         return max(zip(finalists, jobs, strict=True), key=lambda pair: mean(pair[1]))[0]

@@ -9,25 +9,25 @@ from gcnlab.models import Form, View
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.registry import problem_of
 from gcnlab.store.diagnosis import Profile
-from gcnlab.study.subject import Subject
+from gcnlab.study.diagnosis.restored_run import RestoredRun
 
 _SCORED_AT_ONCE = 32
 
 
-def with_costs(profile: Profile, subject: Subject, stage: Inputs) -> Profile:
+def with_costs(profile: Profile, restored: RestoredRun, stage: Inputs) -> Profile:
     """`stage` holds the study's data."""
     from gcnlab.diagnostics.costs import encoder_latency, latency, peak_memory
 
     data = stage.data
-    with subject.isolated():
-        model = subject.trained()
-        task = subject.task(model)
+    with restored.isolated():
+        model = restored.trained()
+        task = restored.task(model)
         profile = replace(profile, peak_memory=peak_memory(model, lambda: next(task.losses(model))))
         if problem_of(data).has_snapshots:  # it has no one graph to time
             return profile
         if not problem_of(data).scores_in_one_pass:
             return replace(profile, latency=encoder_latency(model, lambda: task.validation(model)))
-        whole, form = stage.whole(model, subject.spec), Form.of(model, subject.spec)
+        whole, form = stage.whole(model, restored.spec), Form.of(model, restored.spec)
         random, reach = np.random.default_rng(0), model.reach(training=False)
 
         def score_a_few() -> object:

@@ -15,10 +15,10 @@ from gcnlab.errors import InputError
 from gcnlab.models import Factory, Form, View
 from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec.plan import Plan
-from gcnlab.store.diagnosis import Checked
+from gcnlab.store.diagnosis import SmokeResult
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Method
-from gcnlab.study.planning.entries import plan_entries
+from gcnlab.study.planning.rows import plan_rows
 from gcnlab.study.trainer import Trainer
 from gcnlab.training import Diverged, train
 
@@ -26,7 +26,7 @@ NODES, EPOCHS = 100, 3
 _LABELLED_WANTED = 20
 
 
-def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> list[Checked]:
+def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> list[SmokeResult]:
     """Of every row that has a model. Nothing is stored."""
     split, metric = first_split_and_metric(data, plan)
     if problem_of(data).scores_in_one_pass:
@@ -39,8 +39,8 @@ def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> l
         split = Split(split.train[-NODES:], split.valid[:NODES], split.test)
     trainer = Trainer(data, metric.name, plan.seed, factories, None)
     return [
-        Checked(entry.name, _faults(trainer, entry.method, split))
-        for entry in plan_entries(plan, factories, trainer.count_parameters)
+        SmokeResult(entry.name, _faults(trainer, entry.method, split))
+        for entry in plan_rows(plan, factories, trainer.count_parameters)
         if entry.method.spec is not None
     ]
 

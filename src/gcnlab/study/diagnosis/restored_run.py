@@ -15,7 +15,7 @@ from gcnlab.study.trainer import Trainer
 from gcnlab.training.task import Task
 
 
-class Subject:
+class RestoredRun:
     def __init__(self, trainer: Trainer, spec: Spec, split: Split, run: Run) -> None:
         if run.info.factory not in (None, *trainer.factories):
             raise InputError("it is a model of your own, whose code is not stored")

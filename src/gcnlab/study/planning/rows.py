@@ -16,7 +16,7 @@ from gcnlab.study.planning.variants import sweep_cells
 
 
 @dataclass(frozen=True)
-class Entry:
+class PlannedRow:
     name: str
     role: Literal["baseline", "variant", "control"]
     method: Method
@@ -27,27 +27,27 @@ class Entry:
     note: str = ""
 
 
-def plan_entries(
+def plan_rows(
     plan: Plan, factories: Mapping[str, Factory], count_parameters: Callable[[Spec], int]
-) -> list[Entry]:
+) -> list[PlannedRow]:
     base, variants = Spec(**plan.baseline), plan.variants or {}
-    entries: dict[str, Entry] = {}
+    entries: dict[str, PlannedRow] = {}
     for cell in sweep_cells(plan):
-        for entry in _cell_entries(plan, base, variants, factories, cell, count_parameters):
+        for entry in _cell_rows(plan, base, variants, factories, cell, count_parameters):
             known = entries.get(entry.name, entry)
             baselines = tuple(dict.fromkeys(known.baselines + entry.baselines))
             entries[entry.name] = replace(known, baselines=baselines)
     return list(entries.values())
 
 
-def _cell_entries(
+def _cell_rows(
     plan: Plan,
     base: Spec,
     variants: Mapping[str, Mapping[str, Any]],
     factories: Mapping[str, Factory],
     cell: dict[str, Any],
     count_parameters: Callable[[Spec], int],
-) -> Iterator[Entry]:
+) -> Iterator[PlannedRow]:
     """The rows at one combination of swept values."""
     spec = base.where_acting(**cell)
 
@@ -58,22 +58,22 @@ def _cell_entries(
 
     baseline, swept = named("baseline", spec)
 
-    def control(name: str, own: Spec, shuffled_edges: bool = False) -> Entry:
+    def control(name: str, own: Spec, shuffled_edges: bool = False) -> PlannedRow:
         kept = [key for key in cell if getattr(own, key) == getattr(spec, key)]
         label, acting = named(name, own, kept)
         method = Method(own, shuffled_edges=shuffled_edges)
-        return Entry(label, "control", method, (baseline,), acting)
+        return PlannedRow(label, "control", method, (baseline,), acting)
 
     name: str
     for name in plan.controls:
         if name not in (*_STRIPPED, "shuffled-edges", "widened"):  # it has no network
-            yield Entry(name, "control", Method(control=name), (baseline,))
+            yield PlannedRow(name, "control", Method(control=name), (baseline,))
     for name, strip in _STRIPPED.items():
         if name in plan.controls and (stripped := strip(spec)) != spec:
             yield control(name, stripped)
     if "shuffled-edges" in plan.controls:
         yield control("shuffled-edges", spec, shuffled_edges=True)
-    yield Entry(baseline, "baseline", Method(spec), sweep=swept)
+    yield PlannedRow(baseline, "baseline", Method(spec), sweep=swept)
     for name, changes in variants.items():
         variant = base.where_acting(**cell, **changes)
         if _is_idle(changes, variant):
@@ -87,7 +87,7 @@ def _cell_entries(
         changed = variant.changes_from(reference)
         if variant.transform != reference.transform:  # which another aggregator can bring about
             changed["transform"] = variant.transform
-        yield Entry(label, "variant", Method(variant), (against,), acting, changed)
+        yield PlannedRow(label, "variant", Method(variant), (against,), acting, changed)
         if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
             yield control(f"widened,hidden={wide.hidden}", wide)
     given = own_model_settings(base) | own_model_settings(spec)
@@ -97,7 +97,9 @@ def _cell_entries(
     received = [key for key in cell if key in given and key != "layers"]
     for name, factory in factories.items():
         label, acting = named(name, training, received)
-        yield Entry(label, "variant", Method(training, name, factory.version), (baseline,), acting)
+        yield PlannedRow(
+            label, "variant", Method(training, name, factory.version), (baseline,), acting
+        )
 
 
 def _is_idle(changes: Mapping[str, Any], changed: Spec) -> bool:

@@ -30,9 +30,9 @@ from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results, Row, StudyFolder
 from gcnlab.store.diagnosis import Cause, Diagnosis
+from gcnlab.study.diagnosis.profiling import with_costs
+from gcnlab.study.diagnosis.restored_run import RestoredRun
 from gcnlab.study.planning.resources import memory_for
-from gcnlab.study.profiling import with_costs
-from gcnlab.study.subject import Subject
 from gcnlab.study.trainer import Trainer
 
 _FAILED = "It could not be"
@@ -40,7 +40,7 @@ _NO_RUN = "a run is missing or damaged; `gcnlab compare` computes it again"
 _WITHOUT_EDGES = ("mlp", "distmult")
 
 
-def examine_study(
+def update_diagnoses(
     trainer: Trainer,
     plan: Plan,
     folder: StudyFolder,
@@ -54,10 +54,10 @@ def examine_study(
     memory, which take a second each. `explained` holds, by key, why runs diverged where that is
     known, which saves training them again. The folder must be locked.
     """
-    examiner = _Examiner(trainer, plan, folder, results, explained or {})
+    diagnoser = _Diagnoser(trainer, plan, folder, results, explained or {})
     stored = folder.read_diagnoses()
     found = {
-        row.name: examiner.updated(row, stored.get(row.name), row.name in profiled)
+        row.name: diagnoser.updated(row, stored.get(row.name), row.name in profiled)
         for row in results.variants
         if row.role != "control" and row.spec is not None
     }
@@ -66,7 +66,7 @@ def examine_study(
     return found
 
 
-class _Examiner:
+class _Diagnoser:
     def __init__(
         self,
         trainer: Trainer,
@@ -93,7 +93,7 @@ class _Examiner:
             if profiled and diagnosis.profile.gradient_norms and not diagnosis.profile.peak_memory:
                 notes = [note for note in diagnosis.notes if not note.startswith(_FAILED)]
                 diagnosis = replace(diagnosis, notes=notes)
-                profile = with_costs(diagnosis.profile, self._subject(row, 0), self._stage)
+                profile = with_costs(diagnosis.profile, self._restore(row, 0), self._stage)
                 diagnosis = replace(diagnosis, profile=profile)
         except Exception as error:  # a user's code runs here, and the results stand without it
             reason = str(error) if isinstance(error, InputError) else repr(error)
@@ -105,53 +105,57 @@ class _Examiner:
         runs = [self._folder.read_run(key) for key in row.runs]
         for number, run in enumerate(runs):
             if run is not None and run.info.failure:
-                return self._diverged(self._subject(row, number))
+                return self._diverged(self._restore(row, number))
         finished = [run for run in runs if run is not None]
         if len(finished) < len(runs):
             raise InputError("; ".join(row.flags) if row.mean is None else _NO_RUN)
-        subject, notes = self._subject(row, 0), []
-        spec, snapshot = subject.spec, Snapshot()
-        in_one_pass = replace(subject.method, spec=spec.where_acting(batch_size=0))
+        restored, notes = self._restore(row, 0), []
+        spec, snapshot = restored.spec, Snapshot()
+        in_one_pass = replace(restored.method, spec=spec.where_acting(batch_size=0))
         if memory_for(self._data, in_one_pass)[1] > max(available_memory(), 1 << 30):
             notes.append("Its layers were not examined, for want of memory.")
         else:
-            with subject.isolated():
-                model = subject.trained()
-                snapshot = self._snapshot(subject, model)
-            if subject.method.factory is not None:
+            with restored.isolated():
+                model = restored.trained()
+                snapshot = self._snapshot(restored, model)
+            if restored.method.factory is not None:
                 spec = lookalike(model, snapshot.layers, spec)
         case = Case(spec, snapshot, Course.of(finished), self._without_edges(row))
         findings = [as_finding(cause, spec, self._data, self._plan) for cause in causes(case)]
         profile = training_profile(finished, [run for run in finished if has_converged(run, case)])
         return Diagnosis(findings, snapshot.layers, snapshot.degrees, profile, notes)
 
-    def _subject(self, row: Row, number: int) -> Subject:
+    def _restore(self, row: Row, number: int) -> RestoredRun:
         run = self._folder.read_run(row.runs[number], weights=True)
         if run is None:
             raise InputError(_NO_RUN)
         split = self._data.split(self._plan.split_number(number), self._plan.seed)
-        return Subject(self._trainer, Spec(**row.spec or {}), split, run)
+        return RestoredRun(self._trainer, Spec(**row.spec or {}), split, run)
 
-    def _diverged(self, subject: Subject) -> Diagnosis:
-        cause = self._explained.get(subject.run.info.key) or self._why_diverged(subject)
-        if subject.method.factory is not None:  # no `Spec` would repeat its fault
+    def _diverged(self, restored: RestoredRun) -> Diagnosis:
+        cause = self._explained.get(restored.run.info.key) or self._why_diverged(restored)
+        if restored.method.factory is not None:  # no `Spec` would repeat its fault
             cause = replace(cause, cures=[])
-        return Diagnosis([as_finding(cause, subject.spec, self._data, self._plan)])
+        return Diagnosis([as_finding(cause, restored.spec, self._data, self._plan)])
 
-    def _why_diverged(self, subject: Subject) -> Cause:
-        run, method = subject.run, subject.method
-        with subject.isolated():
+    def _why_diverged(self, restored: RestoredRun) -> Cause:
+        run, method = restored.run, restored.method
+        with restored.isolated():
             if run.items and self._predicts_nodes:  # training ended well, but not every node
-                model = subject.trained()
-                view = self._stage.whole(model, subject.spec)
-                return trace(model, lambda: view.scores(model), subject.spec, self._data)
-            return self._trainer.why_diverged(method, subject.seed, subject.split, run.info.epochs)
+                model = restored.trained()
+                view = self._stage.whole(model, restored.spec)
+                return trace(model, lambda: view.scores(model), restored.spec, self._data)
+            return self._trainer.why_diverged(
+                method, restored.seed, restored.split, run.info.epochs
+            )
 
-    def _snapshot(self, subject: Subject, model: Network) -> Snapshot:
+    def _snapshot(self, restored: RestoredRun, model: Network) -> Snapshot:
         if not self._predicts_nodes:
-            return task_snapshot(model, subject.task(model), problem_of(self._data).has_snapshots)
-        view = self._stage.whole(model, subject.spec)
-        labels = Labels(self._data, subject.split, METRICS[self._trainer.metric], standardized=True)
+            return task_snapshot(model, restored.task(model), problem_of(self._data).has_snapshots)
+        view = self._stage.whole(model, restored.spec)
+        labels = Labels(
+            self._data, restored.split, METRICS[self._trainer.metric], standardized=True
+        )
         sample = self._sample(laplacian_exponent(model))
         return node_snapshot(model, lambda: view.scores(model), sample, labels)[0]
 

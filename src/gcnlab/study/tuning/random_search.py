@@ -12,12 +12,12 @@ from gcnlab.spec.search_space import OPTIONS
 from gcnlab.spec.text import format_changes
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
-from gcnlab.study.planning.entries import Entry
+from gcnlab.study.planning.rows import PlannedRow
 
 _FOR_FACTORIES = ("lr", "weight_decay")
 
 
-def tuned_entries(experiment: Experiment, entries: Sequence[Entry]) -> list[Entry]:
+def tune_rows(experiment: Experiment, entries: Sequence[PlannedRow]) -> list[PlannedRow]:
     """Each entry at the best of its trials on validation. The first trial is the entry as given."""
     plan = experiment.plan
     space = {**problem_of(experiment.data).search_space(Spec(**plan.baseline)).training, **OPTIONS}
@@ -42,7 +42,7 @@ def tuned_entries(experiment: Experiment, entries: Sequence[Entry]) -> list[Entr
     }
     runs = experiment.complete([job for own in trials.values() for job in own], "tuning")
 
-    def chosen(entry: Entry) -> Entry:
+    def chosen(entry: PlannedRow) -> PlannedRow:
         if entry.method.spec is None:
             return entry
         scores = [runs[job.key].info.valid_score for job in trials[entry.name]]

@@ -12,7 +12,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import Graph
 from gcnlab.graph.sampling import NeighborSampler, Step
 from gcnlab.models.batches import Batches
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.study import comparison, experiment
 from gcnlab.study.planning import scale
 
@@ -109,7 +109,7 @@ def test_a_users_model_gets_the_sampled_subgraph():
     def sage(inputs, outputs):
         return pyg.GraphSAGE(inputs, 8, 2, outputs)
 
-    model = gcnlab.models.ForeignModel(gcnlab.Factory(sage), 8, 3).eval()
+    model = gcnlab.models.UserModel(gcnlab.Factory(sage), 8, 3).eval()
     batches = Batches(DATA.features, DATA.graph, model, Spec(batch_size=4, fanout=0))
     whole = model(torch.from_numpy(DATA.features), DATA.graph)[TARGETS]
     torch.testing.assert_close(batches.scores(model, TARGETS, 0), whole)

@@ -12,8 +12,8 @@ from scipy import sparse
 from gcnlab import Graph, InputError, Model, Spec, generate, preset
 from gcnlab.data.labels.target import numeric_target
 from gcnlab.metrics import METRICS
-from gcnlab.models import Form, View
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models import InputFormat, ModelInput
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.nodes.task import NodeTask
 from gcnlab.problems.problem import NEEDS
@@ -139,7 +139,7 @@ def test_any_valid_spec_has_finite_gradients_and_an_exact_receptive_field(spec, 
     nodes = np.array([3, 77, 40])
 
     def scores(given, reach):
-        return View(given, DATA.graph, Form(sparse=True), nodes, reach).scores(model)
+        return ModelInput(given, DATA.graph, InputFormat(sparse=True), nodes, reach).scores(model)
 
     given = sparse.csr_array(features) if as_sparse else features
     scores(given, model.reach(training=True)).square().sum().backward()

@@ -14,7 +14,7 @@ from sklearn.metrics import r2_score
 import gcnlab
 from gcnlab import InputError
 from gcnlab.data.tables import read_table
-from gcnlab.spec.components import COMPONENTS, REMEMBERING_NORMS
+from gcnlab.spec.components import COMPONENTS, STATEFUL_NORMS
 from gcnlab.training.calibration import fit_temperature
 
 NODES, EDGES = user_tables()
@@ -36,7 +36,7 @@ def predictor():
     return study_of().best()
 
 
-@pytest.mark.parametrize("norm", [n for n in COMPONENTS["norm"] if n not in REMEMBERING_NORMS])
+@pytest.mark.parametrize("norm", [n for n in COMPONENTS["norm"] if n not in STATEFUL_NORMS])
 def test_order_new_nodes_and_only_change_no_prediction(tmp_path, norm):
     study = study_of(base={"norm": norm}, runs=1, weight="calls")
     study.best().save(tmp_path / "model.gcnlab")

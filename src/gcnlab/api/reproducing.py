@@ -19,7 +19,7 @@ from gcnlab.files import atomic_path
 from gcnlab.paths import cache_folder
 from gcnlab.problems.loading import load
 from gcnlab.report.reproduction import claims_as_text, profiles_as_text
-from gcnlab.spec.claims import Draw, Paper, Setup, paper
+from gcnlab.spec.claims import Paper, SeededSplit, StudySetup, paper
 from gcnlab.spec.plan import Plan
 from gcnlab.store.outcome import Outcome
 
@@ -118,7 +118,7 @@ def reproduce(
     return found
 
 
-def _chosen(source: Paper, only: Sequence[str]) -> dict[str, Setup]:
+def _chosen(source: Paper, only: Sequence[str]) -> dict[str, StudySetup]:
     wanted = [named.known_name(text) or text.strip().lower() for text in only]
     names = {title: {title, setup.data} for title, setup in source.studies.items()}
     known = sorted(set().union(*names.values()))
@@ -128,12 +128,12 @@ def _chosen(source: Paper, only: Sequence[str]) -> dict[str, Setup]:
     return {t: setup for t, setup in source.studies.items() if not only or names[t] & {*wanted}}
 
 
-def _load(setup: Setup, home: Path) -> Dataset:
+def _load(setup: StudySetup, home: Path) -> Dataset:
     if not (setup.downloaded or named.find(setup.data)):
         raise InputError(
             f"{setup.data} is not on this machine; `gcnlab check {setup.data}` gets it"
         )
-    if not isinstance(setup.split, Draw):
+    if not isinstance(setup.split, SeededSplit):
         return load(setup.data, split=setup.split)
     from gcnlab.data.splits.published import draw_split
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from gcnlab.models import ForeignModel, Model, Network
+from gcnlab.models import Model, Network, UserModel
 from gcnlab.models.block import Block
 from gcnlab.nn.linear import Linear
 
@@ -46,7 +46,7 @@ def layers_of(model: nn.Module) -> dict[nn.Module, str]:
 def graph_layers_of(model: nn.Module) -> set[nn.Module]:
     """In a module that propagates by its own code, between dense layers, those stand in."""
     layers, own = layers_of(model), encoder_of(model)
-    own = own.adapter.module if isinstance(own, ForeignModel) else own
+    own = own.adapter.module if isinstance(own, UserModel) else own
     return {*filter(reads_edges, layers)} or ({*layers} if reads_edges(own) else set())
 
 
@@ -57,7 +57,7 @@ def _layers(module: nn.Module, path: str) -> Iterator[tuple[nn.Module, str]]:
             if layer is not None:
                 yield layer, name
         return
-    if isinstance(module, ForeignModel):
+    if isinstance(module, UserModel):
         yield from _layers(module.adapter.module, "")
         return
     holds_others = any(reads_edges(part) for part in module.modules() if part is not module)

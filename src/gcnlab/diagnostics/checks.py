@@ -10,7 +10,7 @@ from gcnlab.diagnostics.sample import edgeless
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.graph import Graph
 from gcnlab.models import Network
-from gcnlab.models.foreign import adapters_in
+from gcnlab.models.user_modules import adapters_in
 from gcnlab.training.task import Task
 
 _LARGEST_SCORE = 1e4

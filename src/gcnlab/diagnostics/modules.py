@@ -20,8 +20,8 @@ from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapsho
 from gcnlab.diagnostics.untouched import untouched
 from gcnlab.errors import InputError
 from gcnlab.graph import Graph
-from gcnlab.models import Form, Model
-from gcnlab.models.foreign import Adapter
+from gcnlab.models import InputFormat, Model
+from gcnlab.models.user_modules import Adapter
 from gcnlab.problems.loading import load
 from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec import Spec
@@ -67,7 +67,7 @@ def examine_module(
         raise InputError(f"{data.name} has no node labels; say how to run the model with `forward`")
 
     spec = model.spec if isinstance(model, Model) else Spec()
-    form = Form.of(model, spec) if isinstance(model, Model) else Form()
+    form = InputFormat.of(model, spec) if isinstance(model, Model) else InputFormat()
     x = None if forward else form.as_input(data.features)
     caller = model if isinstance(model, Model) else _Caller(model, "the model", 0)
 

@@ -28,7 +28,7 @@ def rows_of(x: Tensor, rows: Array) -> Array:
 
 def edgeless(graph: Graph) -> Graph:
     if isinstance(graph, TypedGraph):
-        return graph.keeping(np.zeros(len(graph.relations.types), bool))
+        return graph.edge_subgraph(np.zeros(len(graph.relations.types), bool))
     return Graph(np.empty((2, 0), np.int32), graph.num_nodes)
 
 

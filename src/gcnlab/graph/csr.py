@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gcnlab.errors import InputError
 from gcnlab.graph.devices import capturing
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern, kept
+from gcnlab.graph.pattern import MAX_ENTRIES, Array, Pattern, memoize
 from gcnlab.jit.eager import eager
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.tape import do
@@ -50,14 +50,14 @@ class CSR:
 
     def _cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         changing = not self.fixed or (self.values is not None and self.values.requires_grad)
-        return build() if changing else kept(self._derived, key, build)
+        return build() if changing else memoize(self._derived, key, build)
 
     @staticmethod
     @eager
     def from_arrays(indptr: Any, indices: Any, columns: int, values: Any = None) -> CSR:
         """Checks and copies the arrays. For values that need gradients, use `with_values`."""
-        if max(len(indices), columns) > MOST_ENTRIES:
-            raise InputError(f"a sparse matrix holds at most {MOST_ENTRIES:,} entries or columns")
+        if max(len(indices), columns) > MAX_ENTRIES:
+            raise InputError(f"a sparse matrix holds at most {MAX_ENTRIES:,} entries or columns")
         indices = index_array(indices, "indices", columns)
         indptr = index_array(indptr, "indptr", len(indices) + 1)
         flat = indptr.ndim == indices.ndim == 1 and len(indptr) > 0

@@ -12,7 +12,7 @@ def capturing(tensor: Tensor) -> bool:
     return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
-def resident(tensor: Tensor, device: torch.device) -> Tensor:
+def cached_on(tensor: Tensor, device: torch.device) -> Tensor:
     """A tensor that nobody edits, on the device. The copy is kept as long as the tensor lives."""
     if tensor.device == device:
         return tensor

@@ -12,14 +12,14 @@ from torch import Tensor
 
 from gcnlab.errors import InputError, unknown
 from gcnlab.graph.csr import CSR, index_array
-from gcnlab.graph.pattern import MOST_ENTRIES, Pattern, kept
+from gcnlab.graph.pattern import MAX_ENTRIES, Pattern, memoize
 from gcnlab.graph.topology import Topology
 from gcnlab.jit.eager import eager
 
 type Propagation = Literal["symmetric", "random_walk", "sum"] | float
 
 _EXPONENTS = {"symmetric": 0.5, "random_walk": 1.0}
-_MOST_EDGES = MOST_ENTRIES // 2  # neighbourhoods hold each edge both ways
+_MAX_EDGES = MAX_ENTRIES // 2  # neighbourhoods hold each edge both ways
 
 
 class Structure(ABC):
@@ -62,7 +62,7 @@ class Structure(ABC):
         """The mean of `degree` over the whole graph."""
 
     def _cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
-        return kept(self._derived, key, build)
+        return memoize(self._derived, key, build)
 
 
 class Graph(Structure):
@@ -79,12 +79,12 @@ class Graph(Structure):
     def __init__(
         self, edge_index: Any, num_nodes: int | None = None, edge_weight: Any = None
     ) -> None:
-        limit = _MOST_EDGES if num_nodes is None else int(num_nodes)
+        limit = _MAX_EDGES if num_nodes is None else int(num_nodes)
         shape = np.shape(edge_index)
         if len(shape) != 2 or shape[0] != 2:
             raise InputError(f"edge_index must have shape [2, edges], not {list(shape)}")
-        if shape[1] > _MOST_EDGES or not 0 <= limit <= _MOST_EDGES:
-            raise InputError(f"a graph holds from 0 to {_MOST_EDGES:,} nodes, and as many edges")
+        if shape[1] > _MAX_EDGES or not 0 <= limit <= _MAX_EDGES:
+            raise InputError(f"a graph holds from 0 to {_MAX_EDGES:,} nodes, and as many edges")
         ends = index_array(edge_index, "edge_index", limit)
         nodes = int(ends.max(initial=-1)) + 1 if num_nodes is None else limit
         self._adopt(Topology(ends[0], ends[1], nodes), edge_weight)

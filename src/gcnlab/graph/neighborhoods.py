@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from gcnlab.errors import InputError
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern, frozen
+from gcnlab.graph.pattern import MAX_ENTRIES, Array, Pattern, readonly_int32
 from gcnlab.hardware import available_memory
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import run_parts
@@ -102,7 +102,7 @@ def within_hops(neighbors: Pattern, hops: int) -> Pattern:
         seen_from, queue = np.zeros(num_nodes, np.int32), np.empty(num_nodes, np.int32)
         counts = np.empty(len(origins), np.int64)
         graph = neighbors.indptr, neighbors.indices
-        _search.compiled()(frozen(origins), hops, *graph, seen_from, queue, counts, out)
+        _search.compiled()(readonly_int32(origins), hops, *graph, seen_from, queue, counts, out)
         return counts
 
     # Counting costs as much as building, so a sample decides first.
@@ -122,7 +122,7 @@ def within_hops(neighbors: Pattern, hops: int) -> Pattern:
 
 
 def _require_room(entries: int, hops: int) -> None:
-    most = min(MOST_ENTRIES, available_memory() // 2 // 4)
+    most = min(MAX_ENTRIES, available_memory() // 2 // 4)
     if entries > most:
         raise InputError(
             f"the {hops}-hop neighbourhoods of this graph hold about {entries:,} members "

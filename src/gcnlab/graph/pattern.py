@@ -16,17 +16,17 @@ from gcnlab.jit.threads import count_parts
 
 type Array = NDArray[Any]
 
-MOST_ENTRIES = 2**31 - 1
+MAX_ENTRIES = 2**31 - 1
 
 
-def frozen(array: Array) -> Array:
+def readonly_int32(array: Array) -> Array:
     """The array as read-only int32, which is the one index type that kernels compile for."""
     array = np.ascontiguousarray(array, dtype=np.int32)
     array.flags.writeable = False
     return array
 
 
-def kept[Derived](
+def memoize[Derived](
     store: dict[Hashable, Any], key: Hashable, build: Callable[[], Derived]
 ) -> Derived:
     if key not in store:
@@ -63,7 +63,7 @@ class Pattern:
     def __init__(
         self, indptr: Array, indices: Array, columns: int, *, symmetric: bool = False
     ) -> None:
-        self.indptr, self.indices = frozen(indptr), frozen(indices)
+        self.indptr, self.indices = readonly_int32(indptr), readonly_int32(indices)
         self.shape = (len(indptr) - 1, columns)
         self.symmetric = symmetric
         self._bounds: dict[int, list[int]] = {}
@@ -75,8 +75,10 @@ class Pattern:
         """The pattern, with each row in the order given, and the position that each pair took."""
         indptr = np.zeros(shape[0] + 2, np.int32)
         indices, rank = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
-        _counting_sort.compiled()(frozen(rows), frozen(columns), indptr, indices, rank)
-        return Pattern(indptr[:-1], indices, shape[1]), frozen(rank)
+        _counting_sort.compiled()(
+            readonly_int32(rows), readonly_int32(columns), indptr, indices, rank
+        )
+        return Pattern(indptr[:-1], indices, shape[1]), readonly_int32(rank)
 
     @cached_property
     def transposed(self) -> tuple[Pattern, Array]:
@@ -102,7 +104,7 @@ class Pattern:
 
     def cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         """Keeps what is made of the pattern, such as its copy on a device."""
-        return kept(self._derived, key, build)
+        return memoize(self._derived, key, build)
 
     def coordinates(self, device: torch.device) -> tuple[Tensor, Tensor]:
         """Each entry's row and column, as tensors."""

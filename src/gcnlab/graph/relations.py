@@ -11,7 +11,7 @@ import torch
 
 from gcnlab.errors import InputError
 from gcnlab.graph.csr import CSR
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
+from gcnlab.graph.pattern import MAX_ENTRIES, Array, Pattern
 
 # What a group's sum is divided by: its own weight, that of all its node's groups, or nothing.
 type Divisor = Literal["group", "node"] | None
@@ -88,8 +88,8 @@ class Relations:
         """[nodes, nodes * types]: the same sums, of messages that are already transformed."""
         if (key := ("direct", mean, dtype)) not in self._made:
             shape = self.num_nodes, self.num_nodes * self.num_types
-            if shape[1] > MOST_ENTRIES:
-                raise InputError(f"nodes times relations must stay below {MOST_ENTRIES:,}")
+            if shape[1] > MAX_ENTRIES:
+                raise InputError(f"nodes times relations must stay below {MAX_ENTRIES:,}")
             columns = self.source * self.num_types + self.types
             pattern, rank = Pattern.from_pairs(self.target, columns, shape)
             sizes = np.diff(self._starts)

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 
 from gcnlab.graph.csr import CSR
-from gcnlab.graph.field import ReceptiveField, Stage
 from gcnlab.graph.graph import Graph
 from gcnlab.graph.pattern import Array, Pattern
+from gcnlab.graph.receptive_field import ReceptiveField, Stage
 from gcnlab.jit.kernel import Helper, Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 
@@ -95,7 +95,7 @@ class _GivenStage(Stage):
         return self._given(key, whole)
 
 
-class Rehearsal(ReceptiveField):
+class StepRecorder(ReceptiveField):
     """A field of one node, which notes the steps of the model that is run on it."""
 
     def __init__(self, graph: Graph) -> None:

@@ -10,11 +10,11 @@ import numpy as np
 
 from gcnlab.graph.csr import CSR
 from gcnlab.graph.graph import Graph
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, Pattern
-from gcnlab.graph.window import Queues, Remembered
+from gcnlab.graph.pattern import MAX_ENTRIES, Array, Pattern
+from gcnlab.graph.window import Queues, StoredNeighbors
 
 
-class Past(NamedTuple):
+class SnapshotHistory(NamedTuple):
     """The snapshots up to and with one."""
 
     events: Array  # [2, count], in order
@@ -28,17 +28,19 @@ class Past(NamedTuple):
 class Snapshot(Graph):
     """Nodes are numbered as they arrive, so an earlier snapshot's are this one's first."""
 
-    past: Past
+    past: SnapshotHistory
     # By size, each node's last neighbours. Their rows are those of the snapshot in which the event
     # came, and every snapshot's rows follow the nodes' own, the earliest first.
-    window: Callable[[int], Remembered]
+    window: Callable[[int], StoredNeighbors]
 
     @staticmethod
-    def of(graph: Graph, past: Past | None = None) -> Snapshot:
+    def of(graph: Graph, past: SnapshotHistory | None = None) -> Snapshot:
         """With no `past`, each edge is an event of the one and only snapshot."""
         if past is None:
             counts = np.array([[graph.num_edges], [graph.num_nodes]])
-            past = Past(graph.edge_index.numpy(), counts[0], counts[1], after_training=False)
+            past = SnapshotHistory(
+                graph.edge_index.numpy(), counts[0], counts[1], after_training=False
+            )
         snapshot = object.__new__(Snapshot)
         vars(snapshot).update(vars(graph), past=past, window=cache(partial(_window, past)))
         return snapshot
@@ -49,12 +51,12 @@ class Snapshot(Graph):
         return snapshot
 
 
-def _window(past: Past, size: int) -> Remembered:
+def _window(past: SnapshotHistory, size: int) -> StoredNeighbors:
     """Its degrees are counted from their mean, which moves as the graph grows."""
     nodes, queues = np.arange(past.node_counts[-1]), Queues(size)
     first_rows = len(nodes) + past.node_counts.cumsum() - past.node_counts
     columns = int(first_rows[-1]) + len(nodes)
-    if columns > MOST_ENTRIES:
+    if columns > MAX_ENTRIES:
         raise MemoryError("the window's features")
     rows = past.events + first_rows.repeat(np.diff(past.event_counts, prepend=0))
     if past.known_events is None:  # each end of an event stores the other
@@ -69,7 +71,7 @@ def _window(past: Past, size: int) -> Remembered:
     counts, slots = queues.slots(nodes, size)
     members = CSR(Pattern(np.append(0, counts.cumsum()), stored[slots], columns))
     known = len(receivers) if past.known_events is None else past.known_events
-    return Remembered(members, queues.degree(nodes) - _mean_degree(receivers, known), 0.0)
+    return StoredNeighbors(members, queues.degree(nodes) - _mean_degree(receivers, known), 0.0)
 
 
 def _mean_degree(receivers: Array, count: Array | int) -> Array:

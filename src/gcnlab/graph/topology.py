@@ -8,7 +8,7 @@ import torch
 
 from gcnlab.graph.devices import capturing
 from gcnlab.graph.neighborhoods import simple_undirected, within_hops
-from gcnlab.graph.pattern import Array, Pattern, frozen
+from gcnlab.graph.pattern import Array, Pattern, readonly_int32
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import at
@@ -33,7 +33,11 @@ class Messages:
 
 class Topology:
     def __init__(self, source: Array, target: Array, num_nodes: int) -> None:
-        self.source, self.target, self.num_nodes = frozen(source), frozen(target), num_nodes
+        self.source, self.target, self.num_nodes = (
+            readonly_int32(source),
+            readonly_int32(target),
+            num_nodes,
+        )
         self._messages: dict[bool, Messages] = {}
         self._neighborhoods: dict[int, Pattern] = {}
         self._copies: dict[torch.device, torch.Tensor] = {}

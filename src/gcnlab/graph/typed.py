@@ -16,7 +16,7 @@ from gcnlab.graph.relations import Relations
 from gcnlab.graph.topology import Topology
 from gcnlab.jit.eager import eager
 
-MOST_TYPES = 1 << 20
+MAX_TYPES = 1 << 20
 
 
 class TypedGraph(Graph):
@@ -52,7 +52,7 @@ class TypedGraph(Graph):
 
         return self._cached("pair numbers", build)
 
-    def keeping(self, kept: Array) -> TypedGraph:
+    def edge_subgraph(self, kept: Array) -> TypedGraph:
         """With the typed edges that this mask marks, and the plain edges that they still back."""
         plain_pairs, typed_pairs, count = self.pair_numbers()
         typed, backed = np.flatnonzero(kept), np.zeros(count, bool)
@@ -84,7 +84,7 @@ def relations_of(graph: Structure, edge_type: Tensor | None, num_types: int | No
             f"edge_type must have shape [{graph.num_edges}], one number an edge, "
             f"not {list(np.shape(edge_type))}"
         )
-    types = index_array(edge_type, "edge_type", num_types or MOST_TYPES)
+    types = index_array(edge_type, "edge_type", num_types or MAX_TYPES)
     key = ("relations", num_types)
     if key in graph._derived and not np.array_equal(graph._derived[key][0], types):
         del graph._derived[key]

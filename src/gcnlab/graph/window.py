@@ -9,7 +9,7 @@ from torch import Tensor
 from gcnlab.errors import InputError
 from gcnlab.graph.csr import CSR
 from gcnlab.graph.graph import Propagation, Structure
-from gcnlab.graph.pattern import MOST_ENTRIES, Array, frozen
+from gcnlab.graph.pattern import MAX_ENTRIES, Array, readonly_int32
 from gcnlab.jit.kernel import Kernel
 
 
@@ -71,14 +71,16 @@ class Queues:
 
     def push(self, nodes: Array) -> Array:
         """The slot of each push, or -1 where a later one has already displaced it."""
-        if self.used + len(nodes) > MOST_ENTRIES:
-            raise InputError(f"a window holds at most {MOST_ENTRIES:,} features")
+        if self.used + len(nodes) > MAX_ENTRIES:
+            raise InputError(f"a window holds at most {MAX_ENTRIES:,} features")
         count = int(nodes.max(initial=0)) + 1
         self._degree, self._newest = _grown(self._degree, count), _grown(self._newest, count)
         self._following = _grown(self._following, self.used + len(nodes))
         out = np.empty((2, len(nodes)), np.int64)
         state = self._degree, self._newest, self._following
-        self.used, admitted = _push.compiled()(frozen(nodes), self.size, self.used, *state, out)
+        self.used, admitted = _push.compiled()(
+            readonly_int32(nodes), self.size, self.used, *state, out
+        )
         self.pushes, self.seen = self.pushes + len(nodes), self.seen + admitted
         slots: Array = out[0]
         return slots
@@ -101,11 +103,11 @@ class Queues:
         held = np.minimum(self.degree(nodes), self.size)
         wanted = np.minimum(held, most)
         out = np.empty(wanted.sum(), np.int32)
-        _list.compiled()(frozen(nodes), held, wanted, self._newest, self._following, out)
+        _list.compiled()(readonly_int32(nodes), held, wanted, self._newest, self._following, out)
         return wanted, out
 
 
-class Remembered(Structure):
+class StoredNeighbors(Structure):
     """Neighbourhoods whose members are stored features, in the rows after the nodes' own."""
 
     weighted = False

@@ -8,10 +8,10 @@ from torch import Tensor
 
 from gcnlab.graph import Graph, ReceptiveField
 from gcnlab.graph.pattern import Array
-from gcnlab.graph.sampling import NeighborSampler, Rehearsal
-from gcnlab.models.foreign import adapters_in
+from gcnlab.graph.sampling import NeighborSampler, StepRecorder
+from gcnlab.models.inputs import InputFormat
 from gcnlab.models.network import Network
-from gcnlab.models.view import Form
+from gcnlab.models.user_modules import adapters_in
 from gcnlab.nn.messages import Features
 from gcnlab.spec import Spec
 
@@ -21,17 +21,17 @@ class Batches:
 
     def __init__(self, features: Any, graph: Graph, model: Network, spec: Spec) -> None:
         self._features, self._spec = features, spec
-        self._form = Form.of(model, spec)
+        self._form = InputFormat.of(model, spec)
         self._sampler, self._steps = NeighborSampler(graph, spec.fanout), None
         for module in model.modules():
             if getattr(module, "cached", None) is True:  # PyG's layer would keep the first batch
                 vars(module)["cached"] = False
         if not adapters_in(model):
-            rehearsal, training = Rehearsal(graph), model.training
+            recorder, training = StepRecorder(graph), model.training
             with torch.no_grad():
-                model.eval()(self._inputs(rehearsal.nodes), rehearsal)
+                model.eval()(self._inputs(recorder.nodes), recorder)
             model.train(training)
-            self._steps = rehearsal.steps
+            self._steps = recorder.steps
 
     def sample(self, targets: Array, seed: int) -> tuple[Features, Graph | ReceptiveField]:
         """What to give the model, whose first rows of output are then the targets'."""

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from gcnlab import ops
 from gcnlab.graph import Structure
+from gcnlab.models.forward_state import ForwardState
 from gcnlab.models.parts import ACTIVATIONS, Conv, build_conv, build_mix, build_norm
 from gcnlab.models.skips import build_skip
-from gcnlab.models.trail import Trail
 from gcnlab.nn import BatchNorm
 from gcnlab.nn.linear import Layer
 from gcnlab.nn.messages import Features
@@ -42,36 +42,36 @@ class Block(Layer):
         # The next layer's dropout, where the model has moved it here to share the ReLU's pass.
         self.next_dropout = 0.0
 
-    def forward(self, x: Features, trail: Trail) -> Tensor:
+    def forward(self, x: Features, state: ForwardState) -> Tensor:
         dropped = ops.dropout(x, self.dropout, self.training)
-        trail.dropped.append(dropped)
+        state.dropped.append(dropped)
         early_norm = None
         if self.norm_position == "before_aggregation":
-            early_norm = partial(self._normalize, graph=self._norm_graph(trail))
-        h: Tensor = self.conv(dropped, trail.step(self.hops), before_aggregation=early_norm)
+            early_norm = partial(self._normalize, graph=self._norm_graph(state))
+        h: Tensor = self.conv(dropped, state.step(self.hops), before_aggregation=early_norm)
         if self.skip_position == "before_activation":
-            h = self._join(h, x, trail)
+            h = self._join(h, x, state)
         if self.norm_position == "after_skip":
             if self.ends_in_relu and isinstance(norm := self.norm, BatchNorm):
                 return cast(Tensor, norm(h, relu=True, dropout=self.next_dropout))
-            h = self._normalize(h, self._norm_graph(trail))
+            h = self._normalize(h, self._norm_graph(state))
         if self.ends_in_relu:
             return ops.relu_dropout(h, self.next_dropout, self.training)
         if self.activation is not None:
             h = self.activation(h)
         if self.skip_position == "after_activation":
-            h = self._join(h, x, trail)
+            h = self._join(h, x, state)
         if self.norm_position == "after_activation":
-            h = self._normalize(h, self._norm_graph(trail))
+            h = self._normalize(h, self._norm_graph(state))
         return h
 
-    def _join(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
+    def _join(self, h: Tensor, x: Features, state: ForwardState) -> Tensor:
         assert self.skip is not None
-        joined: Tensor = self.skip(h, x, trail)
+        joined: Tensor = self.skip(h, x, state)
         return joined
 
-    def _norm_graph(self, trail: Trail) -> Structure | None:
-        return None if self.norm_hops is None else trail.step(self.norm_hops)
+    def _norm_graph(self, state: ForwardState) -> Structure | None:
+        return None if self.norm_hops is None else state.step(self.norm_hops)
 
     def _normalize(self, h: Tensor, graph: Structure | None) -> Tensor:
         assert self.norm is not None

@@ -13,12 +13,12 @@ from gcnlab.errors import InputError
 from gcnlab.graph import Graph, ReceptiveField, TypedGraph, as_graph
 from gcnlab.graph.typed import relations_of
 from gcnlab.models.block import Block
-from gcnlab.models.foreign import Adapter, adapters_in
-from gcnlab.models.growing_norms import remembers
+from gcnlab.models.forward_state import ForwardState
 from gcnlab.models.network import Network, derive_seed
 from gcnlab.models.parts import ACTIVATIONS
 from gcnlab.models.skips import Residual
-from gcnlab.models.trail import Trail
+from gcnlab.models.stateful_norms import has_stateful_norm
+from gcnlab.models.user_modules import Adapter, adapters_in
 from gcnlab.nn.linear import Layer, Linear
 from gcnlab.nn.messages import Features
 from gcnlab.spec import Spec
@@ -53,7 +53,7 @@ class Model(Network):
         self._output_dropout = spec.dropout
         self._fuse_dropout()
         self._foreign = bool(adapters_in(self))
-        self._whole = bool(self._foreign or self.relations or remembers(self))
+        self._whole = bool(self._foreign or self.relations or has_stateful_norm(self))
         self.is_static = not (self._whole or spec.edge_dropout)
         aggregator = spec.component("aggregate")
         self.takes_sparse = spec.input_linear or aggregator.build is None or aggregator.widths < 2
@@ -142,24 +142,24 @@ class Model(Network):
     ) -> tuple[Features, Tensor]:
         """What the output layer reads, and what it writes."""
         spec, training = self.spec, self.training
-        trail = Trail(self._graph(edges, x.shape[0], edge_weight), self._hops)
+        state = ForwardState(self._graph(edges, x.shape[0], edge_weight), self._hops)
         if spec.input_linear:
             assert self.input is not None
             x = self.input(ops.dropout(x, spec.input_dropout, training))
-            x = trail.initial = ACTIVATIONS[spec.activation](x)
+            x = state.initial = ACTIVATIONS[spec.activation](x)
         embedding = x
         if not spec.transform:
-            x = trail.initial = self._predict(x, spec.dropout if self.input else spec.input_dropout)
+            x = state.initial = self._predict(x, spec.dropout if self.input else spec.input_dropout)
         outputs: list[Tensor] = []
         for block in self._blocks:
             embedding = x if spec.transform else embedding
-            x = h = block(x, trail)
+            x = h = block(x, state)
             if spec.jump != "none":
                 outputs.append(h)
             if spec.residual != "dense":  # so that inference holds one layer at a time
-                trail.dropped.clear()
-            if trail.initial is None and spec.residual == "initial":
-                trail.initial = h
+                state.dropped.clear()
+            if state.initial is None and spec.residual == "initial":
+                state.initial = h
         if not (spec.transform and spec.dense_output):
             return embedding, h
         if spec.jump != "none":
@@ -183,7 +183,7 @@ class Model(Network):
         if isinstance(graph, TypedGraph) and (self.relations or self._foreign):
             _, typed_pairs, pairs = graph.pair_numbers()
             stays = ops.dropout(torch.ones(pairs, device="cpu"), self.spec.edge_dropout) > 0
-            return graph.keeping(stays.numpy()[typed_pairs])
+            return graph.edge_subgraph(stays.numpy()[typed_pairs])
         pair, pairs = graph.pairs()
         kept = ops.dropout(torch.ones(pairs), self.spec.edge_dropout)
         if self.spec.propagation != "sum":  # every other aggregator normalises what is left

@@ -9,8 +9,8 @@ from torch.nn import functional
 
 import gcnlab.nn as layers
 from gcnlab.graph import Structure
-from gcnlab.models.foreign import Adapter
-from gcnlab.models.growing_norms import FrozenNorm, WindowNorm
+from gcnlab.models.stateful_norms import FrozenNorm, WindowNorm
+from gcnlab.models.user_modules import Adapter
 from gcnlab.nn.linear import Layer, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features
 from gcnlab.spec import Spec

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab import ops
-from gcnlab.models.trail import Trail
+from gcnlab.models.forward_state import ForwardState
 from gcnlab.nn.linear import Layer, Linear
 from gcnlab.nn.messages import Features, first_rows
 from gcnlab.spec import Spec
@@ -29,8 +29,8 @@ class Residual(Layer):
         if self.scale is not None:
             nn.init.constant_(self.scale, 0.1)
 
-    def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
-        own = first_rows(x if self.lin is None else trail.dropped[-1], len(h))
+    def forward(self, h: Tensor, x: Features, state: ForwardState) -> Tensor:
+        own = first_rows(x if self.lin is None else state.dropped[-1], len(h))
         if self.lin is None:
             skip = own if isinstance(own, Tensor) else own.to_dense()
         elif self.scale is None:
@@ -49,8 +49,8 @@ class DenseSkip(Layer):
             Linear(source, width, bias and number == 0) for number, source in enumerate(earlier)
         )
 
-    def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
-        for lin, earlier in zip(self.lins, trail.dropped, strict=True):
+    def forward(self, h: Tensor, x: Features, state: ForwardState) -> Tensor:
+        for lin, earlier in zip(self.lins, state.dropped, strict=True):
             h = lin(first_rows(earlier, len(h)), onto=h)
         return h
 
@@ -69,12 +69,12 @@ class InitialSkip(Layer):
             "identity", (1 - beta) * torch.eye(widths[1]) if beta else None, persistent=False
         )
 
-    def forward(self, h: Tensor, x: Features, trail: Trail) -> Tensor:
-        assert trail.initial is not None
+    def forward(self, h: Tensor, x: Features, state: ForwardState) -> Tensor:
+        assert state.initial is not None
         if self.lin is None:
-            h = torch.add(trail.share_of_initial(self.alpha, len(h)), h, alpha=1 - self.alpha)
+            h = torch.add(state.share_of_initial(self.alpha, len(h)), h, alpha=1 - self.alpha)
         else:
-            h = torch.lerp(h, self.lin(trail.initial[: len(h)]), self.alpha)
+            h = torch.lerp(h, self.lin(state.initial[: len(h)]), self.alpha)
         if self.mapping is None:
             return h
         return ops.linear(h, torch.add(self.identity, self.mapping.weight, alpha=self.beta))

@@ -11,7 +11,7 @@ from torch import Tensor
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Array, Pattern
-from gcnlab.graph.window import Queues, Remembered
+from gcnlab.graph.window import Queues, StoredNeighbors
 
 STATE_KEYS = ("degree", "features", "time", "last_events", "last_features")
 
@@ -137,7 +137,7 @@ class FeatureWindow:
 
     def around(
         self, x: Tensor, nodes: Array, time: float | None
-    ) -> Iterator[tuple[Tensor, Remembered]]:
+    ) -> Iterator[tuple[Tensor, StoredNeighbors]]:
         """For one run of x's rows after another: those rows and their members', and who is whose.
 
         Only events before `time` count, or with None all.
@@ -164,7 +164,7 @@ class FeatureWindow:
             owners = np.tile(np.arange(len(own)), 2).repeat(np.concatenate([old, new]))
             columns = len(own) + np.concatenate([rank, len(rank) + np.arange(len(latest))])
             members = CSR(Pattern.from_pairs(owners, columns, (len(own), len(joined)))[0])
-            yield joined, Remembered(members, degree[part], mean_degree)
+            yield joined, StoredNeighbors(members, degree[part], mean_degree)
 
     def state(self) -> dict[str, Tensor]:
         """The same for the same events, however they were cut into batches."""

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Structure, as_graph
-from gcnlab.graph.devices import resident
+from gcnlab.graph.devices import cached_on
 from gcnlab.jit.eager import eager
 from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.pooling import Pooling
@@ -113,7 +113,7 @@ class NeighborhoodNorm(GraphLayer):
     def _alpha(self, graph: Structure, batch: Tensor | None) -> Tensor:
         beta = self.beta
         wide = torch.promote_types(beta.dtype, torch.float32)
-        degree = resident(graph.degree, beta.device).to(wide)
+        degree = cached_on(graph.degree, beta.device).to(wide)
         mean: Tensor | float
         if beta.is_cpu and (pinned := self.mean_degree) is not None:
             mean = pinned

@@ -7,14 +7,14 @@ from torch import Tensor
 
 from gcnlab.errors import InputError
 from gcnlab.graph.csr import index_array
-from gcnlab.graph.pattern import MOST_ENTRIES, Array
-from gcnlab.graph.window import Remembered
+from gcnlab.graph.pattern import MAX_ENTRIES, Array
+from gcnlab.graph.window import StoredNeighbors
 from gcnlab.jit.eager import eager
 from gcnlab.nn.feature_window import STATE_KEYS, FeatureWindow
 from gcnlab.nn.neighborhood_norm import NeighborhoodNorm, Statistics
 from gcnlab.ops.dispatch import require_shape
 
-_MOST_NODES = MOST_ENTRIES // 2
+_MAX_NODES = MAX_ENTRIES // 2
 
 
 class WindowedNeighborhoodNorm(NeighborhoodNorm):
@@ -38,7 +38,7 @@ class WindowedNeighborhoodNorm(NeighborhoodNorm):
         mean_degree: float | None = None,
         adaptive: bool = True,
     ) -> None:
-        if not isinstance(window, int) or not 1 <= window <= MOST_ENTRIES:
+        if not isinstance(window, int) or not 1 <= window <= MAX_ENTRIES:
             raise InputError(f"window must be a whole number from 1, not {window!r}")
         self.window = window
         super().__init__(channels, 1, beta, eps, var_floor, mean_degree, adaptive)
@@ -85,7 +85,7 @@ class WindowedNeighborhoodNorm(NeighborhoodNorm):
         parts = [measure(*part) for part in self._around(x, time, nodes)]
         return Statistics(*map(torch.cat, zip(*parts, strict=True)))
 
-    def _around(self, x: Tensor, time: Any, nodes: Any) -> Iterator[tuple[Tensor, Remembered]]:
+    def _around(self, x: Tensor, time: Any, nodes: Any) -> Iterator[tuple[Tensor, StoredNeighbors]]:
         numbers = self._numbers(x, nodes)
         if time is not None:
             if (times := _times(time)).size != 1:
@@ -100,7 +100,7 @@ class WindowedNeighborhoodNorm(NeighborhoodNorm):
             raise InputError(f"features must be floating point, not {x.dtype}")
         if nodes is not None and np.shape(nodes) != (len(x),):
             raise InputError(f"nodes must have a number for each of x's {len(x):,} rows")
-        return None if nodes is None else index_array(nodes, "nodes", _MOST_NODES)
+        return None if nodes is None else index_array(nodes, "nodes", _MAX_NODES)
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)

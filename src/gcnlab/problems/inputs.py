@@ -7,7 +7,7 @@ import numpy as np
 
 from gcnlab.data import Dataset
 from gcnlab.data.raw import Array
-from gcnlab.models import Form, Network, View
+from gcnlab.models import InputFormat, ModelInput, Network
 from gcnlab.spec import Spec
 
 # With more edges than this, a model that trains in batches is evaluated on the graph itself,
@@ -29,21 +29,21 @@ class Inputs:
 
     def __init__(self, data: Dataset) -> None:
         self.data = data
-        self._whole: dict[Form, View] = {}
-        self._made: Callable[..., View] = lru_cache(maxsize=3)(self._make)
+        self._whole: dict[InputFormat, ModelInput] = {}
+        self._made: Callable[..., ModelInput] = lru_cache(maxsize=3)(self._make)
 
-    def whole(self, model: Network, spec: Spec) -> View:
+    def whole(self, model: Network, spec: Spec) -> ModelInput:
         """A view of every node."""
-        if (form := Form.of(model, spec)) not in self._whole:
-            self._whole = {form: View(self.data.features, self.data.graph, form)}
+        if (form := InputFormat.of(model, spec)) not in self._whole:
+            self._whole = {form: ModelInput(self.data.features, self.data.graph, form)}
         return self._whole[form]
 
-    def of(self, nodes: Array, model: Network, spec: Spec, training: bool) -> View:
+    def of(self, nodes: Array, model: Network, spec: Spec, training: bool) -> ModelInput:
         """A view that scores these nodes, from their receptive field if the model has one."""
         large = spec.batch_size and self.data.edge_index.shape[1] > _MOST_EDGES_COPIED
         reach = None if large else model.reach(training)
-        return self._made(nodes.astype(np.int64).tobytes(), reach, Form.of(model, spec))
+        return self._made(nodes.astype(np.int64).tobytes(), reach, InputFormat.of(model, spec))
 
-    def _make(self, nodes: bytes, reach: int | None, form: Form) -> View:
+    def _make(self, nodes: bytes, reach: int | None, form: InputFormat) -> ModelInput:
         chosen = np.frombuffer(nodes, np.int64)
-        return View(self.data.features, self.data.graph, form, chosen, reach)
+        return ModelInput(self.data.features, self.data.graph, form, chosen, reach)

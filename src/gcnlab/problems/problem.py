@@ -10,7 +10,7 @@ from gcnlab.data import Dataset, LoadOptions, Recipe
 from gcnlab.errors import InputError
 from gcnlab.problems.source import Source
 from gcnlab.spec import Spec, preset
-from gcnlab.spec.components import REMEMBERING_NORMS
+from gcnlab.spec.components import STATEFUL_NORMS
 from gcnlab.spec.plan import USUAL_CONTROLS
 from gcnlab.spec.search_space import Space
 from gcnlab.spec.text import format_value
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # The values of a `Spec` that a plain graph cannot serve, and what they need.
 NEEDS: dict[tuple[str, Any], str] = {
     ("aggregate", "rgcn"): "typed edges; name their column with --relation",
-    **{("norm", name): "times; name their column with --time" for name in REMEMBERING_NORMS},
+    **{("norm", name): "times; name their column with --time" for name in STATEFUL_NORMS},
 }
 
 

@@ -12,7 +12,7 @@ class _Strict(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class Draw(_Strict):
+class SeededSplit(_Strict):
     """A split as Luo et al. draw it, with torch's generator."""
 
     seed: int
@@ -21,7 +21,7 @@ class Draw(_Strict):
     test: int
 
 
-class Setup(_Strict):
+class StudySetup(_Strict):
     data: str
     runs: int
     minutes: float = 0  # on one core, where that has been measured
@@ -30,7 +30,7 @@ class Setup(_Strict):
     variants: tuple[str, ...] = ()
     sweep: dict[str, list[Any]] = {}
     metric: str | None = None
-    split: str | Draw | None = None
+    split: str | SeededSplit | None = None
     profiled: bool = False  # whether stability and latency are shown
     downloaded: bool = True  # if false, it runs only where its data is present
 
@@ -65,7 +65,7 @@ class Paper(_Strict):
     notes: tuple[str, ...] = ()  # where the studies depart from the source, or fill a gap in it
     spec: dict[str, Any]
     data: dict[str, dict[str, Any]] = {}
-    studies: dict[str, Setup]
+    studies: dict[str, StudySetup]
     claims: tuple[Claim, ...]
 
     @property

@@ -30,7 +30,7 @@ class Component:
 
 
 # The neighbourhood norms that remember earlier snapshots of a graph that grows.
-REMEMBERING_NORMS = ("frozen", "frozen_fixed", "window", "window_fixed")
+STATEFUL_NORMS = ("frozen", "frozen_fixed", "window", "window_fixed")
 _ATTENTION = ("heads", "attention_dropout")
 COMPONENTS: dict[str, dict[str, Component]] = {
     "aggregate": {

@@ -17,9 +17,9 @@ from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
 from gcnlab.metrics import METRICS
 from gcnlab.models import Factory, Model, Network
-from gcnlab.models.foreign import adapters_in
 from gcnlab.models.network import derive_seed
 from gcnlab.models.probe import probe_scores
+from gcnlab.models.user_modules import adapters_in
 from gcnlab.problems.learner import Learner
 from gcnlab.problems.registry import learner_for
 from gcnlab.spec import Spec

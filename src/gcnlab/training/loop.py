@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from gcnlab.models import Network
-from gcnlab.models.view import device_of
+from gcnlab.models.inputs import device_of
 from gcnlab.ops.dispatch import on_kernels
 from gcnlab.spec import Spec
 from gcnlab.training.checkpoint import Checkpoint

@@ -9,7 +9,7 @@ import gcnlab
 from gcnlab.errors import InputError
 from gcnlab.graph import Graph
 from gcnlab.metrics import METRICS
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.nn import NeighborhoodNorm, WindowedNeighborhoodNorm
 from gcnlab.problems.registry import learner_for
 

@@ -11,7 +11,7 @@ import gcnlab
 from gcnlab.graph import Graph
 from gcnlab.graph.overlap import overlap
 from gcnlab.metrics import METRICS
-from gcnlab.models.growing_norms import FrozenNorm, WindowNorm
+from gcnlab.models.stateful_norms import FrozenNorm, WindowNorm
 from gcnlab.nn import NeighborhoodNorm, WindowedNeighborhoodNorm
 from gcnlab.problems import inputs
 from gcnlab.problems.events.history import History

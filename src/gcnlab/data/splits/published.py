@@ -5,10 +5,10 @@ import torch
 
 from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Split
-from gcnlab.spec.claims import Draw
+from gcnlab.spec.claims import SeededSplit
 
 
-def draw_split(target: Target, draw: Draw) -> Split:
+def draw_split(target: Target, draw: SeededSplit) -> Split:
     random = torch.Generator().manual_seed(draw.seed)
     # PyG gives class 0 to nodes without a label, and so they took part in the paper's draw.
     classes = np.maximum(target.values, 0)

@@ -7,7 +7,7 @@ import triton.language as tl
 from torch import Tensor
 
 from gcnlab.graph import CSR
-from gcnlab.graph.devices import resident
+from gcnlab.graph.devices import cached_on
 from gcnlab.graph.pattern import Pattern
 from gcnlab.ops.cuda.launch import (
     Pointer,
@@ -201,7 +201,7 @@ def _backward_members(
 
 def _counts(pattern: Pattern, like: Tensor) -> Tensor:
     lengths = pattern.cached("lengths", lambda: torch.from_numpy(pattern.row_lengths()))
-    return resident(lengths, like.device)
+    return cached_on(lengths, like.device)
 
 
 def _standardized(

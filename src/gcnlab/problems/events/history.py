@@ -7,7 +7,7 @@ import numpy as np
 from gcnlab.data.edges.keys import pair_keys, places_among
 from gcnlab.data.raw import Array
 from gcnlab.data.times.clock import Timeline
-from gcnlab.graph.history import Log
+from gcnlab.graph.event_log import EventLog
 
 
 class History:
@@ -20,11 +20,11 @@ class History:
     def __init__(self, timeline: Timeline, directed: bool) -> None:
         self.timeline, self.directed, self.moments = timeline, directed, timeline.earlier()
         self._keys, self._firsts, codes = np.unique(pair_keys(timeline.ends, True), True, True)
-        self._of_pairs = Log(codes, self.moments)
+        self._of_pairs = EventLog(codes, self.moments)
 
     @cached_property
-    def _of_nodes(self) -> list[Log]:
-        return [Log(end, self.moments) for end in self.timeline.ends]
+    def _of_nodes(self) -> list[EventLog]:
+        return [EventLog(end, self.moments) for end in self.timeline.ends]
 
     @cached_property
     def first_meetings(self) -> Array:
@@ -32,7 +32,7 @@ class History:
         return np.sort(self._firsts)
 
     def of_pairs(self, pairs: Array, now: Array) -> Array:
-        """As `Log.before`."""
+        """As `EventLog.before`."""
         return self._of_pairs.before(places_among(pair_keys(pairs, True), self._keys), now)
 
     def ages(self, pairs: Array, now: Array, either_way: bool) -> Array:

@@ -11,7 +11,7 @@ from gcnlab.problems.problem import ExtraMemory
 from gcnlab.problems.source import Source
 from gcnlab.problems.temporal.data import NORMS_OVER_TIME
 from gcnlab.spec import Spec
-from gcnlab.spec.components import REMEMBERING_NORMS
+from gcnlab.spec.components import STATEFUL_NORMS
 
 if TYPE_CHECKING:
     from gcnlab.problems.learner import Learner
@@ -27,7 +27,7 @@ class Events(PairProblem):
     preset = "events"
     modifications = ("heuristics=false", *NORMS_OVER_TIME)
     controls = ("edgebank", "heuristics", "mlp")
-    serves = tuple(("norm", name) for name in REMEMBERING_NORMS)
+    serves = tuple(("norm", name) for name in STATEFUL_NORMS)
     has_snapshots = True
 
     load = staticmethod(load_events)

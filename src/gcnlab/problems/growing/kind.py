@@ -10,7 +10,7 @@ from gcnlab.problems.nodes.kind import NodeLabels
 from gcnlab.problems.source import Source
 from gcnlab.problems.temporal.data import NORMS_OVER_TIME, TimedRecipe
 from gcnlab.spec import Spec
-from gcnlab.spec.components import REMEMBERING_NORMS
+from gcnlab.spec.components import STATEFUL_NORMS
 
 if TYPE_CHECKING:
     from gcnlab.problems.learner import Learner
@@ -23,7 +23,7 @@ class GrowingNodes(NodeLabels):
     title = "node classification over time"
     recipe_type = TimedRecipe
     modifications = ("residual=add", "norm=batch", *NORMS_OVER_TIME)
-    serves = tuple(("norm", name) for name in REMEMBERING_NORMS)
+    serves = tuple(("norm", name) for name in STATEFUL_NORMS)
     has_snapshots = can_switch_to_batches = True
 
     load = staticmethod(load_growing)
@@ -43,7 +43,7 @@ class GrowingNodes(NodeLabels):
         return GrowingScorer(description, recipe, spec)
 
     def why_unusable(self, spec: Spec) -> str | None:
-        if spec.norm in REMEMBERING_NORMS and spec.batch_size:
+        if spec.norm in STATEFUL_NORMS and spec.batch_size:
             return f"batch_size cannot act with norm={spec.norm}, which remembers the whole graph"
         return super().why_unusable(spec)
 

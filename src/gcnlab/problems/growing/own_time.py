@@ -8,7 +8,7 @@ from gcnlab.data import Split
 from gcnlab.errors import InputError
 from gcnlab.metrics import Metric
 from gcnlab.models import Network
-from gcnlab.models.foreign import adapters_in
+from gcnlab.models.user_modules import adapters_in
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.nodes.task import NodeTask, SampledNodeTask
 from gcnlab.spec import Spec

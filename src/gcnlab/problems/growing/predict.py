@@ -8,7 +8,7 @@ from gcnlab.problems.nodes.predict import NodeScorer
 from gcnlab.problems.temporal.data import TimedDataset, TimedRecipe
 from gcnlab.problems.temporal.snapshots import Snapshots
 from gcnlab.spec import Spec
-from gcnlab.spec.components import REMEMBERING_NORMS
+from gcnlab.spec.components import STATEFUL_NORMS
 from gcnlab.store.model_file import Description
 
 
@@ -19,13 +19,13 @@ class GrowingScorer(NodeScorer):
     """
 
     def __init__(self, description: Description, recipe: TimedRecipe, spec: Spec) -> None:
-        timed = recipe.clock.forward_only or spec.norm in REMEMBERING_NORMS
+        timed = recipe.clock.forward_only or spec.norm in STATEFUL_NORMS
         super().__init__(description, recipe if timed else untimed(recipe), spec)
 
     def _compute(
         self, module: Network, data: Dataset, nodes: Array | None, embeddings: bool
     ) -> tuple[Array, Array | None]:
-        if self.spec.norm in REMEMBERING_NORMS and isinstance(data, TimedDataset):
+        if self.spec.norm in STATEFUL_NORMS and isinstance(data, TimedDataset):
             snapshots = Snapshots.until_now(data, module)
             data = snapshots.last(module, self.spec).data
             nodes = snapshots.position if nodes is None else snapshots.position[nodes]

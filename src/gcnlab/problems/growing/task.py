@@ -10,9 +10,9 @@ from torch import Tensor
 from gcnlab.data import Split
 from gcnlab.data.raw import Array
 from gcnlab.metrics import METRICS, Metric
-from gcnlab.models import Network, View
-from gcnlab.models.foreign import pin_mean_degree
-from gcnlab.models.growing_norms import remembers
+from gcnlab.models import ModelInput, Network
+from gcnlab.models.stateful_norms import has_stateful_norm
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.growing.data import GrowingDataset
 from gcnlab.problems.growing.own_time import OwnTimeTask, SampledOwnTimeTask, refuse_looking_ahead
 from gcnlab.problems.learner import Columns
@@ -35,10 +35,10 @@ _TASKS: dict[tuple[bool, bool], type[NodeTask]] = {
 }
 
 
-class _After(View):
+class _After(ModelInput):
     """A view that a model sees after another, which it remembers."""
 
-    def __init__(self, earlier: View, view: View) -> None:
+    def __init__(self, earlier: ModelInput, view: ModelInput) -> None:
         self._earlier, self._view = earlier, view
         self.x, self.graph = view.x, view.graph
 
@@ -65,7 +65,7 @@ class GrowingLearner(NodeLearner[GrowingDataset]):
         kind = _TASKS[self._clock.forward_only, bool(spec.batch_size)]
         task = kind(training, placed, model, spec, metric)
         task.valid = self._snapshots.at(_VALIDATION).of(placed.valid, model, spec, False)
-        if remembers(model):
+        if has_stateful_norm(model):
             task.valid = _After(task.train, task.valid)
         return task
 

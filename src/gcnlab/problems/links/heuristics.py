@@ -4,12 +4,12 @@ import numpy as np
 
 from gcnlab.data.raw import Array
 from gcnlab.graph import Graph
-from gcnlab.graph.history import LOOKS_BACK
+from gcnlab.graph.event_log import LAGS
 from gcnlab.graph.overlap import overlap
 
 
 def heuristics_width(timed: bool) -> int:
-    return 6 + timed * 6 * (1 + len(LOOKS_BACK))
+    return 6 + timed * 6 * (1 + len(LAGS))
 
 
 def of_pairs(graph: Graph, pairs: Array, history: Array | None = None) -> Array:

@@ -10,9 +10,9 @@ from gcnlab import ops
 from gcnlab.data import Recipe
 from gcnlab.graph import CSR, Graph
 from gcnlab.graph.pattern import Array
-from gcnlab.models.foreign import Factory, ForeignModel
 from gcnlab.models.model import Model
 from gcnlab.models.network import Network, derive_seed
+from gcnlab.models.user_modules import Factory, UserModel
 from gcnlab.nn.linear import Linear
 from gcnlab.nn.messages import Features
 from gcnlab.problems.links.heuristics import heuristics_width
@@ -39,7 +39,7 @@ class LinkModel(Network):
         width, self._dropout = spec.hidden, spec.dropout
         self.encoder: Network | None = None
         if factory is not None:
-            self.encoder = ForeignModel(factory, in_channels, width)
+            self.encoder = UserModel(factory, in_channels, width)
         elif spec.layers:
             self.encoder = Model(spec, in_channels, width, seed)
         self.takes_sparse = self.encoder is None or self.encoder.takes_sparse

@@ -17,7 +17,7 @@ from gcnlab.data import Split
 from gcnlab.data.raw import Array
 from gcnlab.metrics import Metric
 from gcnlab.models import Network
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.learner import Columns, Learner, safe_texts
 from gcnlab.problems.links.data import PairDataset

@@ -2,7 +2,7 @@
 
 from gcnlab.data import Recipe
 from gcnlab.data.recipe import TypedRecipe
-from gcnlab.models import Factory, ForeignModel, Model, Network
+from gcnlab.models import Factory, Model, Network, UserModel
 from gcnlab.spec import Spec
 from gcnlab.training.objective import output_width
 
@@ -12,7 +12,7 @@ def build_node_model(
 ) -> Network:
     out_channels = output_width(str(recipe.target_kind), recipe.target_names)
     if factory is not None:
-        return ForeignModel(factory, in_channels, out_channels)
+        return UserModel(factory, in_channels, out_channels)
     if spec.aggregate == "rgcn" and isinstance(recipe, TypedRecipe):
         relations = len(recipe.relation_names) * (1 + recipe.directed)  # with their inverses
         return Model(spec, in_channels, out_channels, seed, relations)

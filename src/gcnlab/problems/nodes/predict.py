@@ -10,7 +10,7 @@ import torch
 from gcnlab.data import Dataset
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
-from gcnlab.models import Form, Model, Network, View
+from gcnlab.models import InputFormat, Model, ModelInput, Network
 from gcnlab.problems.scorer import Scorer, Wanted, embedding_columns, positions
 from gcnlab.training.calibration import probabilities
 from gcnlab.training.objective import Objective, join_labels
@@ -48,8 +48,8 @@ class NodeScorer(Scorer[Dataset]):
         self, module: Network, data: Dataset, nodes: Array | None, embeddings: bool
     ) -> tuple[Array, Array | None]:
         described = self.description
-        form = Form.of(module, self.spec)
-        view = View(data.features, data.graph, form, nodes, module.reach(training=False))
+        form = InputFormat.of(module, self.spec)
+        view = ModelInput(data.features, data.graph, form, nodes, module.reach(training=False))
         objective = Objective(self._kind, described.label_centre, described.label_scale)
         if not embeddings:
             return objective.outputs(view.scores(module)), None

@@ -11,10 +11,10 @@ from torch import Tensor
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.metrics import Metric
-from gcnlab.models import Network, View
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models import ModelInput, Network
+from gcnlab.models.inputs import device_of
 from gcnlab.models.network import derive_seed
-from gcnlab.models.view import device_of
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.learner import Columns, Learner
 from gcnlab.problems.nodes.baselines import CONTROLS
@@ -46,11 +46,11 @@ class NodeTask(Task):
         self.nodes = views.data.num_nodes if spec.batch_size else self.train.x.shape[0]
 
     @cached_property
-    def train(self) -> View:
+    def train(self) -> ModelInput:
         return self._view(self._split.train, training=True)
 
     @cached_property
-    def valid(self) -> View:
+    def valid(self) -> ModelInput:
         return self._view(self._split.valid, training=False)
 
     def losses(self, model: Network) -> Iterator[Tensor]:

@@ -13,7 +13,7 @@ from gcnlab.data.times.clock import Clock, Timeline
 
 if TYPE_CHECKING:
     from gcnlab.graph import Graph
-    from gcnlab.graph.snapshot import Past
+    from gcnlab.graph.snapshot import SnapshotHistory
 
 NORMS_OVER_TIME = ("norm=frozen", "norm=neighborhood", "norm=window")
 
@@ -29,7 +29,7 @@ class TimedRecipe(Recipe):
 class TimedDataset(Dataset):
     recipe: TimedRecipe
     timeline: Timeline
-    past: Past | None = None  # in a snapshot, the events that led up to it
+    past: SnapshotHistory | None = None  # in a snapshot, the events that led up to it
 
     @property
     def one_way(self) -> bool:

@@ -9,9 +9,9 @@ import torch
 
 from gcnlab.data.times.reading import edges_until
 from gcnlab.errors import InputError
-from gcnlab.graph.snapshot import Past
+from gcnlab.graph.snapshot import SnapshotHistory
 from gcnlab.models import Network
-from gcnlab.models.growing_norms import FrozenNorm, remembers
+from gcnlab.models.stateful_norms import FrozenNorm, has_stateful_norm
 from gcnlab.problems.inputs import Inputs, room_for
 from gcnlab.problems.temporal.data import TimedDataset
 from gcnlab.spec import Spec
@@ -62,7 +62,7 @@ class Snapshots:
         known = None
         if data.recipe.clock.forward_only:
             known = timeline.time[: counts[-1]].searchsorted(self._arrival[: sizes[-1]], "right")
-        past = Past(timeline.ends[:, : counts[-1]], counts, sizes, is_late, known)
+        past = SnapshotHistory(timeline.ends[:, : counts[-1]], counts, sizes, is_late, known)
         return Inputs(replace(then, past=past))
 
     def last(self, model: Network, spec: Spec) -> Inputs:
@@ -74,7 +74,7 @@ class Snapshots:
 
         A model that remembers is shown the other snapshots in between.
         """
-        shows_all = remembers(model)
+        shows_all = has_stateful_norm(model)
         for number in range(max(numbers) + 1):
             if number in numbers:
                 yield number

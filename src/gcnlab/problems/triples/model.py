@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from gcnlab import ops
 from gcnlab.graph import Graph
-from gcnlab.models.foreign import Factory, ForeignModel
 from gcnlab.models.model import Model
 from gcnlab.models.network import Network, derive_seed
+from gcnlab.models.user_modules import Factory, UserModel
 from gcnlab.spec import Spec
 
 _START = 0.1  # the spread of the vectors that training starts from
@@ -37,7 +37,7 @@ class TripleModel(Network):
         self.register_buffer("seen", torch.ones(entities, dtype=torch.bool))
         self.encoder: Network | None = None
         if factory is not None:
-            self.encoder = ForeignModel(factory, width, width)
+            self.encoder = UserModel(factory, width, width)
         elif spec.layers:  # the task drops edges, as it takes the targets out in any case
             whole = spec.where_acting(edge_dropout=0.0)
             self.encoder = Model(whole, width, width, seed, relations=2 * relations)

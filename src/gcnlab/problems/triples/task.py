@@ -21,7 +21,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import TypedGraph
 from gcnlab.metrics import RANKING, Metric
 from gcnlab.models import Network
-from gcnlab.models.foreign import pin_mean_degree
+from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.learner import Columns, Learner, safe_texts
 from gcnlab.problems.problem import Problem
 from gcnlab.problems.triples.averaging import Averaging
@@ -90,7 +90,7 @@ class TripleTask(Task):
         if self._spec.edge_dropout:
             _, pair, pairs = graph.pair_numbers()
             kept &= (torch.rand(pairs, device="cpu") >= self._spec.edge_dropout).numpy().take(pair)
-        return graph.keeping(kept)
+        return graph.edge_subgraph(kept)
 
     def _loss(
         self, model: TripleModel, z: Tensor, queries: Queries, random: torch.Generator | None = None

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from gcnlab.models import Form, View
+from gcnlab.models import InputFormat, ModelInput
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.registry import problem_of
 from gcnlab.store.diagnosis import Profile
@@ -27,14 +27,14 @@ def with_costs(profile: Profile, restored: RestoredRun, stage: Inputs) -> Profil
             return profile
         if not problem_of(data).scores_in_one_pass:
             return replace(profile, latency=encoder_latency(model, lambda: task.validation(model)))
-        whole, form = stage.whole(model, restored.spec), Form.of(model, restored.spec)
+        whole, form = stage.whole(model, restored.spec), InputFormat.of(model, restored.spec)
         random, reach = np.random.default_rng(0), model.reach(training=False)
 
         def score_a_few() -> object:
             few = random.choice(data.num_nodes, min(_SCORED_AT_ONCE, data.num_nodes), replace=False)
             if reach is None:
                 return whole.scores(model)[torch.from_numpy(few)]
-            return View(data.features, data.graph, form, few, reach).scores(model)
+            return ModelInput(data.features, data.graph, form, few, reach).scores(model)
 
         times = latency(lambda: whole.scores(model)), latency(score_a_few)
     return replace(profile, latency=times[0], latency_32=times[1])

@@ -12,7 +12,7 @@ from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import checks
 from gcnlab.errors import InputError
-from gcnlab.models import Factory, Form, View
+from gcnlab.models import Factory, InputFormat, ModelInput
 from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import SmokeResult
@@ -93,7 +93,7 @@ def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
     fresh = trainer.build(method, trainer.seed)
     yield from checks.resets(model, fresh)
     if problem_of(data).scores_in_one_pass:
-        view = View(data.features, data.graph, Form.of(model, spec))
+        view = ModelInput(data.features, data.graph, InputFormat.of(model, spec))
         with torch.no_grad():
             yield from checks.ranges(view.scores(model), trainer.target.has_classes)
         if (data.features[1:] != data.features[:-1]).sum():

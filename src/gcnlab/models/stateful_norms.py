@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from gcnlab.graph import CSR, Graph
 from gcnlab.graph.pattern import Pattern
 from gcnlab.graph.snapshot import Snapshot
-from gcnlab.graph.window import Remembered
+from gcnlab.graph.window import StoredNeighbors
 from gcnlab.nn.linear import Layer
 from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
 
@@ -51,9 +51,9 @@ class FrozenNorm(Layer):
         near, later = then.neighborhoods(self.norm.hops).pattern, (0, len(x) - then.num_nodes)
         indptr, columns = np.pad(near.indptr, later, "edge"), len(x) + len(features)
         members = CSR(Pattern(indptr, near.indices + len(x), columns))
-        remembered = Remembered(members, np.pad(then.degree.numpy(), later), then.mean_degree)
+        remembered = StoredNeighbors(members, np.pad(then.degree.numpy(), later), then.mean_degree)
         return cast(Tensor, self.norm(torch.cat([x, features]), remembered))
 
 
-def remembers(model: nn.Module) -> bool:
+def has_stateful_norm(model: nn.Module) -> bool:
     return any(isinstance(module, WindowNorm | FrozenNorm) for module in model.modules())

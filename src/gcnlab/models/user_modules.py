@@ -106,7 +106,7 @@ def adapters_in(model: nn.Module) -> list[Adapter]:
     return [module for module in model.modules() if isinstance(module, Adapter)]
 
 
-class ForeignModel(Network):
+class UserModel(Network):
     """A whole model of the user's."""
 
     _made: ClassVar[WeakSet[nn.Module]] = WeakSet()

@@ -18,7 +18,7 @@ def device_of(model: torch.nn.Module) -> torch.device:
     return next(model.parameters(), torch.empty(0)).device
 
 
-class Form(NamedTuple):
+class InputFormat(NamedTuple):
     """How a model takes its features."""
 
     row_normalize: bool = False
@@ -26,8 +26,8 @@ class Form(NamedTuple):
     device: torch.device = torch.device("cpu")
 
     @staticmethod
-    def of(model: Network, spec: Spec) -> "Form":
-        return Form(spec.row_normalize, model.takes_sparse, device_of(model))
+    def of(model: Network, spec: Spec) -> "InputFormat":
+        return InputFormat(spec.row_normalize, model.takes_sparse, device_of(model))
 
     def as_input(self, features: Any) -> Features:
         is_dense = isinstance(features, np.ndarray)
@@ -42,14 +42,14 @@ class Form(NamedTuple):
         return torch.from_numpy(np.require(dense, requirements=["C", "W"])).to(self.device)
 
 
-class View:
+class ModelInput:
     """Features and structure for `nodes`: their receptive field, or with no `reach` the graph."""
 
     def __init__(
         self,
         features: Any,
         graph: Graph,
-        form: Form,
+        form: InputFormat,
         nodes: Array | None = None,
         reach: int | None = None,
     ) -> None:

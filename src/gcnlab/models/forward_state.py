@@ -6,7 +6,7 @@ from gcnlab.graph import Graph, ReceptiveField, Structure
 from gcnlab.nn.messages import Features
 
 
-class Trail:
+class ForwardState:
     __slots__ = ("_graph", "_reach", "_shares", "dropped", "initial")
 
     def __init__(self, graph: Graph | ReceptiveField, reach: int) -> None:

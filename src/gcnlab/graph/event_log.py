@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from gcnlab.graph.pattern import Array, Pattern, frozen
+from gcnlab.graph.pattern import Array, Pattern, readonly_int32
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 
-LOOKS_BACK = (1, 3, 10)
+LAGS = (1, 3, 10)
 
 
 @Kernel
@@ -24,12 +24,12 @@ def _recall(start: int, stop: int, indptr: Any, stamps: Any, keys: Any, now: Any
                 else:
                     high = middle
             count = out[query, 0] = low - indptr[key]
-            for column, back in enumerate(LOOKS_BACK):
+            for column, back in enumerate(LAGS):
                 if count >= back:
                     out[query, 1 + column] = now[query] - stamps[low - back]
 
 
-class Log:
+class EventLog:
     """Occurrences of keys from 0 up, at whole-number stamps that never fall."""
 
     def __init__(self, keys: Array, stamps: Array) -> None:
@@ -40,8 +40,14 @@ class Log:
         last, third last and tenth last time was (inf for never). An unknown key never occurred."""
         if keys.shape != now.shape:
             raise ValueError("each key needs a time")
-        out = np.full((len(keys), 1 + len(LOOKS_BACK)), np.inf, np.float32)
+        out = np.full((len(keys), 1 + len(LAGS)), np.inf, np.float32)
         out[:, 0] = 0
-        arguments = self._rows.indptr, self._rows.indices, frozen(keys), frozen(now), out
+        arguments = (
+            self._rows.indptr,
+            self._rows.indices,
+            readonly_int32(keys),
+            readonly_int32(now),
+            out,
+        )
         run_parts(_recall.compiled(), even_bounds(len(keys), 64), *arguments)
         return out

@@ -142,14 +142,14 @@ def test_epochs_replayed_side_by_side_equal_eager_ones(cuda):
 
         return epoch, parameters
 
-    flights, eager = [run(seed) for seed in range(4)], [run(seed) for seed in range(4)]
-    recordings = [recorded(epoch) for epoch, _ in flights]
+    captured_runs, eager = [run(seed) for seed in range(4)], [run(seed) for seed in range(4)]
+    recordings = [recorded(epoch) for epoch, _ in captured_runs]
     for _ in range(20):
         for stream, recording, _ in recordings:
             with torch.cuda.stream(stream):
                 recording.replay()
     torch.cuda.synchronize()
-    for (epoch, expected), (_, replayed) in zip(eager, flights, strict=True):
+    for (epoch, expected), (_, replayed) in zip(eager, captured_runs, strict=True):
         for _ in range(21):
             epoch()
         assert all(map(torch.equal, expected, replayed))

@@ -10,8 +10,8 @@ from helpers import TINY, pyg, quick_study, scores
 
 import gcnlab
 from gcnlab.study import trainer
-from gcnlab.study.gpu_check import check_gpu
-from gcnlab.training import checkpoint, lanes, loop
+from gcnlab.study.executors.gpu_check import check_gpu
+from gcnlab.training import checkpoint, cuda_streams, loop
 
 pytestmark = pytest.mark.usefixtures("cuda")
 
@@ -55,21 +55,23 @@ def parsed(text):
 
 
 @pytest.mark.parametrize("variants", [VARIANTS[0::3], VARIANTS[1::3], VARIANTS[2::3]])
-def test_captured_epochs_in_flight_equal_plain_ones_bit_for_bit(variants, monkeypatch):
+def test_captured_epochs_on_streams_equal_plain_ones_bit_for_bit(variants, monkeypatch):
     random = torch.get_rng_state(), torch.cuda.get_rng_state()
-    flown = quick_study(variants, base=LONG, runs=3, jobs=4)
+    concurrent = quick_study(variants, base=LONG, runs=3, jobs=4)
     assert all(map(torch.equal, random, (torch.get_rng_state(), torch.cuda.get_rng_state())))
-    assert all(row.mean is not None for row in flown.results.variants), flown
+    assert all(row.mean is not None for row in concurrent.results.variants), concurrent
 
-    def replay(lane, times):
+    def replay(stream, times):
         for _ in range(times):
-            lane.work()
+            stream.work()
 
-    monkeypatch.setattr(lanes.Lane, "capture", lambda lane, work: setattr(lane, "work", work))
-    monkeypatch.setattr(lanes.Lane, "replay", replay)
+    monkeypatch.setattr(
+        cuda_streams.RunStream, "capture", lambda stream, work: setattr(stream, "work", work)
+    )
+    monkeypatch.setattr(cuda_streams.RunStream, "replay", replay)
     plain = quick_study(variants, base=LONG, runs=3, jobs=1)
-    assert scores(flown) == scores(plain)
-    np.testing.assert_equal(curves(flown), curves(plain))
+    assert scores(concurrent) == scores(plain)
+    np.testing.assert_equal(curves(concurrent), curves(plain))
 
 
 def test_the_best_epochs_weights_are_kept_and_score_on_the_cpu():

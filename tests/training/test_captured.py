@@ -8,11 +8,12 @@ import pytest
 import torch
 from helpers import TINY, quick_study
 
-from gcnlab.study import experiment, flights, trainer
+from gcnlab.study import experiment, trainer
+from gcnlab.study.executors import cuda
 from gcnlab.training import checkpoint
 
 
-class CpuLane:
+class CpuStream:
     replays = 0
 
     def __init__(self, device, turn):
@@ -29,20 +30,20 @@ class CpuLane:
     def replay(self, times):
         for _ in range(times):
             self.work()
-        CpuLane.replays += times
+        CpuStream.replays += times
         self.turn.release()
         time.sleep(0.001)
         self.turn.acquire()
 
 
 @pytest.fixture
-def fly(monkeypatch):
+def use_streams(monkeypatch):
     def on_cores(self, jobs, like, count):
-        return flights.run_in_flight(self.trainer, jobs, 3, torch.device("cpu"))
+        return cuda.run_on_streams(self.trainer, jobs, 3, torch.device("cpu"))
 
     def begin():
-        monkeypatch.setattr(flights, "Lane", CpuLane)
-        monkeypatch.setattr(CpuLane, "replays", 0)
+        monkeypatch.setattr(cuda, "RunStream", CpuStream)
+        monkeypatch.setattr(CpuStream, "replays", 0)
         monkeypatch.setattr(experiment.Experiment, "_on_cores", on_cores)
 
     return begin
@@ -62,17 +63,17 @@ def outcome(study):
     }
 
 
-def test_stretches_of_epochs_in_flight_give_the_plain_result(fly):
+def test_stretches_of_epochs_on_streams_give_the_plain_result(use_streams):
     variants = ["norm=batch", "stop=window", "stop=loss", "norm=neighborhood", "patience=0"]
     plain = outcome(quick_study(variants, base=BASE))
-    fly()
+    use_streams()
     random = torch.get_rng_state()
-    flown = quick_study(variants, base=BASE)
-    assert CpuLane.replays > 300 and torch.equal(random, torch.get_rng_state())
-    np.testing.assert_equal(outcome(flown), plain)
+    concurrent = quick_study(variants, base=BASE)
+    assert CpuStream.replays > 300 and torch.equal(random, torch.get_rng_state())
+    np.testing.assert_equal(outcome(concurrent), plain)
 
 
-def test_an_interrupted_flight_resumes_from_the_end_of_a_stretch(fly, tmp_path, monkeypatch):
+def test_an_interrupted_run_resumes_from_the_end_of_a_stretch(use_streams, tmp_path, monkeypatch):
     options = {"base": BASE | {"patience": 0}, "runs": 1}
     whole, seen = outcome(quick_study(**options)), []
 
@@ -81,7 +82,7 @@ def test_an_interrupted_flight_resumes_from_the_end_of_a_stretch(fly, tmp_path, 
         if len(seen) == 40:
             raise KeyboardInterrupt
 
-    fly()
+    use_streams()
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
     monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, seconds: interrupt(progress))
     with pytest.raises(KeyboardInterrupt):

@@ -1,4 +1,4 @@
-"""Run as a script, this is one member of a team."""
+"""Run as a script, this is one rank of a torchrun launch."""
 
 import json
 import os
@@ -12,8 +12,8 @@ import gcnlab
 from gcnlab.metrics import METRICS
 from gcnlab.problems.registry import learner_for
 from gcnlab.training import checkpoint
-from gcnlab.training.distributed import team
-from gcnlab.training.shared import SharedStepper
+from gcnlab.training.data_parallel import DataParallelStepper
+from gcnlab.training.distributed import get_world
 from gcnlab.training.stepper import Stepper
 
 DATA = "generated:nodes=300,features=8,classes=3"
@@ -46,7 +46,7 @@ def launch_two(*arguments):
     return subprocess.run(command, capture_output=True, text=True, timeout=300)
 
 
-def test_a_team_that_loses_a_member_resumes_to_the_same_weights(tmp_path):
+def test_a_launch_that_loses_a_rank_resumes_to_the_same_weights(tmp_path):
     assert launch_two(tmp_path, "interrupted").returncode != 0
     assert any((tmp_path / "resumed" / "checkpoints").iterdir())
     done = launch_two(tmp_path, "resumed")
@@ -75,20 +75,20 @@ def test_two_processes_give_the_joined_batchs_gradients_and_one_result(tmp_path)
 
 def train_with_checkpoints(out, interrupted):
     """Prints how many epochs each study was spared."""
-    checkpoint.SECONDS_BETWEEN, epoch, trained, spared = 0, SharedStepper.epoch, [], {}
+    checkpoint.SECONDS_BETWEEN, epoch, trained, spared = 0, DataParallelStepper.epoch, [], {}
 
     def counted(self):
-        if interrupted and team().rank == 1 and len(trained) == 4:
+        if interrupted and get_world().rank == 1 and len(trained) == 4:
             os._exit(1)
         trained.append(epoch(self))
         return trained[-1]
 
-    SharedStepper.epoch, keys = counted, {"hidden": 8, "epochs": 9, "batch_size": 50}
+    DataParallelStepper.epoch, keys = counted, {"hidden": 8, "epochs": 9, "batch_size": 50}
     for name in ("resumed", "undisturbed"):
         gcnlab.compare(DATA, keys, [], runs=1, controls=False, out=out / name, device="cpu")
         spared[name] = 9 - len(trained)
         trained.clear()
-    if team().leads:
+    if get_world().is_main:
         print(json.dumps(spared))
 
 
@@ -98,7 +98,10 @@ elif __name__ == "__main__":
     from gcnlab.cli import main
 
     out = Path(sys.argv[1])
-    torch.save(gradients(lambda *given: SharedStepper(*given, team())), out / f"{team().rank}.pt")
+    torch.save(
+        gradients(lambda *given: DataParallelStepper(*given, get_world())),
+        out / f"{get_world().rank}.pt",
+    )
     study = ["--set=hidden=8,epochs=30", "--try=norm=batch", "--runs=1", f"--out={out / 'study'}"]
     sys.argv[1:] = ["compare", DATA, *study, "--json", "--device=cpu"]
     main()

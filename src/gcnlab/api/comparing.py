@@ -70,7 +70,7 @@ def compare(
     )
     from gcnlab.api.running import run_request
     from gcnlab.study.comparison import compare_variants
-    from gcnlab.study.machines import Machines
+    from gcnlab.study.executors.machines import Machines
 
     machines = Machines(jobs, ray, str(device))
     return run_request(request, compare_variants, machines, progress=progress, keep=keep)

@@ -82,7 +82,7 @@ def reproduce(
     if home.exists() and not home.is_dir():
         raise InputError(f"{home} is a file; the studies need a folder")
 
-    from gcnlab.study.claims import Evidence, not_run
+    from gcnlab.study.reproduce.claims import Evidence, not_run
 
     running: dict[str, Any] = {"device": device, "jobs": jobs, "ray": ray, "progress": progress}
     evidence, obstacles = {}, dict.fromkeys(found.paper.studies, "not asked for")

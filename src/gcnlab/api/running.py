@@ -18,10 +18,10 @@ from gcnlab.api.study import Study
 from gcnlab.paths import cache_folder
 from gcnlab.report.progress import progress_listener
 from gcnlab.store import StudyFolder
+from gcnlab.study.executors.machines import Machines
+from gcnlab.study.executors.torchrun import take_part
 from gcnlab.study.experiment import Experiment
-from gcnlab.study.machines import Machines
-from gcnlab.study.teamwork import take_part
-from gcnlab.training.distributed import team
+from gcnlab.training.distributed import get_world
 
 
 def run_request(
@@ -33,7 +33,7 @@ def run_request(
     keep: bool,
 ) -> Study:
     """With no folder named, a study is stored in the cache if `keep`, or else while it lives."""
-    if not team().leads:
+    if not get_world().is_main:
         request, progress, keep = replace(request, folder=None), False, False
 
     def say(line: str) -> None:

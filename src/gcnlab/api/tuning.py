@@ -47,7 +47,7 @@ def tune(
         **settings,
     )
     from gcnlab.api.running import run_request
-    from gcnlab.study.machines import Machines
+    from gcnlab.study.executors.machines import Machines
     from gcnlab.study.tuning.search import Search
 
     keys = typed_changes(Spec(), held or {})

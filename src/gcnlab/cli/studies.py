@@ -157,9 +157,9 @@ def _print(study: "Study", as_json: bool) -> None:
 
 
 def _finish(study: "Study", as_json: bool) -> None:
-    from gcnlab.training.distributed import team
+    from gcnlab.training.distributed import get_world
 
-    if not team().leads:
+    if not get_world().is_main:
         return
     _print(study, as_json)
     print(f"report in {study.path / 'report.html'}\nstored in {study.path}", file=sys.stderr)

@@ -19,23 +19,24 @@ from gcnlab.models.network import derive_seed
 from gcnlab.problems.registry import first_split_and_metric
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
-from gcnlab.study.flights import run_in_flight
-from gcnlab.study.gpu_check import GpuCheck, check_gpu
+from gcnlab.study.executors.cuda import run_on_streams
+from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
+from gcnlab.study.executors.machines import Machines
+from gcnlab.study.executors.process import can_fork, run_in_workers
+from gcnlab.study.isolation import local_device
 from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
 from gcnlab.study.logs import prediction_log
-from gcnlab.study.machines import Machines, local_device
 from gcnlab.study.planning.resources import memory_for, threads_for
 from gcnlab.study.trainer import Trainer
-from gcnlab.study.workers import can_fork, run_in_workers
-from gcnlab.training.distributed import team
+from gcnlab.training.distributed import get_world
 
 if TYPE_CHECKING:
-    from gcnlab.study.cluster import Cluster
+    from gcnlab.study.executors.ray import Cluster
 
 # Takes what is being done, how much of it is done, and how much there is.
 Listener = Callable[[str, float, float], None]
 
-_LANES = 6  # runs in flight on a GPU
+_STREAMS = 6  # runs in flight on a GPU
 
 
 class Experiment:
@@ -93,7 +94,7 @@ class Experiment:
     def _check_gpus(self, device: torch.device) -> list[GpuCheck]:
         if self.machines.ray is not None:
             return self._cluster.check_gpus()
-        return team().gather(check_gpu(str(device)))
+        return get_world().all_gather(check_gpu(str(device)))
 
     @property
     def _on_gpu(self) -> bool:
@@ -109,7 +110,7 @@ class Experiment:
 
     @cached_property
     def _cluster(self) -> "Cluster":
-        from gcnlab.study.cluster import Cluster
+        from gcnlab.study.executors.ray import Cluster
 
         assert self.machines.ray is not None
         return Cluster(self.machines.ray, self.trainer)
@@ -147,9 +148,9 @@ class Experiment:
             "versions": VERSIONS,
         }
         threads = threads_for(self.data, method)
-        if method.spec and team().size > 1:
-            identity["processes"] = team().size
-            threads = max(min(threads, granted_cores() // team().local_size), 1)
+        if method.spec and get_world().size > 1:
+            identity["processes"] = get_world().size
+            threads = max(min(threads, granted_cores() // get_world().local_size), 1)
         return Job(method, split, seed, threads, identity, str(device))
 
     def _hash_split(self, number: int) -> str:
@@ -186,9 +187,9 @@ class Experiment:
         """How many runs of this many threads go at once, memory allowing."""
         if self.machines.ray is not None:
             return self._cluster.width(threads, self._on_gpu)
-        if team().size > 1:
+        if get_world().size > 1:
             return 1
-        return self.machines.jobs or (_LANES if self._on_gpu else usable_cores() // threads)
+        return self.machines.jobs or (_STREAMS if self._on_gpu else usable_cores() // threads)
 
     def room(self) -> int:
         """The most memory that one run could have, in bytes."""
@@ -203,11 +204,13 @@ class Experiment:
         count = min(self.width(threads), len(like))
         if self.machines.ray is not None:
             yield from self._cluster.run(jobs, len(like), threads, memory, self._on_gpu)
-        elif team().size > 1:
-            yield from (self.trainer.run(team().agree(j) if j.is_shared else j) for j in jobs)
+        elif get_world().size > 1:
+            yield from (
+                self.trainer.run(get_world().broadcast(j) if j.is_shared else j) for j in jobs
+            )
         elif self._on_gpu:
             count = min(count, torch.cuda.mem_get_info(self._local_device)[0] // memory)
-            yield from run_in_flight(self.trainer, jobs, max(count, 1), self._local_device)
+            yield from run_on_streams(self.trainer, jobs, max(count, 1), self._local_device)
         else:
             yield from self._on_cores(
                 jobs, methods.values(), min(count, available_memory() // memory)

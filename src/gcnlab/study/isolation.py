@@ -6,6 +6,17 @@ from typing import Any
 
 import torch
 
+from gcnlab.training.distributed import get_world
+
+
+def local_device(name: str) -> torch.device:
+    """What a job's device means in this process."""
+    device = torch.device(name)
+    if device.type == "cpu" or device.index is not None:
+        return device
+    torch.cuda.init()
+    return torch.device("cuda", get_world().local_rank or torch.cuda.current_device())
+
 
 @contextmanager
 def isolated(seed: int, threads: int, device: torch.device) -> Iterator[None]:

@@ -74,7 +74,7 @@ class Job:
 
     @property
     def is_shared(self) -> bool:
-        """Whether every process of a `torchrun` team takes part."""
+        """Whether every process of a `torchrun` launch takes part."""
         return "processes" in self.identity
 
     @cached_property

@@ -25,14 +25,13 @@ from gcnlab.problems.registry import learner_for
 from gcnlab.spec import Spec
 from gcnlab.store import Run, RunInfo
 from gcnlab.store.diagnosis import Cause
-from gcnlab.study.isolation import isolated
+from gcnlab.study.isolation import isolated, local_device
 from gcnlab.study.jobs import Job, Method
-from gcnlab.study.machines import local_device
 from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.stopwatch import Stopwatch
 from gcnlab.training import Diverged, Progress, train
-from gcnlab.training.distributed import ALONE, team
-from gcnlab.training.lanes import Lane
+from gcnlab.training.cuda_streams import RunStream
+from gcnlab.training.distributed import SINGLE_PROCESS, get_world
 from gcnlab.training.task import Task
 
 _SECONDS_BETWEEN_NEWS = 10
@@ -51,22 +50,28 @@ class Trainer:
     ) -> None:
         self.data, self.target, self.metric, self.seed = data, data.labels, metric, seed
         self.factories, self.checkpoints = factories, checkpoints
-        self._lanes: dict[torch.device, Lane] = {}
+        self._streams: dict[torch.device, RunStream] = {}
         self.tell: Callable[[str], None] = lambda _: None  # how a long run is going
 
     def run(
-        self, job: Job, lane: Lane | None = None, each_epoch: Callable[[], None] = lambda: None
+        self,
+        job: Job,
+        stream: RunStream | None = None,
+        each_epoch: Callable[[], None] = lambda: None,
     ) -> Run:
         """One variant that fails must not take the study with it, so this does not raise.
 
-        A shared job is the exception: the rest of its team would wait for ever.
+        A shared job is the exception: the other ranks would wait for ever.
         """
         run, stopwatch = Run(RunInfo(job.key, job.identity, threads=job.threads)), Stopwatch()
         try:
             device = local_device(job.device)
-            lane = lane or (self._own_lane(device) if device.type == "cuda" else None)
-            with lane.entered() if lane else nullcontext(), isolated(job.seed, job.threads, device):
-                self._fill(run, job, lane, stopwatch, each_epoch)
+            stream = stream or (self._own_stream(device) if device.type == "cuda" else None)
+            with (
+                stream.entered() if stream else nullcontext(),
+                isolated(job.seed, job.threads, device),
+            ):
+                self._fill(run, job, stream, stopwatch, each_epoch)
         except Diverged as error:
             _note_progress(run, error.progress)
             run.info.failure = str(error)
@@ -77,10 +82,10 @@ class Trainer:
         run.info.seconds = stopwatch.seconds()
         return run
 
-    def _own_lane(self, device: torch.device) -> Lane:
-        if device not in self._lanes:
-            self._lanes[device] = Lane(device)
-        return self._lanes[device]
+    def _own_stream(self, device: torch.device) -> RunStream:
+        if device not in self._streams:
+            self._streams[device] = RunStream(device)
+        return self._streams[device]
 
     def warm_up(self, job: Job) -> None:
         """Loads a job's kernels and fills the graph's caches, for forked workers to inherit."""
@@ -137,14 +142,14 @@ class Trainer:
         self,
         run: Run,
         job: Job,
-        lane: Lane | None,
+        stream: RunStream | None,
         stopwatch: Stopwatch,
         each_epoch: Callable[[], None],
     ) -> None:
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         if job.method.control is None:
             watch = self._watcher(job, stopwatch, each_epoch)
-            outputs = self._train(run, job, split, lane, watch)
+            outputs = self._train(run, job, split, stream, watch)
         else:
             valid, test = self.learner.control(job.method.control, split, metric)
             outputs = {"valid": valid, "test": test}
@@ -180,13 +185,19 @@ class Trainer:
         return watch
 
     def _train(
-        self, run: Run, job: Job, split: Split, lane: Lane | None, watch: Callable[[Progress], bool]
+        self,
+        run: Run,
+        job: Job,
+        split: Split,
+        stream: RunStream | None,
+        watch: Callable[[Progress], bool],
     ) -> dict[str, Array]:
         spec, learner = job.method.spec, self._learner_for(job.method)
         assert spec is not None
-        model, members = self.build(job.method, job.seed), team() if job.is_shared else ALONE
-        if lane is not None:
-            model.to(lane.device)
+        model = self.build(job.method, job.seed)
+        world = get_world() if job.is_shared else SINGLE_PROCESS
+        if stream is not None:
+            model.to(stream.device)
         blind = any(adapter.ignores_weights for adapter in adapters_in(model))
         run.info.ignores_weights = blind and self.data.edge_weight is not None
         task = self.task(model, job.method, split)
@@ -194,16 +205,16 @@ class Trainer:
         is_trial = job.pruning_thresholds is not None
         checkpoint = None if is_trial or self.checkpoints is None else self.checkpoints / job.key
         try:
-            progress = train(model, task, spec, checkpoint, watch, team=members, lane=lane)
+            progress = train(model, task, spec, checkpoint, watch, world=world, stream=stream)
             _note_progress(run, progress)
         except Diverged as error:
-            if not (is_trial or job.is_shared or lane):  # the study examines those at its end
+            if not (is_trial or job.is_shared or stream):  # the study examines those at its end
                 run.cause = self.why_diverged(job.method, job.seed, split, error.progress.epochs)
                 error.args = (f"{error}. {run.cause.evidence}",)
             raise
         finally:
             run.info.parameters = _count_parameters(model)
-        if not members.leads:
+        if not world.is_main:
             return {}
         with torch.no_grad():
             task.freeze(model)

@@ -14,7 +14,7 @@ from gcnlab.jit.torch_private import copy_each
 from gcnlab.models import Network
 from gcnlab.ops import noise
 from gcnlab.spec import Spec
-from gcnlab.training.lanes import Lane
+from gcnlab.training.cuda_streams import RunStream
 from gcnlab.training.stepper import Epoch, Stepper
 from gcnlab.training.task import Task
 
@@ -27,9 +27,9 @@ def _bits(tensor: Tensor) -> Tensor:
 
 
 class CapturedStepper(Stepper):
-    def __init__(self, model: Network, task: Task, spec: Spec, lane: Lane) -> None:
+    def __init__(self, model: Network, task: Task, spec: Spec, stream: RunStream) -> None:
         super().__init__(model, task, spec)
-        self._lane, device = lane, self._parameters[0].device
+        self._stream, device = stream, self._parameters[0].device
         self._noise = torch.randint(2**62, (1,)).to(device)
         self._row = torch.zeros(1, dtype=torch.int64, device=device)
         self._log = torch.empty(0)
@@ -76,9 +76,9 @@ class CapturedStepper(Stepper):
             self._logged_epoch()
         else:
             if self._launched == 1:
-                self._lane.capture(self._logged_epoch)
+                self._stream.capture(self._logged_epoch)
             count = min(len(self._log), self._spec.epochs - self._launched)
-            self._lane.replay(count)
+            self._stream.replay(count)
         read = self._log[:count, : 3 + self._shape.numel()].cpu()
         self._figures = read[:, :3].tolist()
         self._scores = read[:, 3:].unflatten(1, self._shape).unbind()

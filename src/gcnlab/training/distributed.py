@@ -1,4 +1,4 @@
-"""The processes that `torchrun` started to share one run. Without it, a team of one."""
+"""The processes that `torchrun` started to share one run. Without it, a world of one."""
 
 import atexit
 import os
@@ -11,18 +11,18 @@ from torch import distributed
 
 
 @dataclass(frozen=True)
-class Team:
+class World:
     rank: int = 0
     size: int = 1
     local_rank: int = 0  # among those on this machine
     local_size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this process makes the decisions, and stores and prints the results."""
         return self.rank == 0
 
-    def agree[Value](self, value: Value, rank: int = 0) -> Value:
+    def broadcast[Value](self, value: Value, rank: int = 0) -> Value:
         """The value of one member, by default the leader. All must call this at the same point."""
         if self.size == 1:
             return value
@@ -30,23 +30,23 @@ class Team:
         distributed.broadcast_object_list(box, src=rank, device=torch.device("cpu"))
         return box[0]
 
-    def gather[Value](self, value: Value) -> list[Value]:
+    def all_gather[Value](self, value: Value) -> list[Value]:
         """Every member's value, by rank. Every member must call this at the same point."""
-        return [self.agree(value, rank) for rank in range(self.size)]
+        return [self.broadcast(value, rank) for rank in range(self.size)]
 
 
-ALONE = Team()
+SINGLE_PROCESS = World()
 
 
 @cache
-def team() -> Team:
+def get_world() -> World:
     """A script that has set up a process group of its own keeps it to itself."""
     launched = distributed.is_available() and distributed.is_torchelastic_launched()
     if not launched or os.environ["WORLD_SIZE"] == "1" or distributed.is_initialized():
-        return ALONE
+        return SINGLE_PROCESS
     backends = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
     # Members wait while the leader works alone; torchrun ends them all if one dies.
     distributed.init_process_group(backends, timeout=timedelta(days=7))
     atexit.register(distributed.destroy_process_group)
     names = "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"
-    return Team(*(int(os.environ[name]) for name in names))
+    return World(*(int(os.environ[name]) for name in names))

@@ -9,8 +9,8 @@ from gcnlab.models.inputs import device_of
 from gcnlab.ops.dispatch import on_kernels
 from gcnlab.spec import Spec
 from gcnlab.training.checkpoint import Checkpoint
-from gcnlab.training.distributed import ALONE, Team
-from gcnlab.training.lanes import Lane
+from gcnlab.training.cuda_streams import RunStream
+from gcnlab.training.distributed import SINGLE_PROCESS, World
 from gcnlab.training.progress import Progress
 from gcnlab.training.stepper import Stepper
 from gcnlab.training.task import Task
@@ -34,13 +34,13 @@ def train(
     checkpoint_path: Path | None = None,
     give_up: Callable[[Progress], bool] | None = None,
     *,
-    team: Team = ALONE,
-    lane: Lane | None = None,
+    world: World = SINGLE_PROCESS,
+    stream: RunStream | None = None,
 ) -> Progress:
     """Leaves the model in evaluation mode, with the weights that the stopping rule chose."""
     if any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         task.validation(model.eval())
-    stepper = stepper_for(model, task, spec, team, lane)
+    stepper = stepper_for(model, task, spec, world, stream)
     checkpoint = Checkpoint(checkpoint_path, stepper.state, device_of(model))
     progress = stepper.resume(checkpoint.restore())
 
@@ -51,7 +51,7 @@ def train(
         progress.gradient_norm.append(epoch.gradient_norm)
         if progress.record(spec, epoch.train_loss, epoch.valid_loss, epoch.valid_score):
             stepper.keep()
-        if team.agree(give_up is not None and give_up(progress)):
+        if world.broadcast(give_up is not None and give_up(progress)):
             break
         if stepper.is_settled:
             checkpoint.save_if_due(progress)
@@ -61,16 +61,20 @@ def train(
 
 
 def stepper_for(
-    model: Network, task: Task, spec: Spec, team: Team = ALONE, lane: Lane | None = None
+    model: Network,
+    task: Task,
+    spec: Spec,
+    world: World = SINGLE_PROCESS,
+    stream: RunStream | None = None,
 ) -> Stepper:
-    if team.size > 1:
-        from gcnlab.training.shared import SharedStepper
+    if world.size > 1:
+        from gcnlab.training.data_parallel import DataParallelStepper
 
-        return SharedStepper(model, task, spec, team)
+        return DataParallelStepper(model, task, spec, world)
     size, static = task.nodes * spec.hidden * spec.layers, task.is_static and model.is_static
-    if lane is not None and static and size <= CAPTURE_BELOW:
+    if stream is not None and static and size <= CAPTURE_BELOW:
         from gcnlab.training.captured import CapturedStepper
 
-        return CapturedStepper(model, task, spec, lane)
+        return CapturedStepper(model, task, spec, stream)
     on_cpu = all(map(on_kernels, model.parameters()))
     return Stepper(model, task, spec, replay=static and size <= REPLAY_BELOW and on_cpu)

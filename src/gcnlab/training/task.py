@@ -8,7 +8,7 @@ from torch import Tensor
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
 from gcnlab.models import Network
-from gcnlab.training.distributed import Team
+from gcnlab.training.distributed import World
 
 
 class Task(ABC):
@@ -40,6 +40,6 @@ class Task(ABC):
     def freeze(self, model: Network) -> None:  # noqa: B027
         """Fixes what the trained model must not take from other graphs."""
 
-    def share(self, team: Team) -> None:
+    def shard(self, world: World) -> None:
         """From now on each loss is of this member's part, and their mean is the whole batch's."""
         raise InputError("torchrun shares out sampled batches of nodes; set batch_size")

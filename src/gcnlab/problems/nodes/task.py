@@ -21,7 +21,7 @@ from gcnlab.problems.nodes.baselines import CONTROLS
 from gcnlab.problems.nodes.tables import LabelTables
 from gcnlab.problems.problem import Problem
 from gcnlab.spec import Spec
-from gcnlab.training.distributed import ALONE, Team
+from gcnlab.training.distributed import SINGLE_PROCESS, World
 from gcnlab.training.objective import Objective
 from gcnlab.training.task import Task
 
@@ -86,21 +86,21 @@ class SampledNodeTask(NodeTask):
 
         super().__init__(views, split, model, spec, metric)
         self.batches = Batches(views.data.features, views.data.graph, model, spec)
-        self._steps, self._team = math.ceil(len(split.train) / spec.batch_size), ALONE
+        self._steps, self._world = math.ceil(len(split.train) / spec.batch_size), SINGLE_PROCESS
 
-    def share(self, team: Team) -> None:
-        self._team = team
+    def shard(self, world: World) -> None:
+        self._world = world
 
     def losses(self, model: Network) -> Iterator[Tensor]:
-        team, nodes = self._team, self._split.train
-        seed = team.agree(int(torch.randint(2**62, ())))
-        if team.size > 1:  # the members' dropout must differ
-            torch.manual_seed(derive_seed(seed, team.rank))
+        world, nodes = self._world, self._split.train
+        seed = world.broadcast(int(torch.randint(2**62, ())))
+        if world.size > 1:  # the ranks' dropout must differ
+            torch.manual_seed(derive_seed(seed, world.rank))
         random = np.random.default_rng(seed)
         for batch in np.array_split(random.permutation(len(nodes)), self._steps):
-            own = batch[team.rank :: team.size]
-            share = len(own) * team.size / len(batch)
-            own = own if len(own) else batch  # a member must take part, if only with weight 0
+            own = batch[world.rank :: world.size]
+            share = len(own) * world.size / len(batch)
+            own = own if len(own) else batch  # a rank must take part, if only with weight 0
             scores = self.batches.scores(model, nodes[own], int(random.integers(2**62)))
             loss = self.objective.loss(scores, self._train_wanted[torch.from_numpy(own)])
             yield loss if share == 1 else loss * share

@@ -11,7 +11,7 @@ from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Method
 from gcnlab.study.planning.resources import hops_of, memory_for
 from gcnlab.study.planning.variants import check_variants
-from gcnlab.training.distributed import team
+from gcnlab.training.distributed import get_world
 
 BATCH_SIZE = 1024
 # An epoch is now many steps. Default limits shrink to ten steps for each former epoch, or these.
@@ -25,7 +25,7 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
     trained = [method for method in methods if method.spec is not None]
     chosen = plan.whole_graph or any(method.spec and method.spec.batch_size for method in trained)
     can_sample = problem_of(data).can_switch_to_batches
-    if team().size > 1 and (plan.whole_graph or not can_sample):
+    if get_world().size > 1 and (plan.whole_graph or not can_sample):
         raise InputError("torchrun shares out sampled batches of nodes, which this study has not")
     if chosen or not can_sample:
         return False
@@ -37,13 +37,13 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
         for key, least in _LEAST.items()
         if getattr(base, key) == (default := getattr(Spec(), key))
     }
-    if team().size == 1 and base.fanout == Spec().fanout:
+    if get_world().size == 1 and base.fanout == Spec().fanout:
         changes["fanout"] = _fanout_for(
             max(hops_of(m.spec) for m in trained if m.spec), base.fanout
         )
     batched = base.where_acting(**changes)
-    if team().size > 1:
-        reason = f"{team().size} processes share each run"
+    if get_world().size > 1:
+        reason = f"{get_world().size} processes share each run"
     elif need > room and _would_fit_better(experiment, trained, changes, need):
         reason = f"the whole graph may need {need / 1e9:,.0f} GB, of {room / 1e9:,.0f} GB here"
     else:

@@ -4,21 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from gcnlab.study.experiment import Experiment
-from gcnlab.training.distributed import team
+from gcnlab.training.distributed import get_world
 
 
 def take_part(experiment: Experiment, work: Callable[[Experiment], Any]) -> None:
     """Leaves the table in every member's folder, and all else in the leader's alone."""
-    members = team()
-    if members.size > 1:
+    world = get_world()
+    if world.size > 1:
         _ = experiment.device  # all members try their GPUs together
-    if members.leads:
+    if world.is_main:
         work(experiment)
-        if members.size > 1:
-            members.agree(None)
-            members.agree(experiment.folder.read_results())
+        if world.size > 1:
+            world.broadcast(None)
+            world.broadcast(experiment.folder.read_results())
         return
-    while (job := members.agree(None)) is not None:
+    while (job := world.broadcast(None)) is not None:
         experiment.trainer.run(job)
-    stored: Any = members.agree(None)
+    stored: Any = world.broadcast(None)
     experiment.folder.write_results(*stored)

@@ -5,8 +5,9 @@ import torch
 from helpers import quick_study, scores
 
 from gcnlab import InputError
-from gcnlab.study import experiment, gpu_check
-from gcnlab.study.gpu_check import GpuCheck, check_gpu
+from gcnlab.study import experiment
+from gcnlab.study.executors import gpu_check
+from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
 
 
 @pytest.fixture

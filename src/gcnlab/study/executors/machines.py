@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import torch
 
 from gcnlab.errors import InputError
-from gcnlab.training.distributed import team
+from gcnlab.training.distributed import get_world
 
 
 @dataclass(frozen=True)
 class Machines:
-    """Only the kind of device, and the size of a `torchrun` team, can change a result."""
+    """Only the kind of device, and the size of a `torchrun` world, can change a result."""
 
     jobs: int | None = None
     ray: str | None = None
@@ -22,11 +22,11 @@ class Machines:
             raise InputError(f"jobs must be 1 or more, not {self.jobs}")
         if self.jobs is not None and self.ray is not None:
             raise InputError("jobs cannot act with ray: the cluster's size sets how many runs go")
-        if (self.jobs or self.ray) and team().size > 1:
+        if (self.jobs or self.ray) and get_world().size > 1:
             raise InputError("neither jobs nor ray can act under torchrun, which shares each run")
         if not re.fullmatch(r"auto|cpu|cuda(:\d{1,2})?", self.device):
             raise InputError(f"the device must be auto, cpu, cuda or cuda:N, not {self.device!r}")
-        if ":" in self.device and (self.ray or team().size > 1):
+        if ":" in self.device and (self.ray or get_world().size > 1):
             raise InputError("Ray and torchrun deal out the GPUs themselves; use the device cuda")
 
     def choose_device(self, gpus: int) -> torch.device:
@@ -34,18 +34,9 @@ class Machines:
         if self.device == "auto" and not gpus:
             return torch.device("cpu")
         device = torch.device("cuda" if self.device == "auto" else self.device)
-        if max(device.index or 0, team().local_size - 1) >= gpus:
+        if max(device.index or 0, get_world().local_size - 1) >= gpus:
             found = f"{gpus} GPU{'s' * (gpus != 1)}"
             why = "" if self.ray or torch.version.cuda else ", as this is a CPU build of torch"
-            each = " for each process" if team().size > 1 else ""
+            each = " for each process" if get_world().size > 1 else ""
             raise InputError(f"there is no {device}{each}: found {found}{why}")
         return device
-
-
-def local_device(name: str) -> torch.device:
-    """What a job's device means in this process."""
-    device = torch.device(name)
-    if device.type == "cpu" or device.index is not None:
-        return device
-    torch.cuda.init()
-    return torch.device("cuda", team().local_rank or torch.cuda.current_device())

@@ -15,7 +15,7 @@ TWO_NODES = """
 import json, sys, threading, time
 from pathlib import Path
 from helpers import EXAMPLES, quick_study, scores
-from gcnlab.study.cluster import starting_on_loopback
+from gcnlab.study.executors.ray import starting_on_loopback
 
 out = Path(sys.argv[1])
 with starting_on_loopback(sys.argv[2]):
@@ -46,7 +46,7 @@ with starting_on_loopback(sys.argv[2]):
 def last_line_of(*arguments):
     done = subprocess.run(
         [sys.executable, *arguments],
-        cwd=Path(__file__).parents[1],
+        cwd=Path(__file__).parents[2],
         capture_output=True,
         text=True,
         timeout=200,
@@ -66,7 +66,7 @@ def test_two_nodes_give_the_local_scores_though_one_is_killed(tmp_path):
 LOCAL = """
 import json, os, ray
 from helpers import quick_study, scores
-from gcnlab.study.cluster import Cluster
+from gcnlab.study.executors.ray import Cluster
 
 seen, submit = {}, Cluster._submit
 
@@ -93,7 +93,7 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_home_alone_though_ray_was_
 GPU_NODE = """
 import json, sys
 from helpers import quick_study
-from gcnlab.study.cluster import Cluster, starting_on_loopback
+from gcnlab.study.executors.ray import Cluster, starting_on_loopback
 
 with starting_on_loopback(sys.argv[1]):
     import ray

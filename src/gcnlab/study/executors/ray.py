@@ -13,10 +13,10 @@ from unittest.mock import patch
 
 from gcnlab.errors import InputError
 from gcnlab.store import Run
-from gcnlab.study.gpu_check import GpuCheck, check_gpu
+from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
+from gcnlab.study.executors.process import lost, pack, unpack
 from gcnlab.study.jobs import VERSIONS, Job, unique_token
 from gcnlab.study.trainer import Trainer
-from gcnlab.study.workers import lost, pack, unpack
 
 _RETRIES = 3
 _MOST_SUBMITTED = 1000

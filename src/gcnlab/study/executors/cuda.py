@@ -10,16 +10,16 @@ from gcnlab.store import Run
 from gcnlab.study.isolation import isolated
 from gcnlab.study.jobs import Job
 from gcnlab.study.trainer import Trainer
-from gcnlab.training.lanes import Lane
+from gcnlab.training.cuda_streams import RunStream
 
 
-def run_in_flight(
+def run_on_streams(
     trainer: Trainer, jobs: Iterator[Job], count: int, device: torch.device
 ) -> Iterator[Run]:
-    """Runs as they finish. A job is taken from `jobs` only when a lane is free for it."""
+    """Runs as they finish. A job is taken from `jobs` only when a stream is free for it."""
     turn, over = Lock(), Event()
-    free = [Lane(device, turn) for _ in range(count)]
-    busy: dict[Future[Run], Lane] = {}
+    free = [RunStream(device, turn) for _ in range(count)]
+    busy: dict[Future[Run], RunStream] = {}
 
     def stop_if_over() -> None:
         if over.is_set():
@@ -30,8 +30,8 @@ def run_in_flight(
         try:
             while True:
                 while free and (job := next(jobs, None)) is not None:
-                    lane = free.pop()
-                    busy[threads.submit(trainer.run, job, lane, stop_if_over)] = lane
+                    stream = free.pop()
+                    busy[threads.submit(trainer.run, job, stream, stop_if_over)] = stream
                 if not busy:
                     return
                 finished = wait(busy, return_when=FIRST_COMPLETED).done.pop()

@@ -1,6 +1,6 @@
 """Several runs in flight on one GPU, each on a stream of its own.
 
-A lane is a thread, but only the one whose turn it is runs, and it gives up its turn only to wait
+A stream is a thread, but only the one whose turn it is runs, and it gives up its turn only to wait
 for the device. So runs never see each other's random numbers, and none disturbs a capture.
 """
 
@@ -11,7 +11,7 @@ from threading import Lock
 import torch
 
 
-class Lane:
+class RunStream:
     def __init__(self, device: torch.device, turn: "Lock | None" = None) -> None:
         self.device = device
         self._stream, self._turn = torch.cuda.Stream(device), turn or Lock()
@@ -28,9 +28,9 @@ class Lane:
             self._stream.synchronize()
 
     def capture(self, work: Callable[[], None]) -> None:
-        """Records `work` without doing it, in the memory of the lane's last capture.
+        """Records `work` without doing it, in the memory of the stream's last capture.
 
-        `torch.cuda.graph` would wait for every lane, and empty the allocator's cache.
+        `torch.cuda.graph` would wait for every stream, and empty the allocator's cache.
         """
         graph = torch.cuda.CUDAGraph()
         graph.capture_begin(self._pool, capture_error_mode="thread_local")

@@ -11,8 +11,8 @@ from gcnlab.spec.claims import Claim, paper
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.presets import PAPERS, PRESETS
 from gcnlab.spec.text import parse_changes
-from gcnlab.study.claims import Figure, relative_change, spread_change, verdict
 from gcnlab.study.planning.rows import plan_rows
+from gcnlab.study.reproduce.claims import Figure, relative_change, spread_change, verdict
 
 DEAD = {"row": "lr=1e-9", "against": ["baseline"]}
 CLAIMS = {

@@ -5,8 +5,7 @@ from typing import NamedTuple
 import torch
 
 from gcnlab import ops
-from gcnlab.study.isolation import isolated
-from gcnlab.study.machines import local_device
+from gcnlab.study.isolation import isolated, local_device
 
 
 class GpuCheck(NamedTuple):

@@ -1,4 +1,4 @@
-"""A run whose batches are shared out among a team of processes."""
+"""A run whose batches are shared out among a world of processes."""
 
 import math
 from collections.abc import Sequence
@@ -10,36 +10,36 @@ from torch.nn.parallel import DistributedDataParallel
 
 from gcnlab.models import Network
 from gcnlab.spec import Spec
-from gcnlab.training.distributed import Team
+from gcnlab.training.distributed import World
 from gcnlab.training.progress import Progress
 from gcnlab.training.stepper import Epoch, Stepper
 from gcnlab.training.task import Task
 
 
-class SharedStepper(Stepper):
+class DataParallelStepper(Stepper):
     """All members take the same steps. Only the leader validates, and only it has a checkpoint."""
 
-    def __init__(self, model: Network, task: Task, spec: Spec, team: Team) -> None:
-        task.share(team)
+    def __init__(self, model: Network, task: Task, spec: Spec, world: World) -> None:
+        task.shard(world)
         super().__init__(model, task, spec)
-        self._team = team
+        self._world = world
         self._trained = cast(Network, DistributedDataParallel(model, find_unused_parameters=True))
 
     def resume(self, progress: Progress) -> Progress:
         for tensor in self.state():
-            tensor.copy_(self._team.agree(tensor.cpu()))
-        return self._team.agree(progress)
+            tensor.copy_(self._world.broadcast(tensor.cpu()))
+        return self._world.broadcast(progress)
 
     def epoch(self) -> Epoch:
-        return self._team.agree(super().epoch())
+        return self._world.broadcast(super().epoch())
 
     def step(self) -> list[float]:
         figures = torch.tensor(super().step())
         distributed.all_reduce(figures)
-        return (figures / self._team.size).tolist()
+        return (figures / self._world.size).tolist()
 
     def validate(self) -> tuple[float, float]:
-        return super().validate() if self._team.leads else (math.nan, math.nan)
+        return super().validate() if self._world.is_main else (math.nan, math.nan)
 
     def _gradients(self, loss: Tensor) -> Sequence[Tensor | None]:
         self._model.zero_grad()

@@ -1,0 +1,1 @@
+"""Checking the claims of published papers against finished studies."""

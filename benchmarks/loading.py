@@ -48,11 +48,10 @@ def with_gcnlab():
     import gcnlab.data.columns
     import gcnlab.data.tables
     import gcnlab.graph
+    import gcnlab.problems.loading
 
     def run(folder):
-        data = gcnlab.data.load(
-            nodes=folder / "nodes.csv", edges=folder / "edges.csv", label="label"
-        )
+        data = gcnlab.load(nodes=folder / "nodes.csv", edges=folder / "edges.csv", label="label")
         assert data.graph.num_nodes == data.num_nodes
         return data.ids, data.edge_index, data.target.values, data.target.names
 

@@ -1,6 +1,6 @@
-"""The error that users are meant to read."""
+"""The error for bad input, and the messages that many modules share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
 
@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 def unknown(what: str, typed: object, known: Iterable[str]) -> InputError:
-    """An error for a name that is not among `known`, with the nearest right spelling."""
+    """Build the error for a name that is not in `known`, suggesting the closest one."""
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(str(typed).casefold(), by_folded, n=1, cutoff=0.5)
     if nearest:
@@ -17,3 +17,15 @@ def unknown(what: str, typed: object, known: Iterable[str]) -> InputError:
     names = list(by_folded.values())
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return InputError(f"unknown {what} {typed!r}; choose from {listed}")
+
+
+def flag(name: str) -> str:
+    """Spell an option as on the command line: `split_seed` is `--split-seed`."""
+    return "--role" if name == "roles" else "--" + name.replace("_", "-")
+
+
+def refuse(options: Mapping[str, object], because: str, *, as_flags: bool = False) -> None:
+    """Raise for the first of `options` that is not None, since it would be silently ignored."""
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"{flag(name) if as_flags else name} cannot act: {because}")

@@ -9,11 +9,10 @@ from typing import Any
 
 from gcnlab.api.comparing import compare
 from gcnlab.api.inspecting import load_data
-from gcnlab.api.refusal import refuse
 from gcnlab.api.request import Changes
 from gcnlab.api.study import Study, open_study
 from gcnlab.data import Dataset
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, refuse
 from gcnlab.problems.loading import load
 from gcnlab.problems.registry import problem_named
 from gcnlab.report.findings import diagnosis_as_text

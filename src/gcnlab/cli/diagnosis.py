@@ -36,8 +36,8 @@ def diagnose(
 ) -> None:
     """Name what is wrong with a model, with the evidence and a command that tests the cure."""
     from gcnlab.api.diagnosing import diagnose_study, trial_study
-    from gcnlab.api.refusal import refuse
     from gcnlab.api.request import stored_study
+    from gcnlab.errors import refuse
     from gcnlab.report.findings import diagnoses_as_text
     from gcnlab.spec.plan import is_plan
 

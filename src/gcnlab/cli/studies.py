@@ -98,7 +98,7 @@ def compare(
 
 def _smoke(asked: dict[str, Any], unused: dict[str, Any], as_json: bool) -> None:
     """Takes the arguments of `compare` that a smoke test has a use for, and the rest."""
-    from gcnlab.api.refusal import refuse
+    from gcnlab.errors import refuse
 
     because = "--smoke makes one short run of each variant, on the CPU, and stores nothing"
     refuse(unused, because, as_flags=True)

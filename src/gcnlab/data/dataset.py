@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnRole:
     """What became of one column of the node table."""
 
     name: str
@@ -52,7 +52,7 @@ class Dataset:
     id_column: str = "id"
     prefixes: tuple[str, str] = ("", "")  # in the ids of sources and of targets numbered apart
     edge_rows: int = 0  # as stored, before cleaning
-    columns: tuple[Column, ...] = ()
+    columns: tuple[ColumnRole, ...] = ()
     notes: tuple[Note, ...] = ()
     options: dict[str, Any] | None = None  # `load(**options)` gives this again
 

@@ -1,6 +1,7 @@
-"""The largest input that is read, and the guards that refuse more before expanding it."""
+"""Size limits for input, and the checks that enforce them before a file is expanded."""
 
 import gzip
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -18,10 +19,19 @@ MAX_FEATURES = 10_000_000
 MAX_LABEL_CELLS = 2_000_000_000  # nodes times labels, for multi-label targets
 MAX_ARRAY_BYTES = 32 * 2**30  # one npy file, or an archive once expanded
 MAX_TEXT_BYTES = 4 * 2**30  # XML, GML, JSON or one OGB file, once expanded
+MAX_TABLE_BYTES = 16 * 2**30  # delimited text, once expanded; it is streamed, so may be larger
+MAX_ROW_BYTES = 8 * 2**20
+MAX_COLUMNS = 50_000
+MAX_ROWS = 500_000_000
+MAX_PARQUET_CELLS = 4_000_000_000
+MAX_WORKBOOK_BYTES = 2 * 2**30
+MAX_SHEET_CELLS = 100_000_000
 # Real data packs less tightly than this, unless it is small or is an array of nearly all zeros.
 MAX_EXPANSION = 400
 FREE_TEXT_BYTES = 256 * 2**20
 FREE_ARRAY_BYTES = 2 * 2**30
+_DEFLATE_MAX_RATIO = 1032
+_CHUNK = 2**22
 # What the libraries raise on a file that is missing or damaged.
 DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, RecursionError)
 
@@ -31,25 +41,58 @@ def refuse_above(count: int, limit: int, what: str, origin: object) -> None:
         raise InputError(f"{origin}: {count:,} {what} is above the limit of {limit:,}")
 
 
-def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
-    """The declared sizes can be trusted, as `zipfile` never returns more than they say."""
-    expanded = sum(member.file_size for member in archive.infolist())
-    limit = min(MAX_ARRAY_BYTES, max(FREE_ARRAY_BYTES, MAX_EXPANSION * path.stat().st_size))
+def _check_expansion(path: Path, expanded: int, packed: int, limit: int, free: int) -> None:
     refuse_above(expanded, limit, "bytes once expanded", path.name)
+    if expanded > max(free, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{path.name} expands past the limit of {MAX_EXPANSION} times its size; "
+            "if it really holds data, give that uncompressed (a table as plain CSV)"
+        )
 
 
-def check_text_size(path: Path, packed: bool = False) -> None:
-    """Gzip's own size field wraps at 4 GiB, so a file that could pass the limit is counted."""
-    size, limit = path.stat().st_size, MAX_TEXT_BYTES
-    most_that_deflate_expands = 1032
-    packed = packed or path.suffix.lower() == ".gz"
-    if packed and size * most_that_deflate_expands > FREE_TEXT_BYTES:
+def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
+    """Refuse a zip file by its declared sizes, which `zipfile` never reads past."""
+    expanded = sum(member.file_size for member in archive.infolist())
+    _check_expansion(path, expanded, path.stat().st_size, MAX_ARRAY_BYTES, FREE_ARRAY_BYTES)
+
+
+def check_text_size(path: Path, packed: bool | None = None, limit: int | None = None) -> None:
+    """Refuse text above `limit` bytes (default: `MAX_TEXT_BYTES`), or gzip that expands too far."""
+    size, limit = path.stat().st_size, limit or MAX_TEXT_BYTES
+    refuse_above(size, limit, "bytes", path.name)
+    if packed is None:
+        packed = path.suffix.lower() == ".gz"
+    if packed and size * _DEFLATE_MAX_RATIO > FREE_TEXT_BYTES:
+        # Gzip's own size field wraps at 4 GiB and is not binding, so count the bytes.
         with path.open("rb") as file, gzip.open(file) as stream:
-            while size <= limit and stream.read(1 << 24):
-                size = stream.tell()
-                limit = min(MAX_TEXT_BYTES, max(FREE_TEXT_BYTES, MAX_EXPANSION * file.tell()))
-    if size > limit:
-        raise InputError(f"{path.name} expands past the limit of {limit:,} bytes")
+            while stream.read(_CHUNK):
+                _check_expansion(path, stream.tell(), file.tell(), limit, FREE_TEXT_BYTES)
+
+
+def check_workbook(path: Path) -> None:
+    """Refuse an xlsx file that expands too far, or has too large a sheet."""
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        unpacked = sum(member.file_size for member in members)
+        _check_expansion(path, unpacked, path.stat().st_size, MAX_WORKBOOK_BYTES, FREE_TEXT_BYTES)
+        for member in members:
+            # A sheet is read as a full rectangle, so one far-off cell can cost gigabytes.
+            # Reading to the end also lets zipfile reject a member that lied about its size.
+            height = width = 0
+            with archive.open(member) as stream:
+                tail = b""
+                while chunk := stream.read(_CHUNK):
+                    cells = re.findall(rb""" r=["']([A-Z]{1,3})(\d{1,9})[^>]*[^/]>""", tail + chunk)
+                    tail = chunk[-200:]
+                    if cells:
+                        letters, rows = zip(*cells, strict=True)
+                        width = max(width, *map(_column_number, set(letters)))
+                        height = max(height, *map(int, set(rows)))
+                    refuse_above(height * width, MAX_SHEET_CELLS, "cells in a sheet", path.name)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
@@ -58,7 +101,7 @@ def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
 
 @contextmanager
 def reading(path: Path, form: str, *errors: type[Exception]) -> Iterator[None]:
-    """Turns what a library raises on a missing or damaged file into one line."""
+    """Turn a library's error on a missing or damaged file into a one-line `InputError`."""
     errors += DAMAGE
     try:
         yield

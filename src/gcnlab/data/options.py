@@ -4,9 +4,9 @@ import os
 from collections.abc import Mapping
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from gcnlab.errors import InputError, unknown
+from gcnlab.errors import refuse
 
 LABEL_KINDS = ("binary", "multiclass", "multilabel", "numeric")
 
@@ -89,28 +89,6 @@ class LoadOptions(BaseModel):
         return {key: options[key] for key in type(self).model_fields if key in options}
 
     def refuse(self, *names: str, because: str) -> None:
-        """Raises if one of these options was given, since it would be silently ignored."""
-        for name in self.given():
-            if name in names:
-                raise InputError(f"{flag(name)} cannot act: {because}")
-
-
-def flag(name: str) -> str:
-    """An option as it is typed on the command line."""
-    return "--role" if name == "roles" else "--" + name.replace("_", "-")
-
-
-def validated[Model: BaseModel](model: type[Model], values: Mapping[str, Any], what: str) -> Model:
-    """`model(**values)`, with a one-line error in place of pydantic's report."""
-    for key in values:
-        if key not in model.model_fields:
-            raise unknown(what, key, model.model_fields)
-    try:
-        return model(**values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        cause = first.get("ctx", {}).get("error")
-        if isinstance(cause, InputError):
-            raise cause from None
-        typed = " ".join(repr(first["input"]).split())[:60]
-        raise InputError(f"{what} {first['loc'][0]}={typed}: {first['msg'].lower()}") from None
+        """Raise if any of these options was given."""
+        given = {name: value for name, value in self.given().items() if name in names}
+        refuse(given, because, as_flags=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gcnlab.data.dataset import Column
+from gcnlab.data.dataset import ColumnRole
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, RawGraph
 from gcnlab.data.sources.dispatch import absolute
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 class Reading:
     raw: RawGraph
     options: LoadOptions
-    columns: dict[str, Column] = field(default_factory=dict)  # those that have a role so far
+    columns: dict[str, ColumnRole] = field(default_factory=dict)  # those that have a role so far
     row_order_acted: bool = False
     forward_only: bool = False  # as `Clock.forward_only`, once the times are read
     weights: Array | None = None  # of the edges as stored, once `read_edges` has read them
@@ -65,7 +65,7 @@ class Reading:
             raise InputError(
                 f"column {name!r} cannot be both the {self.columns[name].role} and the {role}"
             )
-        self.columns[name] = Column(name, role, why)
+        self.columns[name] = ColumnRole(name, role, why)
 
     def file(self, option: str, text: str) -> Path:
         path = absolute(text)

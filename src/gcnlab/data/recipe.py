@@ -10,10 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from gcnlab.data.features.structural import Structural
 from gcnlab.errors import InputError
+from gcnlab.validation import explained
 
 
 @dataclass(frozen=True)
-class Layout:
+class MatrixLayout:
     """The columns of a feature matrix, or of a JSON file that lists each node's feature ids."""
 
     kind: Literal["numbers", "ids"]
@@ -30,7 +31,7 @@ class Layout:
 class FeatureRecipe:
     """Up to three blocks of columns, side by side in this order."""
 
-    layout: Layout | None = None
+    layout: MatrixLayout | None = None
     encoders: dict[str, Any] | None = None
     structural: Structural | None = None
     sparse: bool = False  # frozen too: dense and sparse products round differently
@@ -67,9 +68,7 @@ class Recipe:
         try:
             return TypeAdapter(cls).validate_python(plain)
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "its top"
-            raise InputError(f"the data recipe is damaged at {where}: {first['msg']}") from None
+            raise InputError(f"the data recipe is damaged: {explained(error, 'recipe')}") from None
 
 
 @dataclass(frozen=True, kw_only=True)

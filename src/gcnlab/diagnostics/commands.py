@@ -6,8 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from gcnlab.data import NAMES, Dataset
-from gcnlab.data.options import flag
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, flag
 from gcnlab.problems.problem import Problem
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec

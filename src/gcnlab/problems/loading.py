@@ -3,13 +3,14 @@
 from typing import Any
 
 from gcnlab.data import Dataset, Recipe
-from gcnlab.data.options import LABEL_KINDS, LoadOptions, validated
+from gcnlab.data.options import LABEL_KINDS, LoadOptions
 from gcnlab.data.sources.dispatch import absolute, from_tables
 from gcnlab.data.sources.generated import BlockModel
 from gcnlab.errors import InputError, unknown
 from gcnlab.problems.registry import PROBLEMS, problem_named
 from gcnlab.problems.source import Source
 from gcnlab.spec.plan import is_plan, read_plan
+from gcnlab.validation import validated
 
 _TRAINING_ONLY = {"label", "unlabelled", "task", "roles", "bipartite"}
 _TRAINING_ONLY |= {"split", "split_seed", "inductive", "scored_later"}

@@ -9,9 +9,8 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from gcnlab.data import Dataset, Recipe
-from gcnlab.data.options import flag
 from gcnlab.data.raw import Array
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, refuse
 from gcnlab.models import Network
 from gcnlab.spec import Spec
 from gcnlab.store.model_file import Description
@@ -37,9 +36,8 @@ class Wanted:
         return int(self.top or _USUAL_TOP)
 
     def refuse(self, *names: str, because: str) -> None:
-        for name in names:
-            if getattr(self, name) is not None and getattr(self, name) is not False:
-                raise InputError(f"{flag(name)} cannot act: {because}")
+        given = {name: getattr(self, name) for name in names if getattr(self, name) is not False}
+        refuse(given, because, as_flags=True)
 
     def require_valid_top(self) -> None:
         if self.top is not None and (not isinstance(self.top, Integral) or self.top < 1):

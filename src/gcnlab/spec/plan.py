@@ -4,9 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from gcnlab.errors import InputError, unknown
+from gcnlab.errors import InputError
+from gcnlab.validation import validated
 
 Control = Literal[
     "usual",
@@ -49,20 +50,7 @@ class Plan(BaseModel):
 
     @classmethod
     def checked(cls, values: dict[str, Any]) -> Self:
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = str(problem["loc"][0])
-            if problem["type"] == "extra_forbidden":
-                raise unknown("study setting", key, cls.model_fields) from None
-            if problem["type"] == "literal_error":
-                raise unknown("control", problem["input"], CONTROLS) from None
-            where, reason = (
-                ".".join(map(str, problem["loc"])),
-                problem["msg"].replace("Input", "it"),
-            )
-            raise InputError(f"{where}={problem['input']!r}: {reason}") from None
+        return validated(cls, values, "study setting")
 
     def but(self, **changes: Any) -> Self:
         """A copy with those changes that are not None."""

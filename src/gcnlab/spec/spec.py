@@ -10,6 +10,7 @@ from gcnlab.errors import InputError, unknown
 from gcnlab.spec.components import COMPONENTS, Component, owners
 from gcnlab.spec.keys import SQUARE, Keys, Needs
 from gcnlab.spec.text import format_value
+from gcnlab.validation import explained
 
 _SPELLINGS = {"lambda": "lambda_"}  # a Python keyword
 # Keys of the block itself; a registered module's argument of the same name is not exposed.
@@ -126,7 +127,7 @@ class Spec(Keys):
         try:
             Keys.__init__(self, **values)
         except ValidationError as error:
-            raise _explained(error, values) from None
+            raise explained(error, show=format_value) from None
 
     def _check_combination(self) -> None:
         parts = {f"{key}={getattr(self, key)}": {*self.options_of(key)} for key in COMPONENTS}
@@ -204,13 +205,4 @@ def _like(default: Any, key: str, value: Any) -> Any:
     try:
         return TypeAdapter(type(default)).validate_python(value)
     except ValidationError as error:
-        raise InputError(f"{key}={value}: {error.errors()[0]['msg'].lower()}") from None
-
-
-def _explained(error: ValidationError, values: Mapping[str, Any]) -> InputError:
-    key = str(error.errors()[0]["loc"][0])
-    problems = [problem for problem in error.errors() if problem["loc"][0] == key]
-    if choices(key) and problems[-1]["type"] in ("literal_error", "float_parsing"):
-        return unknown(key, values[key], choices(key))
-    reason = problems[-1]["msg"].replace("Input", "it").split(", unable")[0]
-    return InputError(f"{key}={format_value(values[key])}: {reason}")
+        raise explained(error, key, format_value) from None

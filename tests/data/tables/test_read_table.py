@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 import xlsxwriter
 
-from gcnlab.data.tables import limits, read_table
+from gcnlab.data import limits
+from gcnlab.data.tables import read_table
 from gcnlab.errors import InputError
 
 CLEAN = "id,city,age\n0001,Köln,31\nNA,New York,\n7,Paris,45\n"
@@ -230,7 +231,7 @@ def test_a_far_off_cell_is_refused_before_the_sheet_is_built(tmp_path):
 
 
 def test_files_that_expand_hugely_are_refused(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "EXPANSION_ALLOWANCE", 2**20)
+    monkeypatch.setattr(limits, "FREE_TEXT_BYTES", 2**20)
     filler = b"1,2\n" * 2**21
     with pytest.raises(InputError, match="expands past the limit"):
         read(gzip.compress(filler))

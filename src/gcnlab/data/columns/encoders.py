@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.columns.column import Column
-from gcnlab.data.columns.kinds import KINDS, Category, Encoder, Entries, Number, Vector
+from gcnlab.data.columns.kinds import ENCODERS, Category, Encoder, Entries, Number, Vector
 from gcnlab.data.columns.roles import infer_role
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.tables.names import find_column, fold, listed, match_name
@@ -160,7 +160,7 @@ class Encoders:
     def from_dict(cls, saved: Mapping[str, Any]) -> Encoders:
         def restore(name: str, role: str, **fields: Any) -> tuple[str, Encoder | str]:
             fields = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
-            return name, role if role in LEFT_OUT else KINDS[role](**fields)
+            return name, role if role in LEFT_OUT else ENCODERS[role](**fields)
 
         try:
             columns = tuple(restore(**column) for column in saved["columns"])
@@ -184,9 +184,9 @@ def fit_encoders(
     names = list(frame.columns)
     chosen = {}
     for wanted, role in (roles or {}).items():
-        if role not in KINDS and role not in LEFT_OUT:
+        if role not in ENCODERS and role not in LEFT_OUT:
             raise InputError(
-                f"column {wanted!r}: {unknown('role', role, [*KINDS, 'keep', 'ignore'])}"
+                f"column {wanted!r}: {unknown('role', role, [*ENCODERS, 'keep', 'ignore'])}"
             )
         chosen[find_column(names, wanted, origin=origin)] = role
     seen = frame if rows is None else frame.iloc[rows]
@@ -205,7 +205,7 @@ def fit_encoders(
             role = "category"  # the frame's author has said that these numbers are codes
         if name in kept and role == "identifier":
             role = "category" if column.plain_numbers is None else "number"
-        encoder = KINDS[role].fit(column) if role in KINDS else None
+        encoder = ENCODERS[role].fit(column) if role in ENCODERS else None
         if encoder is None:
             all_unlike = role == "identifier" or (role in ("text", "category") and _varies(column))
             role = "identifier" if all_unlike else "constant"

@@ -265,6 +265,6 @@ def _most_frequent(counts: Counter[str], most: int, least: int) -> tuple[str, ..
 
 
 Encoder = Number | Vector | Category | Text
-KINDS: dict[str, type[Encoder]] = {
+ENCODERS: dict[str, type[Encoder]] = {
     kind.role: kind for kind in (Number, Vector, Category, Date, Text)
 }

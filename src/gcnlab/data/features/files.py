@@ -18,7 +18,7 @@ from gcnlab.data.features.matrices import as_matrix, take_rows
 from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import Layout
+from gcnlab.data.recipe import MatrixLayout
 from gcnlab.data.sources.arrays import Npz, read_npy
 from gcnlab.errors import InputError
 
@@ -29,7 +29,7 @@ _NUMBERED = re.compile(r"0|[1-9][0-9]{0,8}")
 
 
 @dataclass(frozen=True)
-class Listed:
+class FeatureIds:
     """One entry for each (node, feature id)."""
 
     nodes: Array
@@ -37,7 +37,9 @@ class Listed:
     values: Array | None = None  # None where an id is simply present
 
 
-def read_features(reading: Reading, source: Any, layout: Layout | None) -> Matrix | Listed:
+def read_features(
+    reading: Reading, source: Any, layout: MatrixLayout | None
+) -> Matrix | FeatureIds:
     """In node order, from a `Path`, a dict by node id, a frame or an array."""
     if is_pandas(source):
         return _from_pandas(reading, source, layout)
@@ -67,7 +69,7 @@ def read_features(reading: Reading, source: Any, layout: Layout | None) -> Matri
     if any(isinstance(entry, dict) for entry in entries):
         cells = (e.values() if isinstance(e, dict) else [1] * len(e) for e in entries)
         values = as_matrix(list(chain.from_iterable(cells)), origin).reshape(-1)
-    return Listed(nodes, list(map(_unquoted, chain.from_iterable(entries))), values)
+    return FeatureIds(nodes, list(map(_unquoted, chain.from_iterable(entries))), values)
 
 
 def column_names(reading: Reading, source: Any) -> tuple[str, ...]:
@@ -77,7 +79,7 @@ def column_names(reading: Reading, source: Any) -> tuple[str, ...]:
     return tuple(str(name) for name in source.columns if name != reading.raw.id_column)
 
 
-def _from_pandas(reading: Reading, source: Any, layout: Layout | None) -> Matrix:
+def _from_pandas(reading: Reading, source: Any, layout: MatrixLayout | None) -> Matrix:
     frame, rows = by_node(reading, source, "features")
     if layout is not None and layout.names:
         if lacking := [name for name in layout.names if name not in frame.columns]:
@@ -141,7 +143,7 @@ def _with_whole_ids(entries: list[Any], ids: Array | None, origin: str) -> list[
     return texts if are_words else [list(map(int, entry)) for entry in texts]
 
 
-def _lists_ids(entries: list[Any], layout: Layout | None, origin: str) -> bool:
+def _lists_ids(entries: list[Any], layout: MatrixLayout | None, origin: str) -> bool:
     """Whether the entries list feature ids, as opposed to a vector for each node."""
     if not entries or not all(isinstance(entry, list | tuple | dict) for entry in entries):
         return False

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import Layout
+from gcnlab.data.recipe import MatrixLayout
 from gcnlab.errors import InputError
 
 KEEP, IGNORE = "keep", "ignore"
@@ -33,7 +33,7 @@ class GivenRoles:
         return IGNORE in (*self.kinds.values(), *self.in_matrix.values())
 
 
-def read_roles(reading: Reading, names: list[str], layout: Layout | None) -> GivenRoles:
+def read_roles(reading: Reading, names: list[str], layout: MatrixLayout | None) -> GivenRoles:
     """`names` are the table's feature columns. Of two roles for one column, the later holds."""
     roles, features, by_name = GivenRoles(), set(names), {}
     for wanted, role in (reading.options.roles or {}).items():
@@ -59,7 +59,7 @@ def read_roles(reading: Reading, names: list[str], layout: Layout | None) -> Giv
     return roles
 
 
-def column_name(layout: Layout, column: int) -> str:
+def column_name(layout: MatrixLayout, column: int) -> str:
     """A matrix's column, counted from 0, as `--role` takes it."""
     return layout.names[column] if layout.names else f"feature {column + 1}"
 
@@ -73,7 +73,7 @@ def overridden(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
     return options
 
 
-def _matrix_columns(layout: Layout, wanted: str) -> range | None:
+def _matrix_columns(layout: MatrixLayout, wanted: str) -> range | None:
     """By a frame's column name, or by number: `feature_3`, or `feature_3-18` for several."""
     if wanted in layout.names:
         column = layout.names.index(wanted)

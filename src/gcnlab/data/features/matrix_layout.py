@@ -10,7 +10,7 @@ from scipy import sparse
 from gcnlab.data import limits
 from gcnlab.data.blocks import row_blocks
 from gcnlab.data.features.centring import fit_centres, to_float32
-from gcnlab.data.features.files import Listed
+from gcnlab.data.features.files import FeatureIds
 from gcnlab.data.features.given_roles import column_name
 from gcnlab.data.features.matrices import (
     UNWIELDY,
@@ -21,27 +21,27 @@ from gcnlab.data.features.matrices import (
 )
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import Layout
+from gcnlab.data.recipe import MatrixLayout
 from gcnlab.errors import InputError
 
 _LARGEST = np.finfo(np.float32).max
 
 
-def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) -> Layout:
+def fit_layout(reading: Reading, stored: Matrix | FeatureIds, seen: Array | None) -> MatrixLayout:
     """Learns from the `seen` nodes only, or from all."""
-    if isinstance(stored, Listed):
+    if isinstance(stored, FeatureIds):
         kept = np.ones(len(stored.ids), bool) if seen is None else np.isin(stored.nodes, seen)
         ids = {stored.ids[entry] for entry in np.flatnonzero(kept)}
         if not ids:
             raise InputError("the feature file lists no feature for any node")
         if all(type(i) is int and 0 <= i < 100 * len(ids) + 10_000 for i in ids):
-            return Layout("ids", max(ids) + 1)
+            return MatrixLayout("ids", max(ids) + 1)
         vocabulary = tuple(sorted(set(map(str, ids))))
-        return Layout("ids", len(vocabulary), vocabulary)
+        return MatrixLayout("ids", len(vocabulary), vocabulary)
     width = stored.shape[1]
     limits.refuse_above(width, limits.MAX_FEATURES, "features", reading.raw.name)
     if stored is reading.raw.features and reading.raw.published:
-        return Layout("numbers", width)
+        return MatrixLayout("numbers", width)
     _refuse_infinite(reading, stored)
     known = stored if seen is None else take_rows(stored, seen)
     centred = fit_centres(known)
@@ -52,7 +52,7 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
         np.fmax.at(largest, cells.indices, np.abs(cells.data))
         large = np.flatnonzero(largest > UNWIELDY)
         scales = tuple((int(column), 0, largest[column]) for column in large)
-        return Layout("numbers", width, rescaled=scales, centred=centred)
+        return MatrixLayout("numbers", width, rescaled=scales, centred=centred)
     dense = side_by_side([known], as_sparse=False)
 
     def column_means(cells_of: Callable[[Array], Array]) -> Array:
@@ -73,14 +73,16 @@ def fit_layout(reading: Reading, stored: Matrix | Listed, seen: Array | None) ->
         (int(column), float(means[column]), float(spread) or 1.0)
         for column, spread in zip(large, spreads, strict=True)
     )
-    return Layout("numbers", width, means=tuple(means.tolist()), rescaled=rescaled, centred=centred)
+    return MatrixLayout(
+        "numbers", width, means=tuple(means.tolist()), rescaled=rescaled, centred=centred
+    )
 
 
-def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> Matrix:
-    if isinstance(stored, Listed) != (layout.kind == "ids"):
+def apply_layout(reading: Reading, stored: Matrix | FeatureIds, layout: MatrixLayout) -> Matrix:
+    if isinstance(stored, FeatureIds) != (layout.kind == "ids"):
         wanted = "lists of feature ids" if layout.kind == "ids" else "a matrix of numbers"
         raise InputError(f"the model was trained on {wanted}, which these features are not")
-    matrix = _from_listed(reading, stored, layout) if isinstance(stored, Listed) else stored
+    matrix = _from_listed(reading, stored, layout) if isinstance(stored, FeatureIds) else stored
     if matrix.shape[1] != layout.width:
         raise InputError(
             f"the features have {matrix.shape[1]:,} columns, "
@@ -112,7 +114,7 @@ def apply_layout(reading: Reading, stored: Matrix | Listed, layout: Layout) -> M
     return without_columns(matrix, layout.ignored)
 
 
-def _note_emptied(reading: Reading, matrix: Matrix, layout: Layout) -> None:
+def _note_emptied(reading: Reading, matrix: Matrix, layout: MatrixLayout) -> None:
     """A column that had no number in training has the mean 0."""
     if not layout.means:
         return
@@ -123,7 +125,7 @@ def _note_emptied(reading: Reading, matrix: Matrix, layout: Layout) -> None:
         reading.note("emptied_column", message)
 
 
-def _from_listed(reading: Reading, listed: Listed, layout: Layout) -> Matrix:
+def _from_listed(reading: Reading, listed: FeatureIds, layout: MatrixLayout) -> Matrix:
     if layout.vocabulary is None:
         found = (i if type(i) is int and 0 <= i < layout.width else -1 for i in listed.ids)
     else:

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from gcnlab.data.dataset import Column
+from gcnlab.data.dataset import ColumnRole
 from gcnlab.data.raw import Note
 
 USEFUL_RESOLUTION = 0.03
@@ -37,7 +37,7 @@ class DataCheck:
     structural_features: int
     degrees: Degrees
     isolated: int
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnRole, ...]
     notes: tuple[Note, ...]
     leaks: tuple[str, ...]
     label: str | None = None
@@ -136,7 +136,7 @@ class DataCheck:
 
     def _column_lines(self) -> list[str]:
         """A wide table's columns are grouped by role."""
-        groups: dict[str, list[Column]] = {}
+        groups: dict[str, list[ColumnRole]] = {}
         for column in self.columns:
             key = column.role if len(self.columns) > _MANY_COLUMNS else column.name
             groups.setdefault(key, []).append(column)

@@ -13,7 +13,7 @@ from gcnlab.data.features.given_roles import KEEP, GivenRoles, column_name, read
 from gcnlab.data.inspection.leak_candidates import Candidate, candidates
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import FeatureRecipe, Layout
+from gcnlab.data.recipe import FeatureRecipe, MatrixLayout
 from gcnlab.errors import InputError
 
 _FALSE_ALARMS = 1e-5  # the chance that one test flags any feature of a table of noise
@@ -83,7 +83,7 @@ def _table_note(reading: Reading, roles: GivenRoles, name: str, evidence: str) -
     return _note(name, f"column {name!r} {evidence}", name in roles.kept, name, keep)
 
 
-def _matrix_notes(layout: Layout, roles: GivenRoles, found: dict[range, str]) -> list[Note]:
+def _matrix_notes(layout: MatrixLayout, roles: GivenRoles, found: dict[range, str]) -> list[Note]:
     """Many suspects, as in an embedding, are one question about the range that holds them."""
 
     def is_kept(columns: range) -> bool:
@@ -108,7 +108,7 @@ def _matrix_notes(layout: Layout, roles: GivenRoles, found: dict[range, str]) ->
     return notes
 
 
-def _name(layout: Layout, columns: range) -> str:
+def _name(layout: MatrixLayout, columns: range) -> str:
     if len(columns) == 1:
         return column_name(layout, columns.start)
     return f"features {columns.start + 1}-{columns.stop}"

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from gcnlab.data import limits
 from gcnlab.data.blocks import from_blocks
 from gcnlab.data.edges.cleaning import clean_edges
-from gcnlab.data.options import validated
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.errors import InputError
+from gcnlab.validation import validated
 
 if TYPE_CHECKING:
     pass

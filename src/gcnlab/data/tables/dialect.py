@@ -5,9 +5,9 @@ from __future__ import annotations
 import csv
 import re
 
+from gcnlab.data.limits import MAX_ROW_BYTES
 from gcnlab.data.tables.cells import UNSURE, decimal_marks
 from gcnlab.data.tables.layout import Row, most_common
-from gcnlab.data.tables.limits import MAX_ROW_BYTES
 
 SPACES = " "  # any run of spaces and tabs
 MARKS = ("#", "%")

@@ -26,16 +26,16 @@ from gcnlab.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-Column = str | int | None
+NameOrPosition = str | int | None
 
 
 def read_graph_tables(
     nodes: Any,
     edges: Any,
     *,
-    id: Column = None,
-    source: Column = None,
-    target: Column = None,
+    id: NameOrPosition = None,
+    source: NameOrPosition = None,
+    target: NameOrPosition = None,
     encoding: str | None = None,
     header: bool | None = None,
     bipartite: bool = False,
@@ -82,7 +82,12 @@ def _holds_any(table: Table, cells: list[str]) -> bool:
 
 
 def _join(
-    nodes: Table | None, edges: Table, id: Column, source: Column, target: Column, bipartite: bool
+    nodes: Table | None,
+    edges: Table,
+    id: NameOrPosition,
+    source: NameOrPosition,
+    target: NameOrPosition,
+    bipartite: bool,
 ) -> RawGraph:
     frame = None if nodes is None else nodes.exact_frame()
     origin = edges.origin if nodes is None else nodes.origin

@@ -31,13 +31,13 @@ _HEADER_WORDS = (
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     start: int  # the first row of the table, which is its header if it has one
     header: bool
     unsure: bool  # nothing in the file tells; `header` is then True
 
 
-def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
+def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> TableLayout:
     """Skips titles and empty rows. Cells are stripped text, empty where missing."""
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
@@ -66,7 +66,7 @@ def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> Layout:
     if found is False:  # what looked like a title may be a row with empty cells
         shapes = {shape(row[0]) for row in below(start - 1)}
         start = next(n for n in filled if n == start or shape(rows[n][0]) in shapes)
-    return Layout(start, header=found is not False, unsure=found is None)
+    return TableLayout(start, header=found is not False, unsure=found is None)
 
 
 def most_common(counts: Iterable[int]) -> int:

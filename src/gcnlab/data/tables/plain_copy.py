@@ -9,7 +9,7 @@ from typing import TextIO
 
 import numpy as np
 
-from gcnlab.data.tables import limits
+from gcnlab.data import limits
 from gcnlab.data.tables.dialect import COMMENT, SPACES
 from gcnlab.data.tables.layout import SAMPLE_ROWS
 from gcnlab.data.tables.table import BLANK_LINE
@@ -39,7 +39,7 @@ def _read_line(stream: TextIO, origin: str) -> str:
             f"{origin} holds NUL bytes, so it is not UTF-8 text; remove them, or name its "
             "encoding with --encoding (utf-16 is likely)"
         )
-    limits.check_limit(len(line), limits.MAX_ROW_BYTES, "characters in a row", origin=origin)
+    limits.refuse_above(len(line), limits.MAX_ROW_BYTES, "or more characters in a row", origin)
     return line
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gcnlab.data.tables import limits
+from gcnlab.data import limits
 from gcnlab.data.tables.comments import (
     comment_pattern,
     count_leading,
@@ -28,8 +28,8 @@ from gcnlab.data.tables.dialect import (
     split_rows,
 )
 from gcnlab.data.tables.layout import (
-    Layout,
     Row,
+    TableLayout,
     column_names,
     find_layout,
     most_common,
@@ -60,11 +60,9 @@ def open_text(
     encoding: str | None,
     header: bool | None,
 ) -> SqlTable:
-    limits.check_limit(path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes", origin=origin)
     copy = PlainCopy(db.scratch / f"t{uuid.uuid4().hex}")
     try:
-        if packed:
-            limits.check_gzip(path, origin=origin)
+        limits.check_text_size(path, packed, limits.MAX_TABLE_BYTES)
         with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as stream:
             comments, lines = first_lines(stream, origin)
             if is_matrix_market(comments + lines):
@@ -107,8 +105,8 @@ def open_text(
         # As numpy.savetxt writes a header, and as a first column named `# of posts` looks.
         commented = split_rows(comments[-1:], delimiter)[0]
         if len(commented) == len(names) > 1 and all(commented) and ", " not in comments[-1]:
-            names, layout = commented, Layout(layout.start, header=False, unsure=False)
-    limits.check_limit(len(names), limits.MAX_COLUMNS, "columns", origin=origin)
+            names, layout = commented, TableLayout(layout.start, header=False, unsure=False)
+    limits.refuse_above(len(names), limits.MAX_COLUMNS, "columns", origin)
 
     skipped = layout.start + layout.header
     try:
@@ -189,7 +187,7 @@ def _describe(
         {"name": repeated[0]},
     ).fetchnumpy()["rowid"]
     ((count,),) = db.sql.execute(f"SELECT count(*) FROM {table}").fetchall()
-    limits.check_limit(count, limits.MAX_ROWS, "rows", origin=origin)
+    limits.refuse_above(count, limits.MAX_ROWS, "rows", origin)
     rows, kept = np.arange(above + 1, above + 1 + count, dtype=np.int32), None
     if len(suspects):
         db.sql.register("suspects", {"position": np.asarray(suspects)})

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gcnlab.data.tables import limits
+from gcnlab.data import limits
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.layout import SAMPLE_ROWS, column_names, find_layout
@@ -65,8 +65,8 @@ def open_parquet(db: Database, path: Path, *, origin: str) -> SqlTable:
         ((count,),) = db.sql.execute(
             "SELECT num_rows FROM parquet_file_metadata(?)", where
         ).fetchall()
-        limits.check_limit(count, limits.MAX_ROWS, "rows", origin=origin)
-        limits.check_limit(count * len(schema), limits.MAX_PARQUET_CELLS, "cells", origin=origin)
+        limits.refuse_above(count, limits.MAX_ROWS, "rows", origin)
+        limits.refuse_above(count * len(schema), limits.MAX_PARQUET_CELLS, "cells", origin)
         columns = [f"c{position}" for position in range(len(schema))]
         # pandas would get a whole DECIMAL as a float, which rounds long ids.
         cells = [
@@ -115,7 +115,7 @@ def _read_sheet(path: Path, origin: str, what: str) -> list[list[Any]]:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
-        limits.check_workbook(path, origin=origin)
+        limits.check_workbook(path)
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             sheets = [
                 book.get_sheet_by_name(sheet.name, load_merged_cells=False)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import numpy as np
 
-from gcnlab.data.tables import limits
+from gcnlab.data import limits
 from gcnlab.data.tables.database import database, literal_path, reason
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
@@ -86,7 +86,7 @@ def _workbook_columns(path: Path) -> list[str]:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        limits.check_workbook(path, origin=str(path))
+        limits.check_workbook(path)
         with CalamineWorkbook.from_path(path) as book:
             if len(book.sheet_names) > 1:
                 return []

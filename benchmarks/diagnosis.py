@@ -10,8 +10,8 @@ import torch
 from harness import peak_memory, print_machine, race, report, warmed
 
 import gcnlab
-from gcnlab.diagnostics.sample import Sample
-from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot
+from gcnlab.diagnostics.probes.measure import Labels, laplacian_exponent, measure_node_model
+from gcnlab.diagnostics.probes.sample import GraphSample
 from gcnlab.metrics import METRICS
 from gcnlab.study.diagnosis import stored_runs
 
@@ -29,7 +29,7 @@ MODELS = {
 
 def snapshot(data, title, changes):
     model = gcnlab.Model(gcnlab.Spec(**changes), data.num_features, len(data.target.names)).eval()
-    x, sample = torch.from_numpy(data.features), Sample(data.graph, laplacian_exponent(model))
+    x, sample = torch.from_numpy(data.features), GraphSample(data.graph, laplacian_exponent(model))
     labels = Labels(data, data.split(0, 0), METRICS["accuracy"], standardized=True)
 
     def forward():
@@ -37,7 +37,7 @@ def snapshot(data, title, changes):
 
     calls = {
         "forward pass": torch.no_grad()(forward),
-        "snapshot": lambda: node_snapshot(model, forward, sample, labels),
+        "snapshot": lambda: measure_node_model(model, forward, sample, labels),
     }
     times = race(warmed(calls))
     report(title, times, {name: peak_memory(call, x.device) for name, call in calls.items()})

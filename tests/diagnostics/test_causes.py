@@ -11,9 +11,9 @@ from typer.testing import CliRunner
 
 import gcnlab
 from gcnlab.cli.app import app
-from gcnlab.diagnostics.case import Case
-from gcnlab.diagnostics.fit_rules import weak_low_degree
-from gcnlab.diagnostics.snapshot import Fit, Snapshot
+from gcnlab.diagnostics.probes.measure import Fit, Measurements
+from gcnlab.diagnostics.rules.evidence import Evidence
+from gcnlab.diagnostics.rules.fit import weak_low_degree
 from gcnlab.store.diagnosis import DegreeBucket
 
 SMALL = "generated:nodes=600,features=16,classes=3,homophily=0.85,skew=0.5"
@@ -115,4 +115,6 @@ def test_the_suggested_command_helps_a_plain_deep_gcn(real_data):
 def test_r2_on_a_few_low_degree_nodes_is_too_noisy_to_report(nodes, reported):
     degrees = [DegreeBucket("<3", 999, -0.5, nodes), DegreeBucket("3-9", 999, 0.6, 500)]
     fit = Fit(0.6, 0.6, 0.4, 0.4, 1.0, "r2")
-    assert bool(weak_low_degree(Case(gcnlab.Spec(), Snapshot([], degrees, fit)))) == reported
+    assert (
+        bool(weak_low_degree(Evidence(gcnlab.Spec(), Measurements([], degrees, fit)))) == reported
+    )

@@ -11,8 +11,8 @@ from torch import nn
 from torch_geometric.data import Data
 
 import gcnlab
-from gcnlab.diagnostics import costs, readings, sample
-from gcnlab.diagnostics.curves import training_profile
+from gcnlab.diagnostics.probes import costs, readings, sample
+from gcnlab.diagnostics.rules.curves import training_profile
 
 NODES = 60
 
@@ -157,7 +157,7 @@ def test_a_large_graph_is_read_on_a_sample_that_agrees_with_the_whole(monkeypatc
     sampled = gcnlab.diagnose(model, data).layers
     assert set(rows) == {sample.MOST_NODES}
     monkeypatch.setattr(sample, "MOST_ENTRIES", 10**9)
-    monkeypatch.setattr(sample.some, "__defaults__", (10**9,))
+    monkeypatch.setattr(sample.subsample, "__defaults__", (10**9,))
     for part, whole in zip(sampled, gcnlab.diagnose(model, data).layers, strict=True):
         for name in ("cosine", "energy", "effective_rank", "std"):
             assert getattr(part, name) == pytest.approx(getattr(whole, name), rel=0.05, abs=0.01)

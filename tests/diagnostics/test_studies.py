@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 
 import gcnlab
 from gcnlab.cli.app import app
-from gcnlab.diagnostics import nonfinite
 from gcnlab.diagnostics.commands import compare_command
+from gcnlab.diagnostics.rules import nonfinite
 from gcnlab.spec.components import COMPONENTS
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import parse_changes
@@ -32,8 +32,10 @@ def stored(study):
 
 
 def test_a_study_stores_its_diagnoses_and_examines_each_variant_once(tmp_path, monkeypatch):
-    calls, snapshot = [], stored_runs.node_snapshot
-    monkeypatch.setattr(stored_runs, "node_snapshot", lambda *a: calls.append(1) or snapshot(*a))
+    calls, snapshot = [], stored_runs.measure_node_model
+    monkeypatch.setattr(
+        stored_runs, "measure_node_model", lambda *a: calls.append(1) or snapshot(*a)
+    )
     first = stored(quick_study(["layers=3"], out=tmp_path / "s", controls=True))
     assert {name: len(one.layers) for name, one in first.items()} == {"baseline": 2, "layers=3": 3}
     assert len(first["baseline"].profile.gradient_norms) == 5

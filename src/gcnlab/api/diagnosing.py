@@ -67,7 +67,7 @@ def diagnose(
     if is_module:
         if data is None and not data_options:
             raise InputError("give the data that the model was trained on")
-        from gcnlab.diagnostics.modules import examine_module
+        from gcnlab.diagnostics.user_module import examine_module
 
         found = examine_module(model, data, data_options, forward, Plan().but(**settings))
         return Diagnosed(**vars(found))

@@ -1,1 +1,1 @@
-"""Probes on any module, and the rules that turn their readings into findings."""
+"""LayerHooks on any module, and the rules that turn their readings into findings."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 import torch
 from torch import Tensor, nn
 
-from gcnlab.diagnostics.anatomy import plain_name
-from gcnlab.diagnostics.sample import edgeless
-from gcnlab.diagnostics.untouched import untouched
+from gcnlab.diagnostics.probes.layers import plain_name
+from gcnlab.diagnostics.probes.preserve import preserve_state
+from gcnlab.diagnostics.probes.sample import edgeless
 from gcnlab.graph import Graph
 from gcnlab.models import Network
 from gcnlab.models.user_modules import adapters_in
@@ -26,7 +26,7 @@ def _listed(names: Iterable[str]) -> str:
 def gradients(model: Network, task: Task) -> Iterator[str]:
     """For a model that has taken some steps, as a gate that starts shut passes no gradient."""
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
-    with untouched(model), torch.enable_grad():
+    with preserve_state(model), torch.enable_grad():
         loss = next(task.losses(model.train()))
         given = torch.autograd.grad(loss, list(trained.values()), allow_unused=True)
     # A vector's gradient can rightly be zero, as a bias's is before a norm.
@@ -49,7 +49,7 @@ def resets(model: Network, another: Network) -> Iterator[str]:
     for module in (model, *own):
         if callable(reset := getattr(module, "reset_parameters", None)):
             inside = {p for p in module.parameters() if p.requires_grad and p.is_floating_point()}
-            with untouched(model), torch.no_grad():
+            with preserve_state(model), torch.no_grad():
                 for parameter in inside:
                     parameter.data.fill_(torch.nan)
                 reset()
@@ -69,7 +69,7 @@ def ranges(scores: Tensor, has_classes: bool) -> Iterator[str]:
 @torch.no_grad()
 def own_features(model: nn.Module, score: Callable[[Graph], Tensor], graph: Graph) -> Iterator[str]:
     """Without edges, nothing but their own features can set nodes apart."""
-    with untouched(model):
+    with preserve_state(model):
         model.eval()
         scores = score(edgeless(graph))
     if not scores.isfinite().all():

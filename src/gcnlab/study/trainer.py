@@ -109,7 +109,7 @@ class Trainer:
 
     def why_diverged(self, method: Method, seed: int, split: Split, epochs: int) -> Cause:
         """Repeats on the CPU a run that failed after so many epochs. Call it inside `isolated`."""
-        from gcnlab.diagnostics.nonfinite import explain_divergence
+        from gcnlab.diagnostics.rules.nonfinite import explain_divergence
 
         def start() -> tuple[Network, Task]:
             torch.default_generator.manual_seed(seed)

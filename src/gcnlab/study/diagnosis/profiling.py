@@ -16,7 +16,7 @@ _SCORED_AT_ONCE = 32
 
 def with_costs(profile: Profile, restored: RestoredRun, stage: Inputs) -> Profile:
     """`stage` holds the study's data."""
-    from gcnlab.diagnostics.costs import encoder_latency, latency, peak_memory
+    from gcnlab.diagnostics.probes.costs import encoder_latency, latency, peak_memory
 
     data = stage.data
     with restored.isolated():

@@ -5,21 +5,21 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cache
 
-from gcnlab.diagnostics.case import Case, WithoutEdges
 from gcnlab.diagnostics.commands import as_finding
-from gcnlab.diagnostics.curves import Course, training_profile
-from gcnlab.diagnostics.fit_rules import has_converged
-from gcnlab.diagnostics.lookalike import lookalike
-from gcnlab.diagnostics.nonfinite import trace
-from gcnlab.diagnostics.rules import RULES_VERSION, causes
-from gcnlab.diagnostics.sample import Sample
-from gcnlab.diagnostics.snapshot import (
+from gcnlab.diagnostics.infer_spec import infer_spec
+from gcnlab.diagnostics.probes.measure import (
     Labels,
-    Snapshot,
+    Measurements,
     laplacian_exponent,
-    node_snapshot,
-    task_snapshot,
+    measure_encoder,
+    measure_node_model,
 )
+from gcnlab.diagnostics.probes.sample import GraphSample
+from gcnlab.diagnostics.rules.causes import RULES_VERSION, causes
+from gcnlab.diagnostics.rules.curves import CurveSummary, training_profile
+from gcnlab.diagnostics.rules.evidence import Evidence, WithoutEdges
+from gcnlab.diagnostics.rules.fit import has_converged
+from gcnlab.diagnostics.rules.nonfinite import trace
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
 from gcnlab.metrics import METRICS
@@ -77,7 +77,7 @@ class _Diagnoser:
     ) -> None:
         self._trainer, self._plan, self._folder = trainer, plan, folder
         self._data, self._rows, self._explained = trainer.data, results.variants, explained
-        self._sample = cache(lambda exponent: Sample(self._data.graph, exponent))
+        self._sample = cache(lambda exponent: GraphSample(self._data.graph, exponent))
         self._predicts_nodes = problem_of(self._data).scores_in_one_pass
         self._stage = Inputs(self._data)
 
@@ -110,7 +110,7 @@ class _Diagnoser:
         if len(finished) < len(runs):
             raise InputError("; ".join(row.flags) if row.mean is None else _NO_RUN)
         restored, notes = self._restore(row, 0), []
-        spec, snapshot = restored.spec, Snapshot()
+        spec, snapshot = restored.spec, Measurements()
         in_one_pass = replace(restored.method, spec=spec.where_acting(batch_size=0))
         if memory_for(self._data, in_one_pass)[1] > max(available_memory(), 1 << 30):
             notes.append("Its layers were not examined, for want of memory.")
@@ -119,8 +119,8 @@ class _Diagnoser:
                 model = restored.trained()
                 snapshot = self._snapshot(restored, model)
             if restored.method.factory is not None:
-                spec = lookalike(model, snapshot.layers, spec)
-        case = Case(spec, snapshot, Course.of(finished), self._without_edges(row))
+                spec = infer_spec(model, snapshot.layers, spec)
+        case = Evidence(spec, snapshot, CurveSummary.of(finished), self._without_edges(row))
         findings = [as_finding(cause, spec, self._data, self._plan) for cause in causes(case)]
         profile = training_profile(finished, [run for run in finished if has_converged(run, case)])
         return Diagnosis(findings, snapshot.layers, snapshot.degrees, profile, notes)
@@ -149,15 +149,17 @@ class _Diagnoser:
                 method, restored.seed, restored.split, run.info.epochs
             )
 
-    def _snapshot(self, restored: RestoredRun, model: Network) -> Snapshot:
+    def _snapshot(self, restored: RestoredRun, model: Network) -> Measurements:
         if not self._predicts_nodes:
-            return task_snapshot(model, restored.task(model), problem_of(self._data).has_snapshots)
+            return measure_encoder(
+                model, restored.task(model), problem_of(self._data).has_snapshots
+            )
         view = self._stage.whole(model, restored.spec)
         labels = Labels(
             self._data, restored.split, METRICS[self._trainer.metric], standardized=True
         )
         sample = self._sample(laplacian_exponent(model))
-        return node_snapshot(model, lambda: view.scores(model), sample, labels)[0]
+        return measure_node_model(model, lambda: view.scores(model), sample, labels)[0]
 
     def _without_edges(self, row: Row) -> WithoutEdges | None:
         """Against the best control that reads none; one model that the edges help clears them."""

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from gcnlab.data.raw import Array
-from gcnlab.diagnostics import readings
+from gcnlab.diagnostics.probes import readings
 from gcnlab.graph import Graph, TypedGraph
 
 MOST_NODES = 8192
@@ -15,7 +15,7 @@ MOST_ENTRIES = 32768
 BUCKETS = ("<3", "3-9", ">=10")
 
 
-def some(count: int, most: int = MOST_NODES) -> Array:
+def subsample(count: int, most: int = MOST_NODES) -> Array:
     """Ascending positions, the same every time."""
     if count <= most:
         return np.arange(count)
@@ -32,12 +32,12 @@ def edgeless(graph: Graph) -> Graph:
     return Graph(np.empty((2, 0), np.int32), graph.num_nodes)
 
 
-class Sample:
+class GraphSample:
     """`exponent` is the r of the model's propagation, D^-r (A + I) D^(r-1)."""
 
     def __init__(self, graph: Graph, exponent: float) -> None:
         self.graph, self._exponent = graph, exponent
-        self.nodes = some(graph.num_nodes)
+        self.nodes = subsample(graph.num_nodes)
 
     def buckets(self, nodes: Array) -> Array:
         """Each node's place in `BUCKETS`."""
@@ -59,7 +59,7 @@ class Sample:
     def _entries(self) -> tuple[list[tuple[Array, Array]], Array]:
         """Each end's nodes, with the scale that makes the propagation's fixed point constant."""
         csr = self.graph.adjacency("sum", 1.0)
-        starts, entries = csr.pattern.indptr, some(csr.num_entries, MOST_ENTRIES)
+        starts, entries = csr.pattern.indptr, subsample(csr.num_entries, MOST_ENTRIES)
         if csr.values is None:
             degree, weights = csr.pattern.row_lengths(), np.ones(len(entries))
         else:

@@ -13,7 +13,7 @@ _CONVERGED_WITHIN = 0.01
 
 
 @dataclass(frozen=True)
-class Course:
+class CurveSummary:
     """The median run. A late figure is a mean over the last fifth of the epochs."""
 
     epochs: float
@@ -27,8 +27,8 @@ class Course:
     largest_gradient: float  # the 95th percentile, as one spike does no harm
 
     @staticmethod
-    def of(runs: Sequence[Run]) -> "Course":
-        return Course(*np.median([astuple(_course(run)) for run in runs], axis=0).tolist())
+    def of(runs: Sequence[Run]) -> "CurveSummary":
+        return CurveSummary(*np.median([astuple(_course(run)) for run in runs], axis=0).tolist())
 
 
 def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
@@ -37,11 +37,11 @@ def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(before or last)), float(np.mean(last))
 
 
-def _course(run: Run) -> Course:
+def _course(run: Run) -> CurveSummary:
     curves = run.curves
     before, late = _last_fifths(curves["train_loss"])
     score_before, late_score = _last_fifths(curves["valid_score"])
-    return Course(
+    return CurveSummary(
         run.info.epochs,
         run.info.best_epoch,
         curves["train_loss"][0],

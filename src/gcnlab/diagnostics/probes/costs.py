@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gcnlab.diagnostics.anatomy import encoder_of
-from gcnlab.diagnostics.untouched import untouched
+from gcnlab.diagnostics.probes.layers import encoder_of
+from gcnlab.diagnostics.probes.preserve import preserve_state
 from gcnlab.jit.torch_private import CAN_OBSERVE, observing
 
 _SECONDS = 0.5
@@ -75,7 +75,7 @@ def peak_memory(model: nn.Module, loss: Callable[[], Tensor]) -> int | None:
         return None
     tally = _Tally()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    with untouched(model), torch.enable_grad():
+    with preserve_state(model), torch.enable_grad():
         model.train()
         torch.autograd.grad(loss(), trained, allow_unused=True)  # so that caches are not counted
         with observing(tally.add):

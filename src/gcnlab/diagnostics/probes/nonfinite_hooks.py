@@ -10,31 +10,34 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab.data.raw import Array
-from gcnlab.diagnostics.anatomy import encoder_of, first_argument, layers_of, plain_name
-from gcnlab.diagnostics.attention import is_attention
+from gcnlab.diagnostics.probes.attention import is_attention
+from gcnlab.diagnostics.probes.layers import encoder_of, first_argument, layers_of, plain_name
 from gcnlab.graph import ReceptiveField
 from gcnlab.graph.snapshot import Snapshot
 
 
 @dataclass(frozen=True)
-class Sighting:
+class NonFiniteValue:
     direction: str  # "forward" or "backward"
     where: str
     nodes: Array  # positions; none where the tensor has no row for each node
     in_attention: bool = False
 
 
-class Watch:
-    """Its hooks stay on the modules, so make it inside `untouched` or on a model to discard."""
+class NonFiniteHooks:
+    """Finds the first NaN or infinity of a forward and backward pass.
+
+    The hooks stay on the modules, so create it inside `preserve_state` or on a throwaway model.
+    """
 
     def __init__(self, model: nn.Module, nodes: int, hooks: ExitStack) -> None:
-        self.first: Sighting | None = None
+        self.first: NonFiniteValue | None = None
         self._nodes, self._layers = nodes, layers_of(model)
         self._encoder, self._rows = encoder_of(model), _Rows()
         self._running: list[nn.Module] = []
         self._paths = {module: plain_name(path) for path, module in model.named_modules()}
         self._blamed: dict[object, tuple[Tensor, str]] = {}  # by the step that made the tensor
-        self._weights: Sighting | None = None
+        self._weights: NonFiniteValue | None = None
         for module in model.modules():
             module.register_forward_pre_hook(self._before, with_kwargs=True)
             module.register_forward_hook(self._after)
@@ -43,7 +46,7 @@ class Watch:
                 hooks.enter_context(parameter.register_hook(partial(self._at_weight, name)))
 
     @property
-    def sighting(self) -> Sighting | None:
+    def sighting(self) -> NonFiniteValue | None:
         """A weight's gradient names no nodes, so it counts only if nothing else names its layer."""
         first, weights = self.first, self._weights
         return first if weights is None or (first and first.where == weights.where) else weights
@@ -91,12 +94,12 @@ class Watch:
 
     def _at_weight(self, layer: str, gradient: Tensor) -> None:
         if self.first is None and self._weights is None and not is_finite(gradient):
-            self._weights = Sighting("backward", layer, np.empty(0, np.int64))
+            self._weights = NonFiniteValue("backward", layer, np.empty(0, np.int64))
 
     def _see(self, direction: str, where: str, rows: "_Rows", x: Any) -> None:
         if self.first is None and isinstance(x, Tensor) and not is_finite(x):
             in_attention = direction == "forward" and is_attention(self._running[-1])
-            self.first = Sighting(direction, where, rows.not_finite(x), in_attention)
+            self.first = NonFiniteValue(direction, where, rows.not_finite(x), in_attention)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import math
 from dataclasses import replace
 
-from gcnlab.diagnostics.case import Case
 from gcnlab.diagnostics.commands import Changes
-from gcnlab.diagnostics.curves import Course
-from gcnlab.diagnostics.snapshot import Fit
+from gcnlab.diagnostics.probes.measure import Fit
+from gcnlab.diagnostics.rules.curves import CurveSummary
+from gcnlab.diagnostics.rules.evidence import Evidence
 from gcnlab.store import Run
 from gcnlab.store.diagnosis import Cause
 
@@ -15,12 +15,12 @@ _MEMORIZED = 5e-4  # a training loss below this share of a guess's
 _SPREAD_ONLY: Changes = {"transform": False, "input_linear": True, "residual": "initial"}
 
 
-def under_training(case: Case) -> Cause | None:
-    evidence = _unlearned(case) if case.course is None else _cut_short(case)
+def under_training(case: Evidence) -> Cause | None:
+    evidence = _unlearned(case) if case.curves is None else _cut_short(case)
     if evidence is None:
         return None
-    spec, course = case.spec, case.course
-    capped = course is not None and course.epochs >= spec.epochs
+    spec, curves = case.spec, case.curves
+    capped = curves is not None and curves.epochs >= spec.epochs
     longer: Changes = {"epochs": max(5 * spec.epochs, 200) if capped else max(spec.epochs, 1000)}
     if spec.patience:
         longer |= {"patience": max(spec.patience * (1 if capped else 2), 100), "stop": "metric"}
@@ -30,16 +30,16 @@ def under_training(case: Case) -> Cause | None:
     return Cause("under-training", evidence, cures)
 
 
-def has_converged(run: Run, case: Case) -> bool:
+def has_converged(run: Run, case: Evidence) -> bool:
     """Whether the run ended with nothing left to learn, as far as its curves show."""
-    own = replace(case, course=Course.of([run]))
+    own = replace(case, curves=CurveSummary.of([run]))
     return not run.info.hit_the_cap(case.spec.epochs) and _cut_short(own) is None
 
 
-def _unlearned(case: Case) -> str | None:
+def _unlearned(case: Evidence) -> str | None:
     """Without curves, a steep gradient shows that there is more to learn."""
-    fit = case.snapshot.fit
-    slope = math.hypot(*(one.gradient_norm or 0.0 for one in case.snapshot.layers))
+    fit = case.measured.fit
+    slope = math.hypot(*(one.gradient_norm or 0.0 for one in case.measured.layers))
     if fit is None or fit.train_loss < (0.7 if slope > 0.1 else 0.95) * fit.guess_loss:
         return None
     return (
@@ -49,36 +49,36 @@ def _unlearned(case: Case) -> str | None:
     )
 
 
-def _cut_short(case: Case) -> str | None:
-    course = case.course
-    assert course is not None
-    left = course.late_loss / course.first_loss if course.first_loss > 0 else 0.0
-    fifth, capped = max(course.epochs // 5, 1), course.epochs >= case.spec.epochs
+def _cut_short(case: Evidence) -> str | None:
+    curves = case.curves
+    assert curves is not None
+    left = curves.late_loss / curves.first_loss if curves.first_loss > 0 else 0.0
+    fifth, capped = max(curves.epochs // 5, 1), curves.epochs >= case.spec.epochs
     rule = "the epoch cap" if capped else f"patience={case.spec.patience}"
-    stopped = f"Training stopped at epoch {course.epochs:.0f}, by {rule}, with its loss"
-    if left > (0.85 if course.epochs < 30 else 0.97):
+    stopped = f"Training stopped at epoch {curves.epochs:.0f}, by {rule}, with its loss"
+    if left > (0.85 if curves.epochs < 30 else 0.97):
         return (
-            f"{stopped} at {course.late_loss:.3g}. It began at {course.first_loss:.3g}, so steps "
+            f"{stopped} at {curves.late_loss:.3g}. It began at {curves.first_loss:.3g}, so steps "
             f"of lr={case.spec.lr:g} have achieved little."
         )
-    falling = (left > 0.2 and course.late_fall > max(0.008 * fifth, 0.02)) or (
-        left > 0.45 and course.late_fall > 0.05
+    falling = (left > 0.2 and curves.late_fall > max(0.008 * fifth, 0.02)) or (
+        left > 0.45 and curves.late_fall > 0.05
     )
-    peaked = course.late_valid_loss > 1.25 * course.lowest_valid_loss
+    peaked = curves.late_valid_loss > 1.25 * curves.lowest_valid_loss
     if falling and not peaked:
         return (
             f"{stopped} at {left:.0%} of its start and still falling, by "
-            f"{course.late_fall:.0%} in the last fifth of the epochs."
+            f"{curves.late_fall:.0%} in the last fifth of the epochs."
         )
-    if capped and course.best_epoch > 0.9 * course.epochs and course.late_rise > 0.01:
+    if capped and curves.best_epoch > 0.9 * curves.epochs and curves.late_rise > 0.01:
         return (
             f"{stopped} at {left:.0%} of its start, and the validation score still rising, by "
-            f"{100 * course.late_rise:.1f} points in the last fifth of the epochs."
+            f"{100 * curves.late_rise:.1f} points in the last fifth of the epochs."
         )
     return None
 
 
-def useless_edges(case: Case) -> Cause | None:
+def useless_edges(case: Evidence) -> Cause | None:
     rival = case.without_edges
     if rival is None or not case.graph_layers or rival.best_with_edges > rival.score + 0.005:
         return None
@@ -90,23 +90,23 @@ def useless_edges(case: Case) -> Cause | None:
     return Cause("edges do not help", evidence, [{"layers": 0}, *cures])
 
 
-def over_fitting(case: Case) -> Cause | None:
+def over_fitting(case: Evidence) -> Cause | None:
     """A gap between the scores is usual. The fault is confidence that undoes what was learned."""
-    fit, course = case.snapshot.fit, case.course
+    fit, curves = case.measured.fit, case.curves
     if fit is not None and fit.train_score - fit.valid_score < 0.1:
         return None
     # As a share of a guess's validation loss. Depth without skips gets less benefit of the doubt.
     too_high = 0.6 if case.is_plain_stack else 0.78
-    if course is not None:
-        late, lowest = course.late_valid_loss, course.lowest_valid_loss
-        guess = course.first_loss if fit is None else fit.guess_loss
+    if curves is not None:
+        late, lowest = curves.late_valid_loss, curves.lowest_valid_loss
+        guess = curves.first_loss if fit is None else fit.guess_loss
         climbed = late > max(1.3 * lowest, too_high * guess) or late > max(1.15 * lowest, guess)
-        memorized = course.late_loss < _MEMORIZED * guess and late > max(1.4 * lowest, guess / 2)
-        if not (memorized or (climbed and course.late_loss < late / 2)):
+        memorized = curves.late_loss < _MEMORIZED * guess and late > max(1.4 * lowest, guess / 2)
+        if not (memorized or (climbed and curves.late_loss < late / 2)):
             return None
         evidence = (
             f"The validation loss climbs from {lowest:.3g} to {late:.3g} while the training loss "
-            f"falls to {course.late_loss:.2g}."
+            f"falls to {curves.late_loss:.2g}."
         )
     elif fit is not None and _is_overconfident(fit, too_high):
         evidence = (
@@ -132,14 +132,14 @@ def _is_overconfident(fit: Fit, too_high: float) -> bool:
     return fit.valid_loss > max(share * fit.guess_loss, 4 * fit.train_loss)
 
 
-def weak_low_degree(case: Case) -> Cause | None:
+def weak_low_degree(case: Evidence) -> Cause | None:
     """Nodes with few neighbours always do somewhat worse, so the gap must be wide, and sure."""
-    scored = [one for one in case.snapshot.degrees if one.score is not None]
-    if len(scored) < 2 or (low := scored[0]) is not case.snapshot.degrees[0]:
+    scored = [one for one in case.measured.degrees if one.score is not None]
+    if len(scored) < 2 or (low := scored[0]) is not case.measured.degrees[0]:
         return None
     others = sum(one.scored for one in scored[1:])
     rest = sum((one.score or 0.0) * one.scored for one in scored[1:]) / others
-    spread, fit = 0.5, case.snapshot.fit  # the largest that a share can have
+    spread, fit = 0.5, case.measured.fit  # the largest that a share can have
     if fit is not None and fit.metric == "r2":  # a ratio of two variances, with no lower bound
         spread = max(spread, 2 * (1 - (low.score or 0.0)))
     error = math.sqrt(spread**2 / low.scored + 0.25 / others)

@@ -11,8 +11,8 @@ from torch import nn
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics.commands import Changes
-from gcnlab.diagnostics.untouched import untouched
-from gcnlab.diagnostics.watch import Sighting, Watch, is_finite
+from gcnlab.diagnostics.probes.nonfinite_hooks import NonFiniteHooks, NonFiniteValue, is_finite
+from gcnlab.diagnostics.probes.preserve import preserve_state
 from gcnlab.models import Network
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
@@ -59,8 +59,8 @@ def trace(model: nn.Module, run: Callable[[], object], spec: Spec, data: Dataset
     """For weights as they stand. `run` makes the passes that went wrong."""
     if found := bad_input(data.features, data.edge_index, data.edge_weight, _ids(data)):
         return found
-    with untouched(model), ExitStack() as hooks, torch.enable_grad():
-        watch = Watch(model.eval(), data.num_nodes, hooks)
+    with preserve_state(model), ExitStack() as hooks, torch.enable_grad():
+        watch = NonFiniteHooks(model.eval(), data.num_nodes, hooks)
         run()
     broken = [name for name, p in model.named_parameters() if not is_finite(p)]
     steps = f"{broken[0]} is not finite itself" if broken else None
@@ -86,7 +86,7 @@ def explain_divergence(
     if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         task.validation(model.eval())
     task.is_static = False  # a replayed epoch calls no hooks
-    watches: list[Watch] = []
+    watches: list[NonFiniteHooks] = []
     sizes = [_largest_weight(model)]
 
     def note_size(*_: object) -> None:
@@ -95,7 +95,7 @@ def explain_divergence(
 
     def watch_next(so_far: Progress) -> bool:
         if so_far.epochs == epochs:
-            watches.append(Watch(model, data.num_nodes, hooks))
+            watches.append(NonFiniteHooks(model, data.num_nodes, hooks))
             note_size()
             model.register_forward_pre_hook(note_size)
         return so_far.epochs > epochs
@@ -116,7 +116,7 @@ def _largest_weight(model: nn.Module) -> float:
 
 
 def _explained(
-    seen: Sighting | None, steps: str | None, when: str, spec: Spec, data: Dataset
+    seen: NonFiniteValue | None, steps: str | None, when: str, spec: Spec, data: Dataset
 ) -> Cause:
     """`steps` is the evidence, if there is any, that training has ruined the weights."""
     what = f"Every layer stays finite{when}, but the loss or the gradient's norm does not"

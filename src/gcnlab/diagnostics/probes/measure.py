@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
-from gcnlab.diagnostics.anatomy import encoder_of
-from gcnlab.diagnostics.attention import is_attention
-from gcnlab.diagnostics.probes import Probes
-from gcnlab.diagnostics.readings import finite
-from gcnlab.diagnostics.sample import BUCKETS, Sample, some
-from gcnlab.diagnostics.untouched import untouched
+from gcnlab.diagnostics.probes.attention import is_attention
+from gcnlab.diagnostics.probes.layer_hooks import LayerHooks
+from gcnlab.diagnostics.probes.layers import encoder_of
+from gcnlab.diagnostics.probes.preserve import preserve_state
+from gcnlab.diagnostics.probes.readings import finite
+from gcnlab.diagnostics.probes.sample import BUCKETS, GraphSample, subsample
 from gcnlab.metrics import Metric
 from gcnlab.models import Network
 from gcnlab.store.diagnosis import DegreeBucket, LayerReadings
@@ -39,7 +39,7 @@ class Fit:
 
 
 @dataclass
-class Snapshot:
+class Measurements:
     layers: list[LayerReadings] = field(default_factory=list)
     degrees: list[DegreeBucket] = field(default_factory=list)
     fit: Fit | None = None
@@ -58,7 +58,7 @@ class Labels:
         self._objective = Objective.fit(target, split.train)
         self._standardized = standardized
         self.train, self.valid = (
-            nodes[some(len(nodes), _MOST_SCORED)].astype(np.int64)
+            nodes[subsample(len(nodes), _MOST_SCORED)].astype(np.int64)
             for nodes in (split.train, split.valid)
         )
         self._train_labels, self._valid_labels = (
@@ -68,7 +68,7 @@ class Labels:
 
     @property
     def classes(self) -> tuple[Array, Array] | None:
-        few = some(len(self.valid))
+        few = subsample(len(self.valid))
         return (self.valid[few], self._valid_labels[few]) if self._has_classes else None
 
     def as_scores(self, out: Tensor) -> Tensor | None:
@@ -102,7 +102,7 @@ class Labels:
             self.metric.name,
         )
 
-    def by_degree(self, scores: Tensor | None, sample: Sample) -> list[DegreeBucket]:
+    def by_degree(self, scores: Tensor | None, sample: GraphSample) -> list[DegreeBucket]:
         found, buckets = [], sample.buckets(self.valid)
         distinct = 2 if self.metric.name in ("roc_auc", "r2") else 1  # labels that a score needs
         for number, name in enumerate(BUCKETS):
@@ -129,7 +129,7 @@ class Labels:
 
 def _as_logits(out: Tensor, exclusive: bool) -> Tensor:
     """Undoes a softmax, or the sigmoids of labels that are not `exclusive`."""
-    seen = out.detach()[torch.from_numpy(some(len(out)))]
+    seen = out.detach()[torch.from_numpy(subsample(len(out)))]
     if seen.min() < 0 or seen.max() > 1 or (exclusive and (seen.sum(1) - 1).abs().max() > 1e-4):
         return out
     return out.clamp(min=1e-12).log() if exclusive else out.logit(1e-6)
@@ -146,27 +146,27 @@ def laplacian_exponent(model: nn.Module) -> float:
     return 0.5
 
 
-def node_snapshot(
-    model: nn.Module, forward: Callable[[], object], sample: Sample, labels: Labels | None
-) -> tuple[Snapshot, Tensor | None]:
+def measure_node_model(
+    model: nn.Module, forward: Callable[[], object], sample: GraphSample, labels: Labels | None
+) -> tuple[Measurements, Tensor | None]:
     """`forward` runs the model on the whole graph. Its scores are returned too.
 
     Raises FloatingPointError on a value that is not finite.
     """
-    with untouched(model), torch.set_grad_enabled(labels is not None):
-        probes = Probes(model.eval(), sample, 0.5, labels.classes if labels else None)
+    with preserve_state(model), torch.set_grad_enabled(labels is not None):
+        probes = LayerHooks(model.eval(), sample, 0.5, labels.classes if labels else None)
         scores = scores_of(forward(), sample, labels)
         read = probes.finish()
-        snapshot = Snapshot([layer for _, layer in read], degree_spread=_degree_spread(sample))
+        measured = Measurements([layer for _, layer in read], degree_spread=_degree_spread(sample))
         if labels is not None:
-            snapshot.degrees = labels.by_degree(scores, sample)
+            measured.degrees = labels.by_degree(scores, sample)
             if scores is not None:
-                snapshot.fit = labels.fit(scores)
+                measured.fit = labels.fit(scores)
                 _note_gradients(read, labels.loss(scores))
-    return snapshot, None if scores is None else scores.detach()
+    return measured, None if scores is None else scores.detach()
 
 
-def scores_of(out: object, sample: Sample, labels: Labels | None) -> Tensor | None:
+def scores_of(out: object, sample: GraphSample, labels: Labels | None) -> Tensor | None:
     """Of several outputs, the last that can be a prediction of the labels."""
     for candidate in reversed(out if isinstance(out, tuple | list) else [out]):
         if isinstance(candidate, Tensor) and candidate.shape[:1] == (sample.graph.num_nodes,):
@@ -177,14 +177,14 @@ def scores_of(out: object, sample: Sample, labels: Labels | None) -> Tensor | No
     return None
 
 
-def task_snapshot(model: Network, task: Task, timed: bool) -> Snapshot:
+def measure_encoder(model: Network, task: Task, timed: bool) -> Measurements:
     """For any kind of prediction: one pass of validation, and the first batch of training.
 
     If `timed` it is the last pass, as a model that remembers begins by replaying the past.
     """
     encoder, skipped = encoder_of(model), _count_passes(model, task) - 1 if timed else 0
-    with untouched(model):
-        probes, passes = Probes(model.eval(), None, laplacian_exponent(model)), count()
+    with preserve_state(model):
+        probes, passes = LayerHooks(model.eval(), None, laplacian_exponent(model)), count()
         probes.stop()
         encoder.register_forward_pre_hook(
             lambda *_: probes.resume() if next(passes) == skipped else None
@@ -195,23 +195,23 @@ def task_snapshot(model: Network, task: Task, timed: bool) -> Snapshot:
         read = probes.finish()
         with torch.enable_grad():
             _note_gradients(read, next(task.losses(model)))
-    snapshot = Snapshot([layer for _, layer in read])
+    measured = Measurements([layer for _, layer in read])
     if (sample := probes.sample) is not None:
         sizes = zip(BUCKETS, sample.bucket_sizes, strict=True)
-        snapshot.degrees = [DegreeBucket(name, size, None) for name, size in sizes]
-        snapshot.degree_spread = _degree_spread(sample)
-    return snapshot
+        measured.degrees = [DegreeBucket(name, size, None) for name, size in sizes]
+        measured.degree_spread = _degree_spread(sample)
+    return measured
 
 
 def _count_passes(model: Network, task: Task) -> int:
     passes: list[None] = []
-    with untouched(model), torch.no_grad():
+    with preserve_state(model), torch.no_grad():
         encoder_of(model).register_forward_pre_hook(lambda *_: passes.append(None))
         task.validation(model.eval())
     return len(passes)
 
 
-def _degree_spread(sample: Sample) -> float:
+def _degree_spread(sample: GraphSample) -> float:
     return float(sample.graph.degree.numpy()[sample.nodes].std())
 
 

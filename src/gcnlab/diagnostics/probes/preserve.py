@@ -1,4 +1,4 @@
-"""Running somebody's model, and leaving no trace of it."""
+"""Running a user's model without changing it."""
 
 import random
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from gcnlab.jit.torch_private import compiler_is_loaded
 
 
 @contextmanager
-def untouched(model: nn.Module) -> Iterator[None]:
-    """Puts back weights, buffers, modes, hooks, layers' caches and every random generator."""
+def preserve_state(model: nn.Module) -> Iterator[None]:
+    """On exit, restore weights, buffers, modes, hooks, layer caches and the random generators."""
     attributes = [(module, dict(vars(module))) for module in model.modules()]
     # Hooks, parameters and buffers are registered in containers that change in place.
     containers = [
@@ -33,14 +33,22 @@ def untouched(model: nn.Module) -> Iterator[None]:
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
-        for module, own in attributes:
-            vars(module).clear()
-            vars(module).update(own)
         for container, content in containers:
             container.clear()
             container.update(content) if isinstance(container, dict) else container.extend(content)
+        for module, own in attributes:
+            _restore_attributes(module, own)
         for tensor, value in tensors:
             tensor.data.copy_(value)  # unseen by autograd, so a pending backward pass still works
+
+
+def _restore_attributes(module: nn.Module, saved: dict[str, object]) -> None:
+    present = vars(module)
+    for name in present.keys() - saved.keys():
+        delattr(module, name)
+    for name, value in saved.items():
+        if name not in present or present[name] is not value:
+            setattr(module, name, value)
 
 
 def _state(model: nn.Module) -> list[torch.Tensor]:

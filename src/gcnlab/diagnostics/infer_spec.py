@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import nn
 
-from gcnlab.diagnostics.anatomy import layers_of, reads_edges
+from gcnlab.diagnostics.probes.layers import layers_of, reads_edges
 from gcnlab.models import Model
 from gcnlab.spec import Spec
 from gcnlab.store.diagnosis import LayerReadings
@@ -24,7 +24,7 @@ _NORMS = {
 }
 
 
-def lookalike(model: nn.Module, layers: list[LayerReadings], training: Spec) -> Spec:
+def infer_spec(model: nn.Module, layers: list[LayerReadings], training: Spec) -> Spec:
     """It has the model's depth, width, aggregator and norm, and is trained as `training` says."""
     if isinstance(model, Model):
         return model.spec

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from gcnlab.diagnostics.curves import Course
-from gcnlab.diagnostics.snapshot import Snapshot
+from gcnlab.diagnostics.probes.measure import Measurements
+from gcnlab.diagnostics.rules.curves import CurveSummary
 from gcnlab.spec import Spec
 from gcnlab.store.diagnosis import LayerReadings
 
@@ -20,19 +20,19 @@ class WithoutEdges:
 
 
 @dataclass(frozen=True)
-class Case:
+class Evidence:
     spec: Spec
-    snapshot: Snapshot
-    course: Course | None = None
+    measured: Measurements
+    curves: CurveSummary | None = None
     without_edges: WithoutEdges | None = None
 
     @cached_property
     def hidden(self) -> list[LayerReadings]:
-        return self.snapshot.layers[:-1]
+        return self.measured.layers[:-1]
 
     @cached_property
     def graph_layers(self) -> list[LayerReadings]:
-        return [layer for layer in self.snapshot.layers if layer.reads_edges]
+        return [layer for layer in self.measured.layers if layer.reads_edges]
 
     @property
     def is_deep(self) -> bool:

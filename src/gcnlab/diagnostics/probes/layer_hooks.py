@@ -11,11 +11,11 @@ from torch import Tensor, nn
 
 from gcnlab import ops
 from gcnlab.data.raw import Array
-from gcnlab.diagnostics import readings
-from gcnlab.diagnostics.anatomy import first_argument, graph_layers_of, layers_of, reads_edges
-from gcnlab.diagnostics.attention import watch_attention
-from gcnlab.diagnostics.readings import finite
-from gcnlab.diagnostics.sample import BUCKETS, Sample, rows_of, some
+from gcnlab.diagnostics.probes import readings
+from gcnlab.diagnostics.probes.attention import watch_attention
+from gcnlab.diagnostics.probes.layers import first_argument, graph_layers_of, layers_of, reads_edges
+from gcnlab.diagnostics.probes.readings import finite
+from gcnlab.diagnostics.probes.sample import BUCKETS, GraphSample, rows_of, subsample
 from gcnlab.graph import CSR, Graph, as_graph
 from gcnlab.models.block import Block
 from gcnlab.models.skips import InitialSkip
@@ -38,8 +38,8 @@ class _Call:
     gate: tuple[Array, Array] | None = None  # alpha and sigma
 
 
-class Probes:
-    """Make it inside `untouched`, which removes its hooks.
+class LayerHooks:
+    """Make it inside `preserve_state`, which removes its hooks.
 
     A layer is read as the next one receives it, which takes in whatever activation, norm and skip
     come between them. With no `sample`, the graph is the one that the layers are given, if any.
@@ -48,7 +48,7 @@ class Probes:
     def __init__(
         self,
         model: nn.Module,
-        sample: Sample | None,
+        sample: GraphSample | None,
         exponent: float,
         classes: tuple[Array, Array] | None = None,
     ) -> None:
@@ -112,7 +112,7 @@ class Probes:
 
     def _note_graph(self, _: nn.Module, args: tuple[Any, ...]) -> None:
         if self._active and self.sample is None and isinstance(args[1], Graph):
-            self.sample = Sample(args[1], self._exponent)
+            self.sample = GraphSample(args[1], self._exponent)
 
     def _note_entropy(self, entropy: float) -> None:
         if call := self._running or self._waiting:
@@ -120,7 +120,10 @@ class Probes:
 
     def _after_skip(self, skip: nn.Module, args: tuple[Any, ...], joined: Tensor) -> None:
         if self._running is not None:
-            rows, kept = some(len(joined)), 1 - skip.alpha if isinstance(skip, InitialSkip) else 1
+            rows, kept = (
+                subsample(len(joined)),
+                1 - skip.alpha if isinstance(skip, InitialSkip) else 1,
+            )
             own, whole = (readings.spread(rows_of(x, rows)) for x in (args[0], joined))
             self._running.own_share = readings.ratio(kept * own, whole)
 
@@ -130,10 +133,13 @@ class Probes:
         if call is not None and self._is_by_node(out):
             given = dict(zip(("x", "edge_index", "batch"), args, strict=False)) | kwargs
             if type(norm) is NeighborhoodNorm:
-                call.gate = _gate(norm, some(len(out)), **given)
+                call.gate = _gate(norm, subsample(len(out)), **given)
             elif type(norm).statistics is not NeighborhoodNorm.statistics:
                 alpha, _, sigma = norm.statistics(*args, **kwargs)
-                call.gate = rows_of(alpha, some(len(out))), rows_of(sigma, some(len(out))).mean(1)
+                call.gate = (
+                    rows_of(alpha, subsample(len(out))),
+                    rows_of(sigma, subsample(len(out))).mean(1),
+                )
 
     def _settle(self, received: Any) -> None:
         call, self._waiting = self._waiting, None
@@ -144,7 +150,7 @@ class Probes:
             out = received
             learns = next(call.module.parameters(), None) is not None
             if learns and self._is_by_node(call.x) and call.x.shape == out.shape:
-                before, after = (rows_of(x, some(len(x))) for x in (call.x, out))
+                before, after = (rows_of(x, subsample(len(x))) for x in (call.x, out))
                 share = readings.ratio(readings.spread(after - before), readings.spread(after))
                 call.own_share = share if share < _NO_SKIP else math.nan
         again = self._calls[call.module]
@@ -153,7 +159,7 @@ class Probes:
             self._read.append((call.module, self._readings(name, call, out)))
 
     def _readings(self, name: str, call: _Call, out: Tensor) -> LayerReadings:
-        x = rows_of(out, some(len(out)))
+        x = rows_of(out, subsample(len(out)))
         if not np.isfinite(x).all():
             raise FloatingPointError(name)
         sample = self.sample if self.sample and self.sample.graph.num_nodes == len(out) else None
@@ -200,7 +206,9 @@ def _gate(
     return rows_of(norm._alpha(graph, batch), rows), sigma.double().numpy()
 
 
-def _by_degree(sample: Sample, x: Array, gate: tuple[Array, Array] | None) -> list[DegreeReadings]:
+def _by_degree(
+    sample: GraphSample, x: Array, gate: tuple[Array, Array] | None
+) -> list[DegreeReadings]:
     buckets, found = sample.buckets(sample.nodes), []
     for number in range(len(BUCKETS)):
         inside = buckets == number

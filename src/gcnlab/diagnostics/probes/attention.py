@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab import ops
-from gcnlab.diagnostics import readings
-from gcnlab.diagnostics.sample import rows_of, some
+from gcnlab.diagnostics.probes import readings
+from gcnlab.diagnostics.probes.sample import rows_of, subsample
 from gcnlab.graph import as_graph
 from gcnlab.nn import CosineAttention
 from gcnlab.nn.attention_conv import AttentionConv
@@ -19,7 +19,7 @@ _MOST_TARGETS = 4096
 
 
 def watch_attention(module: Any, report: Callable[[float], None]) -> None:
-    """Reports the entropy of each call of an attention layer. Only for use inside `untouched`."""
+    """Report the attention entropy of each call of the layer. Use inside `preserve_state`."""
     if isinstance(module, AttentionConv | CosineAttention):
         _watch_ours(module, report)
     elif hasattr(module, "register_edge_update_forward_hook"):
@@ -33,32 +33,34 @@ def is_attention(module: nn.Module) -> bool:
 
 
 def _watch_ours(module: AttentionConv | CosineAttention, report: Callable[[float], None]) -> None:
-    """The kernels keep no weights, so those of some targets are computed again."""
-    scores: list[ops.Score] = []
-    if isinstance(module, AttentionConv):
-        score = module.score
+    """Recompute the weights for a sample of targets, since the fused kernels do not keep them."""
+    normalized: list[Tensor] = []  # kept, because a norm with state must not run twice
 
-        def keep_score(*args: Any) -> tuple[Tensor, ops.Score]:
-            values, made = score(*args)
-            scores.append(made)
-            return values, made
+    def before(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        def keep(messages: Tensor) -> Tensor:
+            normalized.append(norm(messages))
+            return normalized[-1]
 
-        vars(module)["score"] = keep_score
+        norm: Any = kwargs.get("before_aggregation")
+        return None if norm is None else (args, kwargs | {"before_aggregation": keep})
 
     @torch.no_grad()
     def after(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any], out: Any) -> None:
         given = inspect.signature(module.forward).bind(*args, **kwargs).arguments
+        x = given["x"]
+        graph = as_graph(given["edge_index"], x.shape[0], given.get("edge_weight"))
         if isinstance(module, CosineAttention):
-            one_head = given["x"].unsqueeze(1)
-            scores.append(ops.Cosine(one_head, one_head, 1 / module.temperature))
-        used = scores.pop()
-        graph = as_graph(given["edge_index"], len(used.key), given.get("edge_weight"))
-        rows = some(graph.num_targets, _MOST_TARGETS)
+            used: ops.Score = ops.Cosine(x.unsqueeze(1), x.unsqueeze(1), 1 / module.temperature)
+        else:
+            messages = normalized.pop() if normalized else module.transform(x)
+            used = module.score(x, module.by_head(messages), graph.num_targets)[1]
+        rows = subsample(graph.num_targets, _MOST_TARGETS)
         csr = graph.adjacency("sum", float(module.add_self_loops), used.key.dtype).take_rows(rows)
         used = used._replace(query=used.query[torch.from_numpy(rows)])
         weights = ops.attend_with_weights(csr, used.key, used)[1]
         report(readings.attention_entropy(weights.double().numpy(), csr.pattern.entry_rows()))
 
+    module.register_forward_pre_hook(before, with_kwargs=True)
     module.register_forward_hook(after, with_kwargs=True)
 
 
@@ -72,7 +74,7 @@ def _watch_pyg(module: Any, report: Callable[[float], None]) -> None:
             return
         every = targets.numpy()
         wanted = np.zeros(every.max() + 1, bool)
-        wanted[some(len(wanted), _MOST_TARGETS)] = True
+        wanted[subsample(len(wanted), _MOST_TARGETS)] = True
         entries = np.flatnonzero(wanted[every])
         chosen = rows_of(weights, entries).reshape(len(entries), -1)
         numbers = np.unique(every[entries], return_inverse=True)[1]

@@ -2,8 +2,8 @@
 
 from statistics import median
 
-from gcnlab.diagnostics.case import Case
 from gcnlab.diagnostics.commands import Changes
+from gcnlab.diagnostics.rules.evidence import Evidence
 from gcnlab.store.diagnosis import Cause
 
 _SKIPS: list[Changes] = [
@@ -12,14 +12,14 @@ _SKIPS: list[Changes] = [
 ]
 
 
-def exploding_gradients(case: Case) -> Cause | None:
-    norms = {f"at {one.name}": one.gradient_norm or 0.0 for one in case.snapshot.layers}
-    if case.course is not None:
-        norms["in training (95th percentile)"] = case.course.largest_gradient
+def exploding_gradients(case: Evidence) -> Cause | None:
+    norms = {f"at {one.name}": one.gradient_norm or 0.0 for one in case.measured.layers}
+    if case.curves is not None:
+        norms["in training (95th percentile)"] = case.curves.largest_gradient
     where = max(norms, key=norms.__getitem__, default="")
     if norms.get(where, 0.0) < 1e3:
         return None
-    stds = [one.std or 0.0 for one in case.snapshot.layers]
+    stds = [one.std or 0.0 for one in case.measured.layers]
     scale = f", and activations a scale of {max(stds):.2g}" if stds else ""
     cures: list[Changes] = [{"propagation": "symmetric"}] * (case.spec.propagation == "sum")
     cures += [{"lr": 0.01}] * (case.spec.lr > 0.05)
@@ -28,7 +28,7 @@ def exploding_gradients(case: Case) -> Cause | None:
     return Cause("exploding gradients", evidence, cures)
 
 
-def dead_units(case: Case, share: float = 2 / 3) -> Cause | None:
+def dead_units(case: Evidence, share: float = 2 / 3) -> Cause | None:
     worst = next((one for one in case.hidden if (one.dead_units or 0.0) >= share), None)
     if worst is None:
         return None
@@ -38,7 +38,7 @@ def dead_units(case: Case, share: float = 2 / 3) -> Cause | None:
     return Cause("dead units", evidence, [*cures, {"activation": "elu"}, {"weight_decay": 0.0}])
 
 
-def dead_layer(case: Case) -> Cause | None:
+def dead_layer(case: Evidence) -> Cause | None:
     """Where the layer before it was healthy: a signal that fades away also ends up constant."""
     found = dead_units(case, 0.85)
     alive = next((n for n, one in enumerate(case.hidden) if (one.dead_units or 0.0) >= 0.85), 0)
@@ -47,7 +47,7 @@ def dead_layer(case: Case) -> Cause | None:
     return None if faded else found
 
 
-def scale_collapse(case: Case) -> Cause | None:
+def scale_collapse(case: Evidence) -> Cause | None:
     if not case.hidden:
         return None
     largest, last = max(case.hidden, key=lambda one: one.std or 0.0), case.hidden[-1]
@@ -60,7 +60,7 @@ def scale_collapse(case: Case) -> Cause | None:
     return Cause("scale collapse", evidence, [{"norm": "layer"}, *_SKIPS])
 
 
-def drowning_skip(case: Case) -> Cause | None:
+def drowning_skip(case: Evidence) -> Cause | None:
     shares = [one.own_share for one in case.graph_layers if one.own_share is not None]
     if not shares or median(shares) >= 0.05:
         return None
@@ -72,8 +72,8 @@ def drowning_skip(case: Case) -> Cause | None:
     return Cause("a skip drowns its layer", evidence, [*cures, {"residual": "none"}])
 
 
-def vanishing_gradients(case: Case) -> Cause | None:
-    trained = [one for one in case.snapshot.layers if one.gradient_norm is not None]
+def vanishing_gradients(case: Evidence) -> Cause | None:
+    trained = [one for one in case.measured.layers if one.gradient_norm is not None]
     if not trained:
         return None
     first, largest = trained[0], max(trained, key=lambda one: one.gradient_norm or 0.0)
@@ -88,7 +88,7 @@ def vanishing_gradients(case: Case) -> Cause | None:
     return Cause("vanishing gradients", evidence, [*_SKIPS, {"layers": 2}])
 
 
-def over_smoothing(case: Case) -> Cause | None:
+def over_smoothing(case: Evidence) -> Cause | None:
     """Alike nodes are no fault in themselves: they must also have become harder to tell apart."""
     layers = case.graph_layers
     if len(layers) < 3:
@@ -100,7 +100,7 @@ def over_smoothing(case: Case) -> Cause | None:
         alike = f"The mean cosine between nodes rises from {first.cosine:.2f} to {last.cosine:.2f}"
     else:
         return None
-    evidence, fit = f"{alike} between {first.name} and {last.name}", case.snapshot.fit
+    evidence, fit = f"{alike} between {first.name} and {last.name}", case.measured.fit
     best, separation = max(one.separation or 0.0 for one in layers), last.separation or 0.0
     if separation < 0.8 * best:
         evidence += f", and class separation falls from {best:.2f} to {separation:.2f}"
@@ -112,8 +112,8 @@ def over_smoothing(case: Case) -> Cause | None:
     return Cause("over-smoothing", f"{evidence}.", [*cures, {"layers": 2}])
 
 
-def degenerate_attention(case: Case) -> Cause | None:
-    layers = case.snapshot.layers
+def degenerate_attention(case: Evidence) -> Cause | None:
+    layers = case.measured.layers
     entropies = [one.attention_entropy for one in layers if one.attention_entropy is not None]
     if not entropies:
         return None
@@ -136,11 +136,11 @@ def degenerate_attention(case: Case) -> Cause | None:
     return Cause("uniform attention", evidence, cures)
 
 
-def saturated_gate(case: Case) -> Cause | None:
-    worst = max(case.snapshot.layers, key=lambda one: one.saturated_gates or 0.0, default=None)
+def saturated_gate(case: Evidence) -> Cause | None:
+    worst = max(case.measured.layers, key=lambda one: one.saturated_gates or 0.0, default=None)
     if worst is None or (worst.saturated_gates or 0.0) < 0.75:
         return None
-    spread = case.snapshot.degree_spread or 1.0
+    spread = case.measured.degree_spread or 1.0
     evidence = (
         f"The neighbourhood norm's gate at {worst.name} is stuck at 0 or 1 on "
         f"{worst.saturated_gates:.0%} of the nodes, as degrees vary by {spread:.3g}."

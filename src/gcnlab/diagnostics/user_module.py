@@ -10,14 +10,19 @@ import torch
 from torch import Tensor, nn
 
 from gcnlab.data import Dataset
-from gcnlab.diagnostics.case import Case, WithoutEdges
 from gcnlab.diagnostics.commands import as_finding
-from gcnlab.diagnostics.lookalike import lookalike
-from gcnlab.diagnostics.nonfinite import bad_input, trace
-from gcnlab.diagnostics.rules import causes
-from gcnlab.diagnostics.sample import Sample, edgeless
-from gcnlab.diagnostics.snapshot import Labels, laplacian_exponent, node_snapshot, scores_of
-from gcnlab.diagnostics.untouched import untouched
+from gcnlab.diagnostics.infer_spec import infer_spec
+from gcnlab.diagnostics.probes.measure import (
+    Labels,
+    laplacian_exponent,
+    measure_node_model,
+    scores_of,
+)
+from gcnlab.diagnostics.probes.preserve import preserve_state
+from gcnlab.diagnostics.probes.sample import GraphSample, edgeless
+from gcnlab.diagnostics.rules.causes import causes
+from gcnlab.diagnostics.rules.evidence import Evidence, WithoutEdges
+from gcnlab.diagnostics.rules.nonfinite import bad_input, trace
 from gcnlab.errors import InputError
 from gcnlab.graph import Graph
 from gcnlab.models import InputFormat, Model
@@ -82,30 +87,30 @@ def examine_module(
                 f"{data.name} ({error}); to call it in another way, give `forward`"
             ) from error
 
-    labels, sample = _labels(data, plan), Sample(data.graph, laplacian_exponent(model))
+    labels, sample = _labels(data, plan), GraphSample(data.graph, laplacian_exponent(model))
 
     def reported(found: list[Cause], spec: Spec) -> list[Finding]:
         return [as_finding(cause, spec, data, plan) for cause in found]
 
     try:
-        snapshot, scores = node_snapshot(model, run, sample, labels)
+        measured, scores = measure_node_model(model, run, sample, labels)
     except FloatingPointError:
         cause = trace(model, lambda: _both_passes(model, run(), sample, labels), spec, data)
         is_ours = isinstance(model, Model)  # no `Spec` would repeat another model's fault
         return Diagnosis(reported([cause if is_ours else replace(cause, cures=[])], spec))
-    if not snapshot.layers:
+    if not measured.layers:
         raise InputError(
             f"found no layer in {type(model).__name__} that gives a row for each of the "
             f"{data.num_nodes:,} nodes"
         )
     rival = None
     if labels is not None and scores is not None and forward is None:
-        with untouched(model), torch.no_grad():
+        with preserve_state(model), torch.no_grad():
             model.eval()
             rival = _without_edges(caller(x, edgeless(data.graph)), scores, sample, labels)
-    spec = lookalike(model, snapshot.layers, spec)
+    spec = infer_spec(model, measured.layers, spec)
     notes = []
-    if snapshot.fit is None:
+    if measured.fit is None:
         lack = (
             "the data has no node labels"
             if labels is None
@@ -117,8 +122,8 @@ def examine_module(
             f"The data has no {' or '.join(lacking)}, so a split was drawn. Its validation scores "
             "may include nodes that the model was trained on."
         )
-    findings = reported(causes(Case(spec, snapshot, None, rival)), spec)
-    return Diagnosis(findings, snapshot.layers, snapshot.degrees, notes=notes)
+    findings = reported(causes(Evidence(spec, measured, None, rival)), spec)
+    return Diagnosis(findings, measured.layers, measured.degrees, notes=notes)
 
 
 def _own_tensors(given: Any) -> tuple[Any, Any, Any] | None:
@@ -155,7 +160,7 @@ def _labels(data: Dataset, plan: Plan) -> Labels | None:
     return Labels(data, *first_split_and_metric(data, plan), standardized=False)
 
 
-def _both_passes(model: nn.Module, out: object, sample: Sample, labels: Labels | None) -> None:
+def _both_passes(model: nn.Module, out: object, sample: GraphSample, labels: Labels | None) -> None:
     try:
         scores = scores_of(out, sample, labels)
     except FloatingPointError:
@@ -166,7 +171,7 @@ def _both_passes(model: nn.Module, out: object, sample: Sample, labels: Labels |
 
 
 def _without_edges(
-    out: object, scores: Tensor, sample: Sample, labels: Labels
+    out: object, scores: Tensor, sample: GraphSample, labels: Labels
 ) -> WithoutEdges | None:
     try:
         bare = scores_of(out, sample, labels)

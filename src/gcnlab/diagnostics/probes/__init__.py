@@ -1,0 +1,1 @@
+"""Hooks that measure the layers, gradients and costs of any PyTorch module."""

@@ -1,0 +1,1 @@
+"""Rules that turn measurements and training curves into causes and cures."""

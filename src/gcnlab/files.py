@@ -1,4 +1,4 @@
-"""Writing files so that a crash never leaves half of one."""
+"""Absolute paths, and writes that never leave half a file after a crash."""
 
 import os
 import uuid
@@ -20,3 +20,8 @@ def atomic_path(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def absolute(path: str) -> Path:
+    """Make `path` absolute without following links, since its suffix says how to read it."""
+    return Path(os.path.normpath(Path(path).expanduser().absolute()))

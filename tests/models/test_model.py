@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from gcnlab import Graph, InputError, Model, Spec, generate, preset
-from gcnlab.data.labels.target import numeric_target
+from gcnlab.data.labels.building import numeric_target
 from gcnlab.metrics import METRICS
 from gcnlab.models import InputFormat, ModelInput
 from gcnlab.models.user_modules import pin_mean_degree

@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from gcnlab.data.dataset import Dataset as Dataset
     from gcnlab.data.inspection.checking import check as check
     from gcnlab.data.inspection.data_check import DataCheck as DataCheck
-    from gcnlab.data.labels.target import Target as Target
     from gcnlab.data.options import LoadOptions as LoadOptions
     from gcnlab.data.raw import Note as Note
     from gcnlab.data.raw import Split as Split
     from gcnlab.data.recipe import Recipe as Recipe
     from gcnlab.data.sources.generated import block_model_edges as block_model_edges
     from gcnlab.data.sources.named import NAMES as NAMES
+    from gcnlab.data.target import Target as Target
     from gcnlab.problems.loading import generate as generate
     from gcnlab.problems.loading import load as load
     from gcnlab.problems.loading import load_with as load_with
@@ -25,7 +25,7 @@ _MODULES = {
     "data.dataset": ["Dataset"],
     "data.inspection.checking": ["check"],
     "data.inspection.data_check": ["DataCheck"],
-    "data.labels.target": ["Target"],
+    "data.target": ["Target"],
     "data.options": ["LoadOptions"],
     "data.raw": ["Note", "Split"],
     "data.recipe": ["Recipe"],

@@ -10,25 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from gcnlab.data.edges.keys import pair_keys
-from gcnlab.data.features.matrices import side_by_side
 from gcnlab.data.features.structural import degree_profile
-from gcnlab.data.labels.target import Target
-from gcnlab.data.raw import Array, Matrix, Note, Split
+from gcnlab.data.matrices import side_by_side
+from gcnlab.data.raw import Array, ColumnRole, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
 from gcnlab.data.splits.splitters import Splitter
+from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
     from gcnlab.graph import Graph
-
-
-@dataclass(frozen=True)
-class ColumnRole:
-    """What became of one column of the node table."""
-
-    name: str
-    role: str
-    why: str
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

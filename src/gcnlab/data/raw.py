@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
+from gcnlab.data.names import find_column
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
 
-    from gcnlab.data.times.clock import Clock
+    from gcnlab.data.clock import Clock
 
 type Array = NDArray[Any]
 type Matrix = Array | csr_array
@@ -42,6 +43,15 @@ class Note:
             return self.message
         examples = "" if short or not self.examples else f", such as {'; '.join(self.examples)}"
         return f"{self.message} ({self.count:,}{examples})"
+
+
+@dataclass(frozen=True)
+class ColumnRole:
+    """What became of one column of the node table."""
+
+    name: str
+    role: str
+    why: str
 
 
 @dataclass
@@ -92,8 +102,6 @@ class RawGraph:
                 setattr(self, name, of_edges[kept])
 
     def find_edge_column(self, wanted: str | int, role: str) -> str:
-        from gcnlab.data.tables import find_column
-
         assert self.edge_columns is not None
         name = find_column(self.edge_column_names, wanted, origin=self.edge_origin)
         if name not in self.edge_columns:

@@ -7,11 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gcnlab.data.dataset import ColumnRole
 from gcnlab.data.options import LoadOptions
-from gcnlab.data.raw import Array, Note, RawGraph
-from gcnlab.data.sources.dispatch import absolute
+from gcnlab.data.raw import Array, ColumnRole, Note, RawGraph
 from gcnlab.errors import InputError
+from gcnlab.files import absolute
 
 if TYPE_CHECKING:
     from pathlib import Path
@@ -49,7 +48,7 @@ class Reading:
         """The name of a node column that was given by name or by position."""
         if self.frame is None:
             raise InputError(f"{option} {wanted} cannot act: {self.raw.name} has no node columns")
-        from gcnlab.data.tables import find_column
+        from gcnlab.data.names import find_column
 
         return find_column(self.column_names, wanted, origin=self.raw.node_origin)
 

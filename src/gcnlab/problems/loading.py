@@ -4,9 +4,10 @@ from typing import Any
 
 from gcnlab.data import Dataset, Recipe
 from gcnlab.data.options import LABEL_KINDS, LoadOptions
-from gcnlab.data.sources.dispatch import absolute, from_tables
+from gcnlab.data.sources.dispatch import from_tables
 from gcnlab.data.sources.generated import BlockModel
 from gcnlab.errors import InputError, unknown
+from gcnlab.files import absolute
 from gcnlab.problems.registry import PROBLEMS, problem_named
 from gcnlab.problems.source import Source
 from gcnlab.spec.plan import is_plan, read_plan

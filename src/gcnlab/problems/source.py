@@ -14,12 +14,12 @@ from gcnlab.data.edges.cleaning import Edges
 from gcnlab.data.edges.id_spaces import settle_id_spaces
 from gcnlab.data.edges.reading import fit_scale
 from gcnlab.data.features.encoding import apply_features
+from gcnlab.data.features.recipe import FeatureRecipe
+from gcnlab.data.names import UnknownColumnError
 from gcnlab.data.options import LABEL_KINDS
 from gcnlab.data.raw import Array, Matrix, RawGraph
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import FeatureRecipe
 from gcnlab.data.sources.dispatch import from_tables, read_source
-from gcnlab.data.tables.names import UnknownColumnError
 from gcnlab.data.times.reading import Times, read_clock
 from gcnlab.errors import InputError
 

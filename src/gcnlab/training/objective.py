@@ -10,8 +10,8 @@ from torch.nn import functional
 
 from gcnlab import ops
 from gcnlab.data import Target
-from gcnlab.data.labels.target import needs_float64
 from gcnlab.data.raw import Array
+from gcnlab.data.target import needs_float64
 
 
 def output_width(kind: str, names: tuple[str, ...]) -> int:

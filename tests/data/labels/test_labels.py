@@ -5,7 +5,7 @@ from scipy import sparse
 from sklearn.metrics import r2_score
 
 import gcnlab
-from gcnlab.data.labels.target import target_from_array
+from gcnlab.data.labels.building import target_from_array
 from gcnlab.errors import InputError
 from gcnlab.problems.loading import load
 

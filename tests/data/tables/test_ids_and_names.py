@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gcnlab.data.tables import find_column, id_order, id_text
+from gcnlab.data.names import find_column
+from gcnlab.data.tables import id_order, id_text
 from gcnlab.errors import InputError
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.kinds import ENCODERS, Category, Encoder, Entries, Number, Vector
 from gcnlab.data.columns.roles import infer_role
+from gcnlab.data.names import find_column, fold, listed, match_name
 from gcnlab.data.raw import Array, Matrix, Note
-from gcnlab.data.tables.names import find_column, fold, listed, match_name
 from gcnlab.errors import InputError, unknown
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import numpy as np
 from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.times import date_parts
 from gcnlab.data.columns.vectors import LISTS
+from gcnlab.data.names import is_unnamed, name_words
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import is_number
-from gcnlab.data.tables.names import is_unnamed, name_words
 
 _FEW_ROWS = 10  # too few to tell an identifier from a category
 _FEW_LEVELS = 50

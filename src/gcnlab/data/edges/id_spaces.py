@@ -8,8 +8,8 @@ import numpy as np
 
 from gcnlab.data.edges.keys import pair_keys, places_among
 from gcnlab.data.edges.sides import is_bipartite_either_way
+from gcnlab.data.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, name_words
 from gcnlab.data.raw import Array, Note, RawGraph
-from gcnlab.data.tables.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, name_words
 from gcnlab.errors import InputError
 
 # Words that name a part in an edge between nodes of one kind.

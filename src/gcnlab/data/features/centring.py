@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data.blocks import from_blocks
-from gcnlab.data.features.matrices import UNWIELDY
-from gcnlab.data.labels.target import needs_float64
+from gcnlab.data.matrices import UNWIELDY
 from gcnlab.data.raw import Array, Matrix
+from gcnlab.data.target import needs_float64
 
 type Centres = tuple[tuple[int, float, float], ...]  # column, centre and scale
 

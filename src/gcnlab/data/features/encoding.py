@@ -11,15 +11,15 @@ import numpy as np
 from gcnlab.data.edges.cleaning import induced
 from gcnlab.data.features import files as feature_files
 from gcnlab.data.features.given_roles import GivenRoles, read_roles
-from gcnlab.data.features.matrices import mostly_zero, side_by_side, take_rows
 from gcnlab.data.features.matrix_layout import apply_layout, fit_layout
+from gcnlab.data.features.recipe import FeatureRecipe
 from gcnlab.data.features.structural import Structural, degree_profile
+from gcnlab.data.matrices import mostly_zero, side_by_side, take_rows
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import FeatureRecipe
-from gcnlab.data.sources.dispatch import absolute
 from gcnlab.data.unused import left_out_note
 from gcnlab.errors import InputError
+from gcnlab.files import absolute
 
 STRUCTURAL = "structural"
 _LEFT_OUT = {

@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from gcnlab.data import limits
-from gcnlab.data.features.matrices import as_matrix, take_rows
+from gcnlab.data.features.recipe import MatrixLayout
 from gcnlab.data.indexed import by_node, is_pandas
+from gcnlab.data.matrices import as_matrix, take_rows
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import MatrixLayout
 from gcnlab.data.sources.arrays import Npz, read_npy
 from gcnlab.errors import InputError
 

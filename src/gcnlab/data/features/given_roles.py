@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from gcnlab.data.features.recipe import MatrixLayout
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import MatrixLayout
 from gcnlab.errors import InputError
 
 KEEP, IGNORE = "keep", "ignore"

@@ -12,16 +12,10 @@ from gcnlab.data.blocks import row_blocks
 from gcnlab.data.features.centring import fit_centres, to_float32
 from gcnlab.data.features.files import FeatureIds
 from gcnlab.data.features.given_roles import column_name
-from gcnlab.data.features.matrices import (
-    UNWIELDY,
-    mostly_zero,
-    side_by_side,
-    take_rows,
-    without_columns,
-)
+from gcnlab.data.features.recipe import MatrixLayout
+from gcnlab.data.matrices import UNWIELDY, mostly_zero, side_by_side, take_rows, without_columns
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import MatrixLayout
 from gcnlab.errors import InputError
 
 _LARGEST = np.finfo(np.float32).max

@@ -9,8 +9,8 @@ import numpy as np
 from gcnlab.data.dataset import Dataset
 from gcnlab.data.edges.cleaning import clean_edges
 from gcnlab.data.inspection.data_check import USEFUL_RESOLUTION, DataCheck, Degrees
-from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Array, Note
+from gcnlab.data.target import Target
 
 _DISAGREEMENT = 0.1  # of two similar models, as a share of test nodes: a rule of thumb
 _FEW_IN_CLASS = 5

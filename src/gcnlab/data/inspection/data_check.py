@@ -6,8 +6,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from gcnlab.data.dataset import ColumnRole
-from gcnlab.data.raw import Note
+from gcnlab.data.raw import ColumnRole, Note
 
 USEFUL_RESOLUTION = 0.03
 _MANY_COLUMNS = 30

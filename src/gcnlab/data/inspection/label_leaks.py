@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import gammaln
 
 from gcnlab.data.inspection.leak_candidates import Candidate, shuffled
-from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Array, Matrix
+from gcnlab.data.target import Target
 
 _SAMPLE = 5000
 _RARE_SAMPLE = 250  # of each group, so that a rare one is seen

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gcnlab.data.features.recipe import FeatureRecipe
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import FeatureRecipe
 
 if TYPE_CHECKING:
     import pandas as pd

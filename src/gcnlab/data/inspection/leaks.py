@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from gcnlab.data.features.given_roles import KEEP, GivenRoles, column_name, read_roles
+from gcnlab.data.features.recipe import FeatureRecipe, MatrixLayout
 from gcnlab.data.inspection.leak_candidates import Candidate, candidates
 from gcnlab.data.raw import Array, Matrix, Note
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import FeatureRecipe, MatrixLayout
 from gcnlab.errors import InputError
 
 _FALSE_ALARMS = 1e-5  # the chance that one test flags any feature of a table of noise

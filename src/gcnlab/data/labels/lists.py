@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from gcnlab.data import limits
-from gcnlab.data.labels.target import Target, multilabel_target
+from gcnlab.data.labels.building import multilabel_target
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.ids import id_order, id_text
+from gcnlab.data.target import Target
 
 if TYPE_CHECKING:
     import pandas as pd

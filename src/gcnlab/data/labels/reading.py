@@ -11,18 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gcnlab.data.features.matrices import as_array
 from gcnlab.data.indexed import by_node, is_pandas
+from gcnlab.data.labels import building
 from gcnlab.data.labels import lists as label_lists
-from gcnlab.data.labels import target as targets
 from gcnlab.data.labels.kinds import FEW_CLASSES
-from gcnlab.data.labels.target import NO, YES, Target
 from gcnlab.data.labels.unlabelled import Unlabelled
+from gcnlab.data.matrices import as_array
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import read_npy
 from gcnlab.data.tables.cells import MISSING_WORDS, is_number
 from gcnlab.data.tables.ids import distinct_texts
+from gcnlab.data.target import NO, YES, Target
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -62,10 +62,10 @@ def read_target(reading: Reading) -> Target | None:
 
 
 def _settle_classes(reading: Reading, unlabelled: Unlabelled, target: Target) -> Target:
-    target = targets.without_classes(target, unlabelled.marks(target.names))
+    target = building.without_classes(target, unlabelled.marks(target.names))
     target = unlabelled.without_unsplit_classes(target)
     unlabelled.ask_about(target.names, target.column, could_be_classes=True)
-    return targets.as_task(target, reading.options.task)
+    return building.as_task(target, reading.options.task)
 
 
 def _is_one_of(wanted: Any, *words: str) -> bool:
@@ -120,7 +120,7 @@ def _from_array(
     if labels.dtype.kind in "biuf":
         if (marked := unlabelled.marks(labels)).any():
             labels, names = _without(labels, names, marked)
-        return targets.target_from_array(labels, names, reading.options.task)
+        return building.target_from_array(labels, names, reading.options.task)
     if labels.ndim != 1:
         raise InputError(f"text labels must be one for each node, not of shape {labels.shape}")
     import pandas as pd
@@ -156,7 +156,7 @@ def _from_columns(reading: Reading, unlabelled: Unlabelled, wanted: Any) -> Targ
     partly = np.flatnonzero(empty.any(axis=1) & ~empty.all(axis=1))
     reading.note("partial_labels", "nodes with only some labels filled in, unlabelled", partly)
     task = reading.options.task or "multilabel"
-    return targets.target_from_array(flags, names, task, ",".join(names))
+    return building.target_from_array(flags, names, task, ",".join(names))
 
 
 def _flags(reading: Reading, unlabelled: Unlabelled, series: pd.Series) -> Array:
@@ -192,7 +192,7 @@ def _from_column(reading: Reading, unlabelled: Unlabelled, series: pd.Series) ->
     if task == "numeric" or (task is None and _could_be_amounts(real, numerals)):
         unlabelled.ask_about(real, name, could_be_classes=False)
         if task == "numeric" or _are_amounts(reading, series, real):
-            return targets.numeric_target(_numbers(reading, series), name)
+            return building.numeric_target(_numbers(reading, series), name)
     if task == "multilabel" or (task is None and label_lists.are_lists(texts)):
         unlabelled.ask_about(texts, name, could_be_classes=True)
         return label_lists.to_target(series, codes >= 0)
@@ -208,7 +208,7 @@ def _from_column(reading: Reading, unlabelled: Unlabelled, series: pd.Series) ->
     if doubtful:
         shown = ", ".join(map(repr, doubtful[:6]))
         reading.note("doubtful_labels", f"in {name!r}, kept as classes as typed: {shown}")
-    return targets.class_target(codes, texts, name)
+    return building.class_target(codes, texts, name)
 
 
 def _numbers(reading: Reading, series: pd.Series) -> Array:
@@ -234,4 +234,4 @@ def _are_amounts(reading: Reading, series: pd.Series, real: list[str]) -> bool:
             "say which with --task numeric or --task multilabel"
         )
     numbers = _numbers(reading, series)  # raises on a stray word, which must not retype the label
-    return targets.are_amounts(numbers[~np.isnan(numbers)], str(series.name))
+    return building.are_amounts(numbers[~np.isnan(numbers)], str(series.name))

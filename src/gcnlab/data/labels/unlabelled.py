@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from gcnlab.data.labels.target import Target, without_classes
+from gcnlab.data.labels.building import without_classes
+from gcnlab.data.names import fold, listed
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits.choosing import is_rule, rule_text
 from gcnlab.data.splits.given import column_splits, given_splits
 from gcnlab.data.tables.cells import MISSING_WORDS
 from gcnlab.data.tables.ids import id_text
-from gcnlab.data.tables.names import fold, listed
+from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
 # As `fold` spells them. Among text, `none` is an answer, and `NA` a region or a code.

@@ -10,17 +10,13 @@ from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources import generated, named
 from gcnlab.errors import InputError, unknown
+from gcnlab.files import absolute
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".parquet", ".xlsx", ".xls", ".ods"}
 
 
 def from_tables(options: LoadOptions) -> bool:
     return options.nodes is not None or options.edges is not None
-
-
-def absolute(path: str) -> Path:
-    """Links are not followed, since a file's suffix says how to read it."""
-    return Path(os.path.normpath(Path(path).expanduser().absolute()))
 
 
 def read_source(options: LoadOptions) -> RawGraph:
@@ -42,8 +38,9 @@ def read_source(options: LoadOptions) -> RawGraph:
 
 
 def _read_tables(options: LoadOptions) -> RawGraph:
+    from gcnlab.data.names import find_column
     from gcnlab.data.sources.matrix_market import holds_matrix_market, read_matrix_market
-    from gcnlab.data.tables import find_column, read_graph_tables
+    from gcnlab.data.tables import read_graph_tables
 
     if options.data is not None:
         raise InputError("give either a data argument or --nodes and --edges, not both")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gcnlab.data.sources.attributed import Records
+    from gcnlab.data.sources.records import Records
 
 type Spell = dict[str, Any]  # a `start` and an `end`, or a `timestamp`; any may be absent
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gcnlab.data.features.matrices import as_matrix
+from gcnlab.data.matrices import as_matrix
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.data.sources.arrays import Npz, matrix_graph, positional_graph, read_splits
 from gcnlab.errors import InputError

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
+from gcnlab.data.clock import Clock
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources import named
 from gcnlab.data.sources.arrays import read_npy
 from gcnlab.data.sources.planetoid import read_planetoid
 from gcnlab.data.tables import read_graph_tables
-from gcnlab.data.times.clock import Clock
 
 
 def _events(path: Path, source: int, time: int) -> RawGraph:

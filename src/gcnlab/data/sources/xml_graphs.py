@@ -15,9 +15,9 @@ from xml.parsers import expat
 from gcnlab.data import limits
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
-from gcnlab.data.sources.attributed import Records, attributed_graph
 from gcnlab.data.sources.attributes import typed_value
 from gcnlab.data.sources.dynamic import SPELLS, Dated, Spell, spell_start
+from gcnlab.data.sources.records import Records, attributed_graph
 from gcnlab.errors import InputError
 
 _WANTED = {"graphml", "gexf", "key", "attributes", "node", "edge", "hyperedge"}

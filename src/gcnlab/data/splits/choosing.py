@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits import splitters as splits
@@ -20,6 +19,7 @@ from gcnlab.data.splits.splitters import (
     Shares,
     Splitter,
 )
+from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
 _PER_CLASS = re.compile(r"per[-_ ]?class[:= ]*(?:(\d+)(?:,(\d+))?)?", re.IGNORECASE)

@@ -8,9 +8,9 @@ from __future__ import annotations
 import numpy as np
 from scipy import sparse
 
-from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Array, Matrix, RawGraph, Split
 from gcnlab.data.reading import Reading
+from gcnlab.data.target import Target
 
 # Equal rows are copies if chance would give one of them fewer twins than this.
 _CHANCE_TWINS = 0.01

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data.indexed import by_node, is_pandas, node_mask
-from gcnlab.data.labels.target import NO, YES
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import PART_WORDS, Npz, part_keys, read_splits
-from gcnlab.data.sources.dispatch import absolute
 from gcnlab.data.splits.splitters import from_parts
 from gcnlab.data.tables.ids import distinct_texts
+from gcnlab.data.target import NO, YES
 from gcnlab.errors import InputError, unknown
+from gcnlab.files import absolute
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -115,7 +115,8 @@ def _lists_nodes(parts: Mapping[str, Array]) -> bool:
 
 
 def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]:
-    from gcnlab.data.tables import find_column, read_table
+    from gcnlab.data.names import find_column
+    from gcnlab.data.tables import read_table
 
     options = reading.options
     table = read_table(source, what="split", encoding=options.encoding, header=options.header)

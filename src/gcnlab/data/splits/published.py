@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Split
+from gcnlab.data.target import Target
 from gcnlab.spec.claims import SeededSplit
 
 

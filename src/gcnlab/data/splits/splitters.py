@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gcnlab.data.labels.target import Target
 from gcnlab.data.raw import Array, Split
+from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
 Shares = tuple[float, float, float]

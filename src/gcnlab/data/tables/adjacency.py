@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gcnlab.data.names import is_unnamed
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import is_missing, parse_number
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.layout import SAMPLE_ROWS, Row, shape
-from gcnlab.data.tables.names import is_unnamed
 from gcnlab.data.tables.table import Table
 from gcnlab.errors import InputError
 

@@ -7,10 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import combinations
 from typing import TYPE_CHECKING
 
-from gcnlab.data.tables.cells import DATE
-from gcnlab.data.tables.ids import id_text
-from gcnlab.data.tables.keys import SAMPLE_ROWS, holds_fractions, id_set
-from gcnlab.data.tables.names import (
+from gcnlab.data.names import (
     ATTRIBUTE_WORDS,
     ID_WORDS,
     SOURCE_WORDS,
@@ -20,6 +17,9 @@ from gcnlab.data.tables.names import (
     listed,
     name_words,
 )
+from gcnlab.data.tables.cells import DATE
+from gcnlab.data.tables.id_column import SAMPLE_ROWS, holds_fractions, id_set
+from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.table import Table
 from gcnlab.errors import InputError
 

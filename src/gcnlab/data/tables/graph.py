@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gcnlab.data.names import find_column, listed
 from gcnlab.data.raw import Array, Note, RawGraph
 from gcnlab.data.tables.adjacency import could_be_lists, list_message, refuse_adjacency
 from gcnlab.data.tables.comments import refuse_comment_rows
 from gcnlab.data.tables.database import database
 from gcnlab.data.tables.ends import find_ends, names_its_ends
+from gcnlab.data.tables.id_column import SAMPLE_ROWS, find_id, id_candidates, id_set
 from gcnlab.data.tables.ids import distinct, id_order, id_text
-from gcnlab.data.tables.keys import SAMPLE_ROWS, find_id, id_candidates, id_set
 from gcnlab.data.tables.mismatch import likely_cause
-from gcnlab.data.tables.names import find_column, listed
 from gcnlab.data.tables.sources import open_table, require_sure_header
 from gcnlab.data.tables.table import NO_IDS, Table
 from gcnlab.data.tables.text import RaggedError

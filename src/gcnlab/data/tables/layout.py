@@ -8,14 +8,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import multimode
 
+from gcnlab.data.names import ATTRIBUTE_WORDS, ID_WORDS, SOURCE_WORDS, TARGET_WORDS, name_words
 from gcnlab.data.tables.cells import is_missing, is_quantity
-from gcnlab.data.tables.names import (
-    ATTRIBUTE_WORDS,
-    ID_WORDS,
-    SOURCE_WORDS,
-    TARGET_WORDS,
-    name_words,
-)
 from gcnlab.errors import InputError
 
 Row = list[str]

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from gcnlab.data.tables.keys import id_candidates, id_set
-from gcnlab.data.tables.names import listed
+from gcnlab.data.names import listed
+from gcnlab.data.tables.id_column import id_candidates, id_set
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,8 +7,8 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gcnlab.data.names import listed
 from gcnlab.data.tables.database import Database, database
-from gcnlab.data.tables.names import listed
 from gcnlab.data.tables.table import Table
 from gcnlab.data.tables.text import open_text
 from gcnlab.data.tables.typed import open_pandas, open_parquet, open_polars, open_workbook

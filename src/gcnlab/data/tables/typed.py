@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gcnlab.data import limits
+from gcnlab.data.names import listed
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.layout import SAMPLE_ROWS, column_names, find_layout
-from gcnlab.data.tables.names import listed
 from gcnlab.data.tables.table import FrameTable, SqlTable
 from gcnlab.errors import InputError
 

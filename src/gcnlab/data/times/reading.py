@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gcnlab.data.clock import Clock, Timeline
 from gcnlab.data.edges.cleaning import Edges, clean_edges
 from gcnlab.data.edges.keys import pair_keys
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import read_npy
-from gcnlab.data.times.clock import Clock, Timeline
 from gcnlab.data.times.node_times import drop_late_edges, refuse_late_edges
 from gcnlab.errors import InputError
 
@@ -84,7 +84,7 @@ def _read(reading: Reading, wanted: str | int | None) -> Times | None:
 
 def read_clock_like(reading: Reading, trained: Clock) -> Times:
     """For scoring: from the column that training had, unless the options name another."""
-    from gcnlab.data.tables.names import UnknownColumnError
+    from gcnlab.data.names import UnknownColumnError
 
     side = "nodes" if trained.of_nodes else "edges"
     names = reading.column_names if trained.of_nodes else reading.raw.edge_column_names
@@ -119,7 +119,7 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
 
 def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
     """The table that has the column, and the column's name."""
-    from gcnlab.data.tables import find_column
+    from gcnlab.data.names import find_column
 
     raw = reading.raw
     tables = {

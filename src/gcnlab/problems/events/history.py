@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
+from gcnlab.data.clock import Timeline
 from gcnlab.data.edges.keys import pair_keys, places_among
 from gcnlab.data.raw import Array
-from gcnlab.data.times.clock import Timeline
 from gcnlab.graph.event_log import EventLog
 
 

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from gcnlab.data import LoadOptions, Note, Split
+from gcnlab.data.clock import Clock, Timeline
 from gcnlab.data.edges.reading import read_edges
 from gcnlab.data.features.encoding import fit_features
 from gcnlab.data.inspection.leaks import find_leaks
@@ -13,7 +14,6 @@ from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits.choosing import given_shares
 from gcnlab.data.splits.splitters import FixedSplits, Shares
-from gcnlab.data.times.clock import Clock, Timeline
 from gcnlab.data.times.reading import edges_until, make_timeline, read_clock_like
 from gcnlab.errors import InputError
 from gcnlab.problems.events.data import EventDataset, EventRecipe

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from gcnlab.data import LoadOptions, Split
+from gcnlab.data.clock import Clock, Timeline
 from gcnlab.data.edges.reading import read_edges
 from gcnlab.data.labels.reading import read_target
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits.choosing import choose_splits, given_shares
 from gcnlab.data.splits.splitters import DEFAULT_SHARES, FixedSplits
-from gcnlab.data.times.clock import Clock, Timeline
 from gcnlab.data.times.node_times import forward_edges, without_undated
 from gcnlab.data.times.reading import edges_until, make_timeline, read_clock_like
 from gcnlab.problems.growing.data import GrowingDataset

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from gcnlab.data.dataset import Dataset
+from gcnlab.data.names import SOURCE_WORDS, TARGET_WORDS, fold
 from gcnlab.data.raw import Array
 from gcnlab.data.tables import id_text, read_table
-from gcnlab.data.tables.names import SOURCE_WORDS, TARGET_WORDS, fold
 from gcnlab.errors import InputError
 from gcnlab.problems.queries import OPEN, is_table, query_columns
 

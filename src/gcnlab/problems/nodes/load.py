@@ -9,11 +9,12 @@ from gcnlab.data import LoadOptions, Recipe, Target
 from gcnlab.data.edges.cleaning import Edges
 from gcnlab.data.edges.reading import read_edges
 from gcnlab.data.features.encoding import fit_features
+from gcnlab.data.features.recipe import FeatureRecipe
 from gcnlab.data.inspection.leaks import LeakSearch, find_leaks
 from gcnlab.data.labels.reading import read_target
 from gcnlab.data.raw import Matrix
 from gcnlab.data.reading import Reading
-from gcnlab.data.recipe import FeatureRecipe, TypedRecipe
+from gcnlab.data.recipe import TypedRecipe
 from gcnlab.data.splits.choosing import choose_splits, keeping_together
 from gcnlab.data.splits.duplicates import find_duplicates, note_parted
 from gcnlab.data.splits.splitters import Splitter

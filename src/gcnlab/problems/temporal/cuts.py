@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from gcnlab.data.clock import Clock, Timeline
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.splits import splitters as splits
 from gcnlab.data.splits.splitters import Shares
-from gcnlab.data.times.clock import Clock, Timeline
 
 TEST_PERIODS = 5
 

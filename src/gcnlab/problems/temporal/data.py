@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from gcnlab.data import Dataset, Recipe
+from gcnlab.data.clock import Clock, Timeline
 from gcnlab.data.raw import Array
-from gcnlab.data.times.clock import Clock, Timeline
 
 if TYPE_CHECKING:
     from gcnlab.graph import Graph

@@ -5,8 +5,8 @@ from statistics import fmean, pstdev
 
 import numpy as np
 
+from gcnlab.data.clock import Clock
 from gcnlab.data.raw import Array
-from gcnlab.data.times.clock import Clock
 from gcnlab.problems.learner import Columns
 
 

@@ -170,7 +170,7 @@ def open_triples(
 
     With `guess_header`, a first row that looks like one and whose cells never recur is one too.
     """
-    from gcnlab.data.tables.names import is_unnamed, match_name
+    from gcnlab.data.names import is_unnamed, match_name
     from gcnlab.data.tables.sources import open_table, require_sure_header
 
     def opened(header: bool | None) -> Table:
@@ -197,7 +197,7 @@ def open_triples(
 
 
 def _by_word(names: list[str], words: frozenset[str]) -> str | None:
-    from gcnlab.data.tables.names import ID_WORDS, name_words
+    from gcnlab.data.names import ID_WORDS, name_words
 
     plain = words | ID_WORDS | {"node", "entity", "name", "edge"}
     found = [name for name in names if (own := set(name_words(name))) & words and own <= plain]
@@ -206,7 +206,7 @@ def _by_word(names: list[str], words: frozenset[str]) -> str | None:
 
 def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> dict[str, str]:
     """The source, relation and target columns: as given, by name, or else by what they hold."""
-    from gcnlab.data.tables.names import find_column, listed
+    from gcnlab.data.names import find_column, listed
 
     origin = table.origin
     found: dict[str, str] = {}
@@ -234,7 +234,7 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
 
 def _relation_among(table: Table, names: list[str]) -> int:
     """The ends are the two columns that share the most names. If none do, relations are fewest."""
-    from gcnlab.data.tables.names import listed
+    from gcnlab.data.names import listed
 
     held = [set(table.id_codes(name)[1]) - {""} for name in names]
     shared = [held[place - 1] & held[place - 2] for place in range(3)]
@@ -270,8 +270,8 @@ def _numbered_relation(held: list[set[str]]) -> int | None:
 
 
 def _split_column(table: Table, others: list[str], options: LoadOptions) -> str | None:
+    from gcnlab.data.names import find_column
     from gcnlab.data.splits.choosing import is_rule
-    from gcnlab.data.tables.names import find_column
 
     wanted = options.split
     if isinstance(wanted, str | int) and not is_rule(str(wanted)):

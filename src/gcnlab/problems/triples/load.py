@@ -13,14 +13,15 @@ from gcnlab.data.edges.cleaning import clean_edges
 from gcnlab.data.edges.id_spaces import name_different_things, settle_id_spaces
 from gcnlab.data.edges.keys import triple_keys
 from gcnlab.data.edges.typed import TypedEdges, as_trained, read_types
-from gcnlab.data.labels.target import Target
+from gcnlab.data.features.recipe import FeatureRecipe
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, RawGraph
-from gcnlab.data.recipe import FeatureRecipe
 from gcnlab.data.sources import named
-from gcnlab.data.sources.dispatch import absolute, read_source
+from gcnlab.data.sources.dispatch import read_source
+from gcnlab.data.target import Target
 from gcnlab.data.unused import left_out_note
 from gcnlab.errors import InputError
+from gcnlab.files import absolute
 from gcnlab.problems.source import Source
 from gcnlab.problems.triples import files as reader
 from gcnlab.problems.triples.data import TripleDataset, TripleRecipe
@@ -113,7 +114,7 @@ def load_triples_with(recipe: TripleRecipe, options: LoadOptions) -> TripleDatas
 
 def _read_like(recipe: TripleRecipe, options: LoadOptions) -> RawTriples:
     """By the columns that training had, if they are there. Else others may say what they are."""
-    from gcnlab.data.tables.names import UnknownColumnError, is_unnamed
+    from gcnlab.data.names import UnknownColumnError, is_unnamed
 
     trained = {role: getattr(recipe, role) for role in reader.ROLES}
     if options.edges is None and not _parts_path(options.data):
@@ -200,7 +201,7 @@ def _distinct(raw: RawTriples) -> tuple[Array, Array | None]:
 
 
 def _alike(names: Array, what: str) -> list[Note]:
-    from gcnlab.data.tables.names import fold
+    from gcnlab.data.names import fold
 
     first: dict[str, str] = {}
     pairs = [(first.setdefault(fold(name).rstrip("."), name), name) for name in names]

@@ -8,13 +8,13 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data.edges.keys import pair_keys, triple_keys
-from gcnlab.data.labels.target import Target
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, Split
 from gcnlab.data.splits import splitters as splits
 from gcnlab.data.splits.choosing import parse_shares, rule_text
 from gcnlab.data.splits.duplicates import first_connected
 from gcnlab.data.splits.splitters import FixedSplits, GroupedSplits, Splitter
+from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 from gcnlab.problems.triples.files import RawTriples
 

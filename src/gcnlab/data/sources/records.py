@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, RawGraph
 from gcnlab.data.sources.attributes import find_non_features, with_declared_codes
 from gcnlab.data.sources.dynamic import settle_times
-from gcnlab.data.tables import find_column, id_order, id_text
+from gcnlab.data.tables import id_order, id_text
 from gcnlab.errors import InputError
 
 

@@ -8,13 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gcnlab.data.names import ID_WORDS, is_unnamed, listed, name_words
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
-from gcnlab.data.tables.names import (
-    ID_WORDS,
-    is_unnamed,
-    listed,
-    name_words,
-)
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:

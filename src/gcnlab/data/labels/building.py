@@ -4,55 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from gcnlab.data.labels.kinds import guess_kind
 from gcnlab.data.raw import Array
+from gcnlab.data.target import NO, YES, Target, needs_float64
 from gcnlab.errors import InputError
 
-YES = frozenset({"1", "+1", "true", "t", "yes", "y", "positive", "pos", "on", "x"})
-NO = frozenset({"0", "-1", "false", "f", "no", "n", "negative", "neg", "off"})
 _ORDINARY = NO - {"f"} | {"none", "normal", "benign", "legit", "legitimate", "licit", "ham", "ok"}
 _ORDINARY |= {"active", "retained", "stayed", "healthy", "genuine", "human", "real", "control"}
-
-
-@dataclass(frozen=True, eq=False)
-class Target:
-    """`values` is int64 [N] with -1 for no label, or floats ([N, K] or [N]) with 0 for none."""
-
-    kind: str
-    values: Array
-    labelled: Array
-    names: tuple[str, ...]
-    column: str
-
-    @property
-    def has_classes(self) -> bool:
-        return self.kind in ("binary", "multiclass")
-
-    def restricted(self, nodes: Array) -> Target:
-        return replace(self, values=self.values[nodes], labelled=self.labelled[nodes])
-
-    def sizes(self) -> Array:
-        """How many nodes have each class or label."""
-        known = self.values[self.labelled]
-        if self.has_classes:
-            return np.bincount(known, minlength=len(self.names))
-        return np.count_nonzero(known, axis=0) if known.ndim == 2 else np.array([len(known)])
-
-    def strata(self) -> Array:
-        """Groups for a split to keep in proportion: classes, rarest labels, or deciles."""
-        if self.has_classes:
-            return self.values
-        if self.kind == "multilabel":
-            rarest_first = np.argsort(self.sizes(), kind="stable")
-            rarest: Array = self.values[:, rarest_first].argmax(axis=1)
-            return rarest
-        known = self.values[self.labelled]
-        bins = int(np.clip(len(known) // 10, 1, 10))
-        return np.searchsorted(np.quantile(known, np.arange(1, bins) / bins), self.values)
 
 
 def class_target(codes: Array, names: Sequence[str], column: str) -> Target:
@@ -84,11 +46,6 @@ def as_task(target: Target, task: str | None) -> Target:
             f"--task binary needs two classes; {target.column!r} has {len(target.names)}: {shown}"
         )
     return replace(target, kind=task or target.kind)
-
-
-def needs_float64(centre: float, spread: float) -> bool:
-    """Whether numbers lie so far from zero that float32 would blur the differences between them."""
-    return abs(centre) > 1000 * spread
 
 
 def numeric_target(numbers: Array, column: str) -> Target:

@@ -51,6 +51,18 @@ def rows_that_point_back(random):
     return rows_that_quote_the_last_outcome(random, directed=True)
 
 
+def rows_dated_by_their_edges(random):
+    options = rows_that_quote_the_last_outcome(random)
+    options["edges"]["week"] = options["nodes"].pop("week")[20:].to_numpy()
+    return options
+
+
+def duplicates_saved_on_other_days(random):
+    options = duplicate_nodes(random)
+    options["nodes"]["saved"] = np.arange(4500) // 1500
+    return options
+
+
 def labels_in_a_stream(random):
     options = plain_nodes(random)
     options["edges"]["at"] = range(4000)
@@ -99,6 +111,8 @@ SHAPES = [
     typed_edges,
     rows_that_quote_the_last_outcome,
     rows_that_point_back,
+    rows_dated_by_their_edges,
+    duplicates_saved_on_other_days,
     labels_in_a_stream,
     links,
     links_with_a_table_of_the_linked,

@@ -129,9 +129,16 @@ def _plan_and_data(study: Study, data: Dataset | None) -> tuple[Plan, Dataset]:
         except InputError as error:
             raise InputError(f"{error} (if a plugin registers it, name that)") from None
     options = problem_named(study._recipe["kind"]).stored_options(plan.data or {}, study._recipe)
+    fingerprint = study.results.data["fingerprint"]
+    if data is None and "numbered_apart" not in study._recipe:  # format 1 looked for fewer sides
+        with suppress(InputError):
+            if (one_sided := load(**options, bipartite=False)).fingerprint == fingerprint:
+                return plan, one_sided
     data = data or load(**options)
-    if data.fingerprint != study.results.data["fingerprint"]:
-        raise InputError(f"{data.name} is not the data that this study was trained on")
+    if data.fingerprint != fingerprint:
+        raise InputError(
+            f"{data.name} is not the data that this study was trained on, or is now read otherwise"
+        )
     return plan, data
 
 

@@ -17,9 +17,10 @@ def _files(options: Iterable[object], home: Path) -> Iterator[Path]:
     for name in _names(options):
         path = home / os.path.expanduser(name)  # noqa: PTH111
         if os.path.isdir(path):  # noqa: PTH112
-            from gcnlab.problems.triples.files import part_files
+            from gcnlab.data.sources.arrays import PART_WORDS
 
-            yield from filter(os.path.exists, part_files(path))
+            parts = (f for f in path.iterdir() if f.name.lower().partition(".")[0] in PART_WORDS)
+            yield from filter(os.path.exists, parts)
         elif os.path.exists(path):  # noqa: PTH110
             yield path
 

@@ -129,7 +129,11 @@ def data_options(given: dict[str, Any]) -> dict[str, Any]:
 def _only_value(name: str, values: list[Any]) -> Any:
     first, *others = dict.fromkeys(values)
     if others:
-        advice = "join the tables into one" if name in ("nodes", "edges") else "give one"
+        advice = (
+            "join the tables, with a prefix on ids that mean two nodes"
+            if name in ("nodes", "edges")
+            else "give one"
+        )
         raise InputError(
             f"--{name.replace('_', '-')} was given more than once ({first!r} and {others[0]!r}), "
             f"but takes one value; {advice}"

@@ -22,6 +22,7 @@ class Clock:
     validated: int = 0  # and validation; each later one ends a test period
     forward_only: bool = False  # a node gets no message from a later one
     edge_column: str | None = None  # beside the nodes' times, the edges' own
+    has_undated: bool = False  # whether training had nodes that were always there
 
     def text(self, time: float) -> str:
         if self.dated:

@@ -52,8 +52,8 @@ class Source:
     def times(self) -> Times | None:
         options = self.options
         times = read_clock(self.reading, self.labels_nodes and not options.scored_later)
-        if not (self.labels_nodes and times and times[1].of_nodes):
-            options.refuse("scored_later", because="it is for node labels with times on the nodes")
+        if not (self.labels_nodes and times):
+            options.refuse("scored_later", because="it is for node labels with --time")
         if times:
             options.refuse("relation", because="--time takes edges without types")
             options.refuse("inductive", because="--time decides what training sees")

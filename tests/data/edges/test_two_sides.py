@@ -37,6 +37,7 @@ def named_pairs(data):
         ("userId", "movieId"),
         ("author_id", "paper_id"),
         ("drug", "protein"),
+        ("reviewer", "reviewed_product"),
         ("from_user", "to_shop"),
     ],
 )
@@ -193,3 +194,16 @@ def test_triples_of_users_and_items():
     data = gcnlab.load(bipartite=True, **ends)
     assert (data.kind, data.num_nodes) == ("triples", 85)
     assert gcnlab.data.load_with(data.recipe, edges=table).ids.tolist() == data.ids.tolist()
+
+
+def test_a_node_table_that_fits_both_sides_gets_a_question():
+    nodes = pd.DataFrame({"id": range(1, 26), "age": np.arange(25) / 3})
+    with pytest.raises(InputError, match="could list the nodes of 'user' or those of 'item'"):
+        gcnlab.load(nodes=nodes, edges=ratings(), task="link", bipartite=True)
+
+
+def test_labels_are_predicted_for_the_node_tables_side_alone():
+    users = pd.DataFrame({"user": range(1, 61), "age": np.arange(60) / 3, "gone": [0, 1] * 30})
+    tables = {"nodes": users, "edges": ratings()}
+    model = quick_study(data=None, label="gone", bipartite=True, runs=1, **tables).best()
+    assert model.predict(**tables)["user"].tolist() == [*map(str, range(1, 61))]

@@ -256,3 +256,21 @@ def test_roles_that_cannot_act(people, tmp_path, roles, message):
     nodes, features = people[0].assign(planet="Earth"), [tmp_path / "x.npy", "age", "planet"]
     with pytest.raises(InputError, match=message):
         load(nodes=nodes, edges=people[1], label="plan", features=features, roles=roles)
+
+
+@pytest.mark.parametrize("column", ["friends", "some_degrees"])
+def test_a_column_that_lists_or_partly_counts_the_links_is_suspected(column):
+    graph = nx.relabel_nodes(nx.gnm_random_graph(500, 2000, seed=0), "u{}".format)
+    nodes = pd.DataFrame({"id": list(graph), "friends": [" ".join(graph[n]) for n in graph]})
+    nodes["some_degrees"] = pd.Series([len(graph[n]) for n in graph])[::2]
+    edges = nx.to_pandas_edgelist(graph)
+    data = load(nodes=nodes[["id", column]], edges=edges, task="link")
+    assert [note.examples for note in data.notes if note.kind == "leak"] == [(column,)]
+
+
+def test_a_suspect_in_a_matrix_can_be_ignored(tmp_path):
+    random, labels = np.random.default_rng(0), np.arange(200) % 2
+    x = np.column_stack([random.normal(size=200), labels])
+    np.savez(tmp_path / "g.npz", edges=random.integers(200, size=(500, 2)), x=x, y=labels)
+    assert "leak" in {note.kind for note in load(tmp_path / "g.npz").notes}
+    assert load(tmp_path / "g.npz", roles={"feature_2": "ignore"}).num_features == 1

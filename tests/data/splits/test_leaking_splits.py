@@ -91,13 +91,15 @@ def test_a_triple_stays_with_its_mirror_and_with_no_other(mirrored):
     pairs = random_edges(100, 300).to_numpy()
     rows = [(a, "parent_of", b) for a, b in pairs]
     rows += [(b, "child_of", a) for a, b in pairs[:mirrored]]
-    rows += [(a, "owes", b) for a, b in random_edges(100, 300, seed=1).to_numpy()]
+    rows += [(a, "owes", b) for a, b in 100 + random_edges(50, 300, seed=1).to_numpy()]
+    rows += [(b, "knows", a) for a, b in 100 + random_edges(50, 150, seed=2).to_numpy()[::3]]
+    rows += [(a, "knows", a + 1) for a in range(200, 400)]
     data = gcnlab.load(edges=pd.DataFrame(rows, columns=["head", "relation", "tail"]))
     names = np.array(data.typed.names)[data.typed.types]
     facts = pd.DataFrame({"pair": map(frozenset, data.typed.index.T.tolist()), "name": names})
     for number, items in enumerate(vars(data.split(0, 0)).values()):
         facts.loc[items, "part"] = number
-    assert facts[facts["name"] != "owes"].groupby("pair")["part"].nunique().max() == 1
+    assert facts[facts["name"].str.endswith("_of")].groupby("pair")["part"].nunique().max() == 1
     assert facts.groupby("pair")["part"].nunique().max() == 2
 
 
@@ -120,3 +122,16 @@ def test_validation_and_test_share_no_negative(seed):
         set(map(frozenset, problem._asked(split, part)[1].T.tolist())) for part in ("valid", "test")
     )
     assert not valid & test
+
+
+def test_mirrors_spread_over_many_relations_stay_together():
+    random, pairs = np.random.default_rng(0), random_edges(200, 600).to_numpy()
+    rows = [(a, f"r{random.integers(6)}", b) for a, b in pairs]
+    rows += [(b, f"s{random.integers(6)}", a) for a, b in pairs]
+    data = gcnlab.load(edges=pd.DataFrame(rows, columns=["head", "relation", "tail"]))
+    split = data.split(0, 0)
+    train, test = (
+        set(map(frozenset, data.typed.index[:, part].T.tolist()))
+        for part in (split.train, split.test)
+    )
+    assert test and not train & test

@@ -147,3 +147,21 @@ def test_a_users_model_that_looks_ahead_fails(races, study):
     assert result["causal"].mean is not None
     assert result["ahead"].mean is None
     assert "later nodes change earlier" in " ".join(result["ahead"].flags)
+
+
+def test_new_rows_without_a_time_change_no_earlier_score(races, study):
+    nodes, edges = races
+    nodes = nodes.dropna()
+    edges = edges[(edges < 150).all(axis=1)]
+    model = study({}, nodes=nodes, edges=edges, **OPTIONS).best()
+    blank = nodes.assign(day=nodes["day"].mask(nodes["day"] == 49))
+    pd.testing.assert_frame_equal(*(model.predict(nodes=n, edges=edges) for n in (nodes, blank)))
+
+
+def test_edges_that_come_with_new_nodes_date_them(study):
+    random, new = np.random.default_rng(0), np.arange(3, 150).repeat(3)
+    edges = pd.DataFrame({"source": new, "target": random.integers(new), "day": new // 2})
+    nodes = pd.DataFrame({"id": range(150), "form": random.normal(size=150), "won": [0, 1] * 75})
+    model = study({}, nodes=nodes, edges=edges, **OPTIONS).best()
+    early = model.predict(nodes=nodes[:130], edges=edges[edges["source"] < 130])
+    pd.testing.assert_frame_equal(model.predict(nodes=nodes, edges=edges)[:130], early, atol=1e-5)

@@ -218,7 +218,7 @@ class Category:
 
 @dataclass(frozen=True)
 class Text:
-    """TF-IDF with scikit-learn's words and smoothing, each row of length 1."""
+    """TF-IDF with scikit-learn's smoothing, each row of length 1."""
 
     role: ClassVar[str] = "text"
     terms: tuple[str, ...]
@@ -255,7 +255,10 @@ class Text:
 def _vectorizer(terms: tuple[str, ...] | None = None) -> Any:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    return CountVectorizer(vocabulary=terms, strip_accents="unicode", dtype=np.float64)
+    words = r"\b(?:\w\w+|\d)\b"  # a lone digit may be a tag's id
+    return CountVectorizer(
+        vocabulary=terms, token_pattern=words, strip_accents="unicode", dtype=np.float64
+    )
 
 
 def _most_frequent(counts: Counter[str], most: int, least: int) -> tuple[str, ...]:

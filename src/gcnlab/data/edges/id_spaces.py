@@ -57,22 +57,22 @@ def end_names(raw: RawGraph) -> tuple[str, str]:
 
 def name_different_things(first: str, second: str) -> bool:
     """True for `user_id` and `movieId`; not for `user_1` and `user_2`, or `payer` and `payee`."""
-    nouns = _nouns(first), _nouns(second)
-    return all(nouns) and nouns[0].isdisjoint(nouns[1])
+    nouns = _noun(first), _noun(second)
+    return all(nouns) and nouns[0] != nouns[1]
 
 
-def _nouns(name: str) -> set[str]:
+def _noun(name: str) -> str:
+    """The stem of a name's last telling word, as `product` is in `reviewed_product_id`."""
     words = (word for word in name_words(name) if word not in _ROLES | _FILLERS)
-    stems = (re.sub(r"(ids?|ing|e[der]|or|s)$", "", word) for word in words if word.isalpha())
-    return {stem for stem in stems if len(stem) > 1}
+    stems = [re.sub(r"(ids?|ing|e[der]|or|s)$", "", word) for word in words if word.isalpha()]
+    return next((stem for stem in reversed(stems) if len(stem) > 1), "")
 
 
 def _name_one_kind(first: str, second: str) -> bool:
     """Whether the names say that both ends are of one kind, as `from` and `to` do."""
     words = [set(name_words(name)) for name in (first, second)]
-    both_have_roles = all(own & _ROLES for own in words)
-    numbered_ids = all(own & ID_WORDS for own in words) and not (_nouns(first) or _nouns(second))
-    return both_have_roles or numbered_ids or bool(_nouns(first) & _nouns(second))
+    is_telling = all(own & (_ROLES | ID_WORDS) for own in words) or bool(_noun(first))
+    return is_telling and _noun(first) == _noun(second)
 
 
 def _ids(raw: RawGraph) -> Array:
@@ -205,14 +205,14 @@ def _separate(raw: RawGraph, names: tuple[str, str]) -> None:
 def _side_of_node_table(raw: RawGraph, names: tuple[str, str]) -> int:
     """The end that the node table describes: by its id column's name, or else by its ids."""
     assert raw.node_columns is not None
-    named = [name == raw.id_column or bool(_nouns(name) & _nouns(raw.id_column)) for name in names]
+    named = [name == raw.id_column or _noun(name) == _noun(raw.id_column) != "" for name in names]
     if sum(named) == 1:
         return named.index(True)
     listed = raw.node_columns.index.to_numpy() >= 0
     used = [_used(raw, end) for end in (raw.source, raw.target)]
-    fits = [np.count_nonzero(listed & side) / np.count_nonzero(listed | side) for side in used]
-    if max(fits) > 0.8 and min(fits) < 0.8 * max(fits):
-        return int(np.argmax(fits))
+    shares = [np.mean(side[listed]) for side in used]
+    if max(shares) > 0.9 and min(shares) < 0.8:
+        return int(np.argmax(shares))
     raise InputError(
         f"{raw.node_origin} could list the nodes of {names[0]!r} or those of {names[1]!r}; "
         f"rename its column {raw.id_column!r} to the one that it lists"

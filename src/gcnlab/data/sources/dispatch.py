@@ -33,7 +33,7 @@ def read_source(options: LoadOptions) -> RawGraph:
 
         raw = read_object(data, options)
     if raw.node_columns is None:
-        options.refuse("id", "roles", because=f"{raw.name} has no node columns")
+        options.refuse("id", because=f"{raw.name} has no node columns")
     return raw
 
 

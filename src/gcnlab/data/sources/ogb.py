@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gcnlab.data import limits
+from gcnlab.data.matrices import as_matrix
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.data.sources.arrays import positional_graph, read_splits
 from gcnlab.errors import InputError
@@ -85,7 +86,8 @@ def _read(
     labels = numbers("node-label", np.float64)
     if labels is not None and (labels == np.round(labels)).all():
         labels = labels.astype(np.int64)
-    features = numbers("node-feat", np.float32)
+    if (features := numbers("node-feat", np.float64)) is not None:
+        features = as_matrix(features, f"{name}'s features")
     num_nodes = None if counts is None else counts.item()
     raw = positional_graph(name, edges.T, num_nodes, features, labels)
     if (types := numbers("edge_reltype", np.int64)) is not None:

@@ -14,22 +14,33 @@ from gcnlab.data.target import Target
 
 # Equal rows are copies if chance would give one of them fewer twins than this.
 _CHANCE_TWINS = 0.01
+_CHANCE_NEAR_TWINS = 1e-8  # for rows that are equal only in part
 # A larger group with several labels is a category, such as a town with its own columns.
 _MOST_WITH_MIXED_LABELS = 4
 _FEWEST_NEIGHBOURS = 3
+_BLOCKS = 4  # of columns, in one of which copies in a table may differ
 _COLUMNS_JUDGED = 32
 _VALUES_AT_ONCE = 1 << 22
 
 
-def find_duplicates(raw: RawGraph, features: Matrix, target: Target) -> Array | None:
+def find_duplicates(
+    raw: RawGraph, features: Matrix, target: Target, is_table: bool
+) -> Array | None:
     """For each node, the first of the labelled nodes that it is a copy of, or else itself.
 
-    None if there are no copies. `features` must leave out those made from the graph.
+    None if there are no copies. `features` must leave out those made from the graph. Rows of a
+    table may differ in a few columns, such as the date on which each was saved.
     """
     nodes = np.flatnonzero(target.labelled)
     labels = _hashes(target.values[nodes].reshape(len(nodes), -1))
     sends = _adjacency(raw)
     found = [_copies(rows, nodes, labels) for rows in (features, sends, sends + sends.T)]
+    if is_table and features.shape[1] >= _BLOCKS:
+        block = np.arange(features.shape[1]) * _BLOCKS // features.shape[1]
+        found += [
+            _copies(features[:, block != n], nodes, labels, _CHANCE_NEAR_TWINS)
+            for n in range(_BLOCKS)
+        ]
     copies, originals = np.hstack(found)
     if not len(copies):
         return None
@@ -59,14 +70,14 @@ def _adjacency(raw: RawGraph) -> sparse.csr_array:
     return sparse.csr_array(entries, (raw.num_nodes, raw.num_nodes))
 
 
-def _copies(rows: Matrix, nodes: Array, labels: Array) -> Array:
+def _copies(rows: Matrix, nodes: Array, labels: Array, chance: float = _CHANCE_TWINS) -> Array:
     """[2, count]: those of `nodes` whose row is a copy of an earlier one's, and that one."""
     _, first, group, sizes = np.unique(_hashes(rows)[nodes], True, True, True)
     mixed = np.bincount(group, labels != labels[first][group]) > 0
     suspects = np.flatnonzero((sizes > 1) & ~(mixed & (sizes > _MOST_WITH_MIXED_LABELS)))
     if len(suspects):
         twins = _twins_by_chance(rows, nodes[first[suspects]], sizes[suspects])
-        suspects = suspects[twins < _CHANCE_TWINS]
+        suspects = suspects[twins < chance]
     chosen = np.isin(group, suspects) & (first[group] != np.arange(len(nodes)))
     return np.stack([nodes[chosen], nodes[first[group[chosen]]]])
 

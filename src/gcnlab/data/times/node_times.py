@@ -36,6 +36,11 @@ def drop_late_edges(reading: Reading, times: Array, column: str) -> None:
     """Drops the stored edges that, by their own time in `column`, came after both their ends."""
     raw = reading.raw
     late = _late_edges(reading, times, column)
+    if late.all() and len(late):
+        raise InputError(
+            f"by column {column!r}, every edge came after both its ends, so no node has one at its "
+            f"own time; say --time 'edges:{column}' to label nodes as their edges come"
+        )
     if late.any():
         message = f"edges that came after both their ends (column {column!r}), left out"
         raw.notes.append(Note("late_edges", message, int(np.count_nonzero(late))))
@@ -53,7 +58,8 @@ def refuse_late_edges(reading: Reading, times: Array, node_column: str, column: 
             f"{reading.raw.edge_origin}: by column {column!r}, {np.count_nonzero(late):,} edges "
             f"came after both their ends' {node_column!r}. Say --time "
             f"'nodes:{node_column},edges:{column}' to leave them out, --time 'nodes:{node_column}' "
-            "if they were there as soon as both ends were, or --scored-later"
+            f"if they were there as soon as both ends were, or --time 'edges:{column}' to label "
+            "nodes as their edges come"
         )
 
 

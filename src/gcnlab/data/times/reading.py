@@ -34,6 +34,8 @@ def read_clock(reading: Reading, forward_only: bool) -> Times | None:
     raw, wanted = reading.raw, reading.options.time
     both = _BOTH_TABLES.fullmatch(str(wanted))
     found = _read(reading, both[1] if both else wanted)
+    if forward_only and found and _dates_the_nodes(reading, found):
+        return _as_node_times(reading, found)
     if found is None or not (forward_only and found[1].of_nodes):
         if both:
             raise InputError(
@@ -54,6 +56,37 @@ def read_clock(reading: Reading, forward_only: bool) -> Times | None:
             if _holds_dates(column):
                 refuse_late_edges(reading, times, clock.column, name)
     return times, clock
+
+
+def _dates_the_nodes(reading: Reading, times: Times) -> bool:
+    """Whether edges only come with a new node, as citations do, so that their times are its own."""
+    stamps, clock = times
+    if clock.of_nodes or clock.column is None or not len(stamps):
+        return False
+    ends = np.stack([reading.raw.source, reading.raw.target])
+    arrival = _first_times(ends, stamps, np.full(reading.raw.num_nodes, np.nan))
+    return bool(np.mean(stamps == arrival[ends].max(axis=0)) >= 0.9)
+
+
+def _as_node_times(reading: Reading, times: Times) -> Times:
+    """Gives each node the time of its first edge, and keeps the edges that it had by then."""
+    raw, (stamps, clock) = reading.raw, times
+    ends = np.stack([raw.source, raw.target])
+    arrival = _first_times(ends, stamps, np.full(raw.num_nodes, np.nan))
+    # Where an edge is the first of both its ends, nothing says which of them is the later.
+    kept = (stamps == arrival[ends].max(axis=0)) & (stamps > arrival[ends].min(axis=0))
+    raw.keep_edges(kept)
+    message = "edges come with new nodes, so each node is scored at the time of its first"
+    reading.note("edges_date_nodes", f"{message}; --scored-later lets it see later ones")
+    reading.forward_only = True
+    return arrival, Clock(None, True, clock.dated, forward_only=True, edge_column=clock.column)
+
+
+def _first_times(ends: Array, time: Array, arrival: Array) -> Array:
+    """Lowers each node's `arrival` to the time of its first event."""
+    for end in ends:
+        np.fmin.at(arrival, end, time)
+    return arrival
 
 
 def _read(reading: Reading, wanted: str | int | None) -> Times | None:
@@ -86,6 +119,10 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
     """For scoring: from the column that training had, unless the options name another."""
     from gcnlab.data.names import UnknownColumnError
 
+    if trained.edge_column and not trained.column:  # the nodes were dated by their first edges
+        of_edges = replace(trained, column=trained.edge_column, edge_column=None)
+        of_edges = replace(of_edges, of_nodes=False, forward_only=False)
+        return _as_node_times(reading, read_clock_like(reading, of_edges))
     side = "nodes" if trained.of_nodes else "edges"
     names = reading.column_names if trained.of_nodes else reading.raw.edge_column_names
     inherits = reading.options.time is None and trained.column and names
@@ -191,8 +228,7 @@ def make_timeline(reading: Reading, times: Times, edges: Edges) -> Timeline:
         order = np.lexsort(keys if weight is None else (weight, *keys))
         ends, time, weight = ends[:, order], time[order], None if weight is None else weight[order]
     arrival = stamps.copy() if clock.of_nodes else np.full(raw.num_nodes, np.nan)
-    for end in ends:
-        np.fmin.at(arrival, end, time)
+    arrival = _first_times(ends, time, arrival)
     return Timeline(np.ascontiguousarray(ends, np.int32), time, weight, arrival)
 
 

@@ -36,7 +36,7 @@ _SHARES: Shares = (0.7, 0.15, 0.15)
 
 def load_events(source: Source) -> EventDataset:
     reading, raw, options = source.reading, source.raw, source.options
-    options.refuse("label", because="--task link predicts edges")
+    options.refuse("label", "unlabelled", because="--task link predicts edges")
     if source.times is None:
         raise InputError("--task events needs times; name their column with --time")
     options.refuse("split_seed", because="the split is by time")
@@ -52,7 +52,7 @@ def load_events(source: Source) -> EventDataset:
     seen = np.flatnonzero(timeline.arrival <= training_end)
     known = edges_until(timeline, training_end, options.directed)
     features, encoding = fit_features(reading, known.index, seen)
-    search = partial(leak_search, timeline.ends, raw.num_nodes, timeline.count_until(training_end))
+    search = partial(leak_search, raw, timeline.ends, timeline.count_until(training_end))
     raw.notes += find_leaks(reading, features, encoding, search)
     target = all_true("events", asked)
     fitted = recipe_fields(reading, encoding, target, known, seen)

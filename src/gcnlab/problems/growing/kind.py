@@ -49,6 +49,4 @@ class GrowingNodes(NodeLabels):
 
     def stored_options(self, options: dict[str, Any], recipe: dict[str, Any]) -> dict[str, Any]:
         """Format 1 scored nodes later, and had no option for it."""
-        clock = recipe["clock"]
-        is_later = clock["of_nodes"] and not clock.get("forward_only")
-        return options | {"scored_later": True} if is_later else options
+        return options if "forward_only" in recipe["clock"] else options | {"scored_later": True}

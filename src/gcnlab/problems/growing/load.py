@@ -35,6 +35,7 @@ def load_growing(source: Source) -> GrowingDataset:
     stamps, clock = times
     if clock.forward_only:
         edges = forward_edges(reading, without_undated(edges, stamps, target.labelled), stamps)
+        clock = replace(clock, has_undated=bool(np.isnan(stamps[edges.index[0]]).any()))
     timeline = make_timeline(reading, times, edges)
     splits = choose_splits(reading, target, stamps if clock.of_nodes else timeline.arrival)
     assert splits is not None
@@ -67,13 +68,22 @@ def load_growing_with(recipe: TimedRecipe, options: LoadOptions) -> GrowingDatas
         times = read_clock_like(reading, recipe.clock)
         edges, _ = read_edges(reading, relations=())
     if recipe.clock.forward_only:
+        times = _with_undated_placed(reading, times[0], recipe.clock), times[1]
         edges = forward_edges(reading, edges, times[0])
-        message = "nodes without a time, taken as older than all others"
-        reading.note("no_time", message, np.flatnonzero(np.isnan(times[0])))
     timeline, nothing = make_timeline(reading, times, edges), np.empty((2, 0), np.int64)
     return GrowingDataset(
         **scoring_fields(reading, edges, recipe), timeline=timeline, asked=nothing
     )
+
+
+def _with_undated_placed(reading: Reading, stamps: Array, clock: Clock) -> Array:
+    """Nodes without a time are new, unless training too had some that were always there."""
+    undated = np.isnan(stamps)
+    message = f"nodes without a time, taken as the {'oldest' if clock.has_undated else 'newest'}"
+    reading.note("no_time", message, np.flatnonzero(undated))
+    if clock.has_undated or undated.all():
+        return stamps
+    return np.where(undated, np.nextafter(np.nanmax(stamps), np.inf), stamps)
 
 
 def _with_cuts(reading: Reading, clock: Clock, timeline: Timeline, split: Split) -> Clock:

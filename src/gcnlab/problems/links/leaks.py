@@ -8,6 +8,7 @@ independent edges would show.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -15,7 +16,7 @@ from scipy.special import gammainc, pdtr
 
 from gcnlab.data.edges.cleaning import clean_edges
 from gcnlab.data.inspection.leak_candidates import Candidate, shuffled
-from gcnlab.data.raw import Array, Matrix
+from gcnlab.data.raw import Array, Matrix, RawGraph
 
 _SAMPLE = 5000  # nodes whose degrees are tested
 _SAMPLED_EDGES = 40_000  # of the nodes whose neighbours are tested
@@ -26,12 +27,14 @@ _HUB = 50
 
 
 class LinkLeaks:
-    def __init__(self, ends: Array, nodes: int, chance: float, trained: int | None = None) -> None:
+    def __init__(
+        self, raw: RawGraph, ends: Array, chance: float, trained: int | None = None
+    ) -> None:
         """`ends` are all links, or all events in order, of which the first `trained` are the past.
 
         `chance` is how often noise may fail one test.
         """
-        self._chance = chance
+        self._chance, self._ids, nodes = chance, raw.ids, raw.num_nodes
         linked = np.flatnonzero(np.bincount(ends.reshape(-1), minlength=nodes))
         sample = shuffled(linked)[:_SAMPLE]
         self._all, self._past = _Graph(ends, nodes, sample, chance), None
@@ -50,6 +53,8 @@ class LinkLeaks:
 
     def evidence(self, feature: Candidate) -> str:
         """What the feature gives away, in words, or nothing."""
+        if self._names_neighbours(feature):
+            return "lists the nodes that each node links to, the held-out ones among them"
         if feature.is_word:
             return ""
         tests: dict[str, Callable[[_Graph], float]] = {
@@ -62,6 +67,17 @@ class LinkLeaks:
             if (own := scatter(self._all)) < 1 and (not self._past or own < scatter(self._past)):
                 return f"{finding}, the held-out ones among them"
         return "tells when each node's last event is" if self._dates_last_event(feature) else ""
+
+    def _names_neighbours(self, feature: Candidate) -> bool:
+        if feature.cells is None or not feature.is_category or self._ids is None:
+            return False
+        graph = self._all
+        cells = feature.cells.iloc[graph.centres].astype(str)
+        words = [set(re.split(r"[\s,;|'\"\[\]{}()]+", str(cell))) for cell in cells]
+        pairs = zip(graph.centre_of.tolist(), self._ids[graph.senders], strict=True)
+        named = [neighbour in words[centre] for centre, neighbour in pairs]
+        chance = sum(map(len, words)) / max(len(words), 1) / len(self._ids)
+        return len(named) >= _FEWEST_NODES and bool(np.mean(named) > 0.2 + 3 * chance)
 
     def _dates_last_event(self, feature: Candidate) -> bool:
         if self._activity is None or feature.is_category:
@@ -89,14 +105,14 @@ class _Graph:
 
         own = degree[sample]
         chosen = np.flatnonzero((own > 0) & (own <= max(_HUB, np.median(own))))
-        self._centres = chosen[own[chosen].cumsum() <= _SAMPLED_EDGES]  # places in the sample
-        self._degree = own[self._centres]
+        self.centres = chosen[own[chosen].cumsum() <= _SAMPLED_EDGES]  # places in the sample
+        self._degree = own[self.centres]
         # The neighbours of a node that links to most others are a census, and scatter less.
         self._unlinked = 1 - self._degree / max(int(np.count_nonzero(degree)), 1)
-        self._centre_of = np.repeat(np.arange(len(self._degree)), self._degree)  # for each edge
-        first = (degree.cumsum() - degree)[sample[self._centres]]
+        self.centre_of = np.repeat(np.arange(len(self._degree)), self._degree)  # for each edge
+        first = (degree.cumsum() - degree)[sample[self.centres]]
         shift = first - (self._degree.cumsum() - self._degree)
-        self.senders = senders[np.arange(len(self._centre_of)) + shift[self._centre_of]]
+        self.senders = senders[np.arange(len(self.centre_of)) + shift[self.centre_of]]
 
     def degree_scatter(self, feature: Candidate) -> float:
         """How much the degrees of nodes with like values differ. It is 1 where not clearly less.
@@ -105,6 +121,8 @@ class _Graph:
         """
         ranks = feature.ranks[: len(self._sample)]
         order = np.argsort(ranks, kind="stable")
+        if np.count_nonzero(filled := feature.filled[order]) >= 2 * _FEWEST_NODES:
+            order = order[filled]
         is_coarse = len(np.unique(ranks)) <= _FEW_VALUES
         least = 1.0
         for counts in self._counts:
@@ -130,8 +148,8 @@ class _Graph:
         """
         if feature.is_category or feature.ranks.max() < _FEW_VALUES:
             return 1.0
-        centre_of, values = self._centre_of, feature.values.astype(np.float64)
-        own, theirs = values[self._centres][centre_of], values[place[self.senders]]
+        centre_of, values = self.centre_of, feature.values.astype(np.float64)
+        own, theirs = values[self.centres][centre_of], values[place[self.senders]]
         # An eigenvector is proportional to the mean, or to the sum, of its neighbours' entries.
         terms = np.column_stack([np.ones_like(own), own, own / self._degree[centre_of]])
         expected = terms @ np.linalg.lstsq(terms.T @ terms, terms.T @ theirs)[0]
@@ -154,13 +172,13 @@ class _Graph:
         groups = feature.ranks
         if not 0 < groups.max() < len(groups) / 3:
             return 1.0
-        own, theirs = groups[self._centres][self._centre_of], groups[place[self.senders]]
+        own, theirs = groups[self.centres][self.centre_of], groups[place[self.senders]]
         by_chance = np.square(np.bincount(own) / max(len(own), 1)).sum()
         if not len(own) or np.mean(own == theirs) < by_chance + 0.05:
             return 1.0
         seen = self._misplaced(own, theirs)
         # Hubs may cross groups more often than others do, so only a stark result ignores degree.
-        octave = np.frexp(self._degree[self._centre_of])[1]
+        octave = np.frexp(self._degree[self.centre_of])[1]
         for strata, limit in ((own, 0.2), (own * 64 + octave, 0.6)):
             expected = np.mean([self._misplaced(own, dealt) for dealt in _deals(theirs, strata)])
             if seen < limit * expected and pdtr(seen, expected) < self._chance:
@@ -169,8 +187,8 @@ class _Graph:
 
     def _misplaced(self, own: Array, theirs: Array) -> int:
         """How many nodes have fewer neighbours in their own group than in some other."""
-        at_home = np.bincount(self._centre_of, own == theirs)
-        keys, counts = np.unique(self._centre_of << 32 | theirs, return_counts=True)
+        at_home = np.bincount(self.centre_of, own == theirs)
+        keys, counts = np.unique(self.centre_of << 32 | theirs, return_counts=True)
         return len(np.unique((keys >> 32)[counts > at_home[keys >> 32]]))
 
     def _is_clear(self, scatter: float, count: float) -> bool:

@@ -35,14 +35,14 @@ def load_links(source: Source) -> LinkDataset:
     reading, raw, options = source.reading, source.raw, source.options
     options.refuse("relation", because="--task link takes edges without types")
     options.refuse("inductive", because="--task link decides what training sees")
-    options.refuse("label", because="--task link predicts edges")
+    options.refuse("label", "unlabelled", because="--task link predicts edges")
     edges, _ = read_edges(reading)
     sides = read_sides(reading)
     links = _linked_pairs(edges, raw.num_nodes, sides)
     drawn = _split(reading, links)
     known = edges.where(np.isin(links.item_of_edge, drawn.pool))
     features, encoding = fit_features(reading, known.index, None)
-    search = partial(leak_search, np.stack([raw.source, raw.target]), raw.num_nodes, None)
+    search = partial(leak_search, raw, np.stack([raw.source, raw.target]), None)
     raw.notes += find_leaks(reading, features, encoding, search)
     target = all_true("link", np.ones(links.pairs.shape[1], bool))
     fitted = recipe_fields(reading, encoding, target, known, None)
@@ -60,10 +60,10 @@ def load_links_with(recipe: PairRecipe, options: LoadOptions) -> LinkDataset:
     return LinkDataset(**scoring_fields(reading, edges, recipe), links=links, sides=sides)
 
 
-def leak_search(ends: Array, nodes: int, trained: int | None, chance: float) -> LeakSearch:
+def leak_search(raw: RawGraph, ends: Array, trained: int | None, chance: float) -> LeakSearch:
     from gcnlab.problems.links.leaks import LinkLeaks
 
-    return LinkLeaks(ends, nodes, chance, trained)
+    return LinkLeaks(raw, ends, chance, trained)
 
 
 def read_sides(reading: Reading) -> Sides | None:

@@ -71,7 +71,7 @@ def encode(
     if target is None or splits is None:
         return features, recipe, splits
     own = features[:, : -recipe.structural.width] if recipe.structural else features
-    originals = find_duplicates(raw, own, target)
+    originals = find_duplicates(raw, own, target, is_table=recipe.layout is None)
     if originals is not None and "split_seed" in raw.decisions:
         splits = keeping_together(reading, target, originals)
         if (seen := splits.visible_rows(0)) is not None:  # the encoders must forget the held out

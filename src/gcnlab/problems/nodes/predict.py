@@ -31,6 +31,8 @@ class NodeScorer(Scorer[Dataset]):
         import pandas as pd
 
         nodes = None if wanted.only is None else positions(data, wanted.only)
+        if nodes is None and (prefix := "".join(data.prefixes)):  # that side has no labels
+            nodes = np.flatnonzero([not text.startswith(prefix) for text in data.ids])
         outputs, embedding = self._compute(module, data, nodes, wanted.embeddings)
         ids = data.ids if nodes is None else data.ids[nodes]
         if not (finite := np.isfinite(outputs).all(1)).all():

@@ -133,7 +133,12 @@ def _read_like(recipe: TripleRecipe, options: LoadOptions) -> RawTriples:
 
 def _read(options: LoadOptions) -> RawTriples:
     about_nodes = "nodes", "label", "features", "roles", "row_order", "inductive", "time"
-    options.refuse(*about_nodes, because="a knowledge graph is learned from its triples alone")
+    options.refuse(
+        *about_nodes,
+        "unlabelled",
+        "scored_later",
+        because="a knowledge graph is learned from its triples alone",
+    )
     options.refuse(
         "weight", "directed", because="a triple is a fact, with a direction and no weight"
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from gcnlab.data.edges.keys import pair_keys, triple_keys
+from gcnlab.data.edges.keys import pair_keys, places_among, triple_keys
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, Note, Split
 from gcnlab.data.splits import splitters as splits
@@ -19,7 +19,7 @@ from gcnlab.errors import InputError
 from gcnlab.problems.triples.files import RawTriples
 
 _SHARES = (0.8, 0.1, 0.1)
-# One relation mirrors another if it reverses this share of the smaller one's triples.
+# A relation has inverses if this share of its triples has a reverse in other relations.
 _MIRRORED = 0.25
 # Two relations say the same if this share of the larger one's triples is in both.
 _REPEATED = 0.8
@@ -49,20 +49,17 @@ def mirrors(rows: Array) -> Array:
         for pair in (forth, back)
     )
     reversed_, repeated = (np.stack((on_pair @ m.T).tocoo().coords) for m in (on_reverse, on_pair))
-    sizes = np.bincount(relations)
+    sizes, entities = np.bincount(relations), int(rows[::2].max()) + 1
 
-    def shared(found: Array, among: Array) -> Array:
-        """For each two triples in `among`, how often `found` joins their two relations."""
-        counted, wanted = (pair_keys(relations[pairs], directed=True) for pairs in (found, among))
-        counted.sort()
-        counts: Array = counted.searchsorted(wanted, "right") - counted.searchsorted(wanted)
-        return counts
-
-    times, (first, second) = shared(reversed_, reversed_), relations[reversed_]
-    is_inverse = times >= np.maximum(_MIRRORED * sizes[[first, second]].min(axis=0), 2)
-    is_inverse &= times > 2 * shared(repeated, reversed_)  # else one relation is just symmetric
-    needed = np.maximum(_REPEATED * sizes[relations[repeated]].max(axis=0), 2)
-    is_synonym = shared(repeated, repeated) >= needed
+    # A reverse that is also stored the same way round only shows that its relation is symmetric.
+    first, second = relations[reversed_]
+    stored = np.sort(triple_keys(rows[0], relations, rows[2], entities))
+    same_way = triple_keys(rows[0, reversed_[0]], second, rows[2, reversed_[0]], entities)
+    is_mirror = places_among(same_way, stored) < 0
+    mirrored = np.bincount(relations[np.unique(reversed_[0, is_mirror])], minlength=len(sizes))
+    is_inverse = is_mirror & (mirrored >= np.maximum(_MIRRORED * sizes, 2))[first]
+    _, which, shared = np.unique(pair_keys(relations[repeated], True), False, True, True)
+    is_synonym = shared[which] >= np.maximum(_REPEATED * sizes[relations[repeated]].max(axis=0), 2)
     ones, others = np.hstack(
         [reversed_[:, is_inverse | (first == second)], repeated[:, is_synonym]]
     )

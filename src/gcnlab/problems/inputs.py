@@ -19,7 +19,7 @@ _MOST_KEPT = 1 << 25
 
 
 def room_for(data: Dataset, stages: int) -> int:
-    """How many to keep. They are used in turn, so keeping only some would save nothing."""
+    """How many of a data set's subgraphs to cache: all if they fit, since each is used in turn."""
     size = data.edge_index.shape[1] + data.features.size // 8
     return stages if stages * size <= _MOST_KEPT else 2
 

@@ -29,7 +29,7 @@ NEEDS: dict[tuple[str, Any], str] = {
 
 
 class ExtraMemory(NamedTuple):
-    """What a run holds beyond a plain GNN's weights and activations."""
+    """The memory that a run needs beyond a plain GNN's weights and activations."""
 
     rows: int = 0  # of activations
     weights: int = 0
@@ -37,7 +37,7 @@ class ExtraMemory(NamedTuple):
 
 
 class Problem(ABC):
-    """All that differs between kinds of prediction: loading, defaults, the model and scoring.
+    """A kind of prediction problem, with its loading, defaults, model and scoring.
 
     A subclass imports torch only inside its methods, so that a request is checked at once.
     `register_problem` makes it known to every command.
@@ -80,15 +80,15 @@ class Problem(ABC):
 
     @abstractmethod
     def learner(self, data: Any) -> Learner[Any]:
-        """What trains and tests models on data that `load` gave."""
+        """The `Learner` that trains and tests models on data from `load`."""
 
     @abstractmethod
     def scorer(self, description: Description, recipe: Any, spec: Spec) -> Scorer[Any]:
-        """What answers `predict` with a trained model."""
+        """The `Scorer` that answers `predict` with a trained model."""
 
     @abstractmethod
     def search_space(self, base: Spec) -> Space:
-        """What tuning may try, starting from this baseline."""
+        """The search space for tuning, given the baseline."""
 
     def stored_options(self, options: dict[str, Any], recipe: dict[str, Any]) -> dict[str, Any]:
         """The options that load a stored study's data again, from those that it wrote down."""
@@ -98,7 +98,7 @@ class Problem(ABC):
         return ExtraMemory()
 
     def why_unusable(self, spec: Spec) -> str | None:
-        """The reason, if there is one of its own, that it cannot train this spec."""
+        """Why this problem cannot train the spec, or None if it can."""
         return None
 
     def baseline(self, data: str | None = None) -> Spec:

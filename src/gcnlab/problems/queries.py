@@ -21,7 +21,7 @@ def is_table(given: Any) -> bool:
 
 
 def query_columns(listed: Iterable[Any], width: int, form: str) -> Array:
-    """Queries that are texts or sequences, as [width, queries] texts."""
+    """Reads queries that are texts or sequences into a [width, queries] array of texts."""
     from gcnlab.data.tables import id_text
 
     rows = []

@@ -1,4 +1,4 @@
-"""What a `Predictor` asks of each kind of problem."""
+"""The interface through which a `Predictor` scores any kind of problem."""
 
 from __future__ import annotations
 

@@ -67,7 +67,7 @@ def recipe_fields(
     known: Edges,
     seen: Array | None,
 ) -> dict[str, Any]:
-    """The fields of any `Recipe`. The weights' scale is that of the `known` edges among `seen`."""
+    """The fields that every `Recipe` has. Weights are scaled by the `known` edges among `seen`."""
     raw, options = reading.raw, reading.options
     if raw.directed is False:
         options.refuse("directed", because=f"{raw.name} is an undirected graph")
@@ -91,7 +91,7 @@ def recipe_fields(
 def dataset_fields(
     reading: Reading, edges: Edges, features: Matrix, recipe: Recipe
 ) -> dict[str, Any]:
-    """The fields of any `Dataset`, but for its target and splits."""
+    """The fields that every `Dataset` has, except its target and splits."""
     raw, weight = reading.raw, None
     if edges.weight is not None:
         weight = (edges.weight / (recipe.weight_scale or 1)).astype(np.float32)
@@ -115,7 +115,7 @@ def dataset_fields(
 
 @contextmanager
 def reading_like(recipe: Recipe, options: LoadOptions, **trained: Any) -> Iterator[Reading]:
-    """Reads a graph to score by training's columns, and explains any that the block misses."""
+    """Opens a graph to score under training's column names, and explains a missing column."""
     if "relation" not in trained:
         options.refuse("relation", because="the model was trained without edge types")
     if not recipe.directed:
@@ -142,7 +142,7 @@ def reading_like(recipe: Recipe, options: LoadOptions, **trained: Any) -> Iterat
 
 
 def scoring_fields(reading: Reading, edges: Edges, recipe: Recipe) -> dict[str, Any]:
-    """As `dataset_fields`, with the features encoded as in training."""
+    """The fields of a `Dataset` to score, with its features encoded as in training."""
     features = apply_features(reading, edges.index, recipe.features)
     connected = np.zeros(reading.raw.num_nodes, bool)
     connected[edges.index] = True

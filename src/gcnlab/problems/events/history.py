@@ -11,7 +11,7 @@ from gcnlab.graph.event_log import EventLog
 
 
 class History:
-    """What was known at any moment of a stream.
+    """The earlier events of each pair and each node, at any moment of a stream.
 
     A moment is named by the number of events strictly before it, and ages are counted in events,
     so that neither the unit of time nor a change of pace matters. A pair's two ways are apart.
@@ -28,11 +28,11 @@ class History:
 
     @cached_property
     def first_meetings(self) -> Array:
-        """The places of the events whose pair had had none before."""
+        """The position of each pair's first event, in order."""
         return np.sort(self._firsts)
 
     def of_pairs(self, pairs: Array, now: Array) -> Array:
-        """As `EventLog.before`."""
+        """Each pair's number of earlier events, and their ages, as `EventLog.before` gives them."""
         return self._of_pairs.before(places_among(pair_keys(pairs, True), self._keys), now)
 
     def ages(self, pairs: Array, now: Array, either_way: bool) -> Array:
@@ -51,7 +51,7 @@ class History:
         return happens
 
     def describe(self, pairs: Array, now: Array) -> Array:
-        """How often and how lately each way of a pair had events, and each end sent and got one."""
+        """The history features of pairs: counts and ages of events, for each direction and end."""
         logs = [self.of_pairs(way, now) for way in (pairs, pairs[::-1])]
         logs += [log.before(end, now) for log in self._of_nodes for end in pairs]
         logged = np.log1p(np.stack(logs, 1))

@@ -34,7 +34,7 @@ class Events(PairProblem):
     load_with = staticmethod(load_events_with)
 
     def claims(self, source: Source) -> bool:
-        """Links with times, or edges with times where the nodes have no label."""
+        """Claims links with times, and edges with times where the nodes have no label."""
         task, times = source.options.task, source.times
         if times is None or task is not None:
             return task == "events" or (task == "link" and times is not None)

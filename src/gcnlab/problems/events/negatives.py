@@ -62,7 +62,7 @@ class StreamNegatives:
         return self._ends[:, first_seen[self._seen(first_seen, events, chance)]]
 
     def _seen(self, first_seen: Array, events: Array, chance: Array) -> Array:
-        """Picks a candidate seen before each event. `first_seen` has their first events."""
+        """Samples a candidate seen before each event. `first_seen` has their first events."""
         return (chance * first_seen.searchsorted(self._history.moments[events])).astype(np.int64)
 
     def _is_no_negative(self, pairs: Array, now: Array) -> Array:
@@ -70,7 +70,7 @@ class StreamNegatives:
         return unfit
 
     def _draw(self, events: Array, seed: int, pick: _OfArrays, is_unfit: _OfArrays) -> Array:
-        """An event for which no negative is found gets its own pair, and so counts as a tie."""
+        """Samples negatives by rejection. An event that finds none gets its own pair, for a tie."""
         pairs, open_ = self._ends[:, events], np.arange(len(events))
         for attempt in range(_ATTEMPTS):
             if not len(open_):

@@ -29,7 +29,7 @@ _MEMORIES = (np.inf, 0.2, 0.02, 0.002)
 
 
 class EventLearner(PairLearner[EventDataset]):
-    """Embeddings come from the last snapshot before an event, and history up to its moment."""
+    """Scores each event from the last snapshot before it, and from history up to its moment."""
 
     def __init__(self, problem: Problem, data: EventDataset) -> None:
         super().__init__(problem, data)
@@ -49,7 +49,7 @@ class EventLearner(PairLearner[EventDataset]):
         return [self._timeline.ends[:, items], *(draw(items, 0) for draw in kinds)]
 
     def _spans(self, items: Array) -> dict[int, slice]:
-        """By snapshot, the run of these events that is scored from it."""
+        """For each snapshot, the slice of these events that it scores."""
         numbers, starts = np.unique(self._periods[items] - 1, return_index=True)
         return dict(zip(numbers.tolist(), map(slice, starts, [*starts[1:], None]), strict=True))
 
@@ -72,7 +72,7 @@ class EventLearner(PairLearner[EventDataset]):
     def train_batches(
         self, model: Network, spec: Spec, split: Split, metric: Metric, seed: int
     ) -> Iterator[Tensor]:
-        """Against the kind of negative that the metric ranks."""
+        """Yields each step's scores, with the kind of negative that the metric uses."""
         negatives, items, spans = self._negatives, split.train, self._spans(split.train)
         draw = negatives.historical if metric.name == "historical_auc" else negatives.random
         columns = [self._timeline.ends[:, items], draw(items, seed)]

@@ -48,5 +48,5 @@ class GrowingNodes(NodeLabels):
         return super().why_unusable(spec)
 
     def stored_options(self, options: dict[str, Any], recipe: dict[str, Any]) -> dict[str, Any]:
-        """Format 1 scored nodes later, and had no option for it."""
+        """Adds `scored_later` to a study of format 1, where that was the only behaviour."""
         return options if "forward_only" in recipe["clock"] else options | {"scored_later": True}

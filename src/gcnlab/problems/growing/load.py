@@ -77,7 +77,7 @@ def load_growing_with(recipe: TimedRecipe, options: LoadOptions) -> GrowingDatas
 
 
 def _with_undated_placed(reading: Reading, stamps: Array, clock: Clock) -> Array:
-    """Nodes without a time are new, unless training too had some that were always there."""
+    """Dates undated nodes after all others, unless training had some that were always there."""
     undated = np.isnan(stamps)
     message = f"nodes without a time, taken as the {'oldest' if clock.has_undated else 'newest'}"
     reading.note("no_time", message, np.flatnonzero(undated))

@@ -35,7 +35,7 @@ class OwnTimeTask(NodeTask):
 
 
 class SampledOwnTimeTask(OwnTimeTask, SampledNodeTask):
-    """The same, in sampled batches."""
+    """`OwnTimeTask` on sampled mini-batches."""
 
 
 @torch.no_grad()

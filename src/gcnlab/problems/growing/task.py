@@ -36,7 +36,7 @@ _TASKS: dict[tuple[bool, bool], type[NodeTask]] = {
 
 
 class _After(ModelInput):
-    """A view that a model sees after another, which it remembers."""
+    """Validation inputs for a stateful norm, which must see the training snapshot first."""
 
     def __init__(self, earlier: ModelInput, view: ModelInput) -> None:
         self._earlier, self._view = earlier, view
@@ -48,7 +48,7 @@ class _After(ModelInput):
 
 
 class GrowingLearner(NodeLearner[GrowingDataset]):
-    """An item is a node and a snapshot; see `GrowingDataset.asked`."""
+    """Trains on one snapshot and tests on later ones. An item is a node in a snapshot."""
 
     def __init__(self, problem: Problem, data: GrowingDataset) -> None:
         super().__init__(problem, data)
@@ -114,5 +114,5 @@ class GrowingLearner(NodeLearner[GrowingDataset]):
 
 
 def _unsorting(keys: Array) -> Array:
-    """Takes rows that were grouped by ascending key back to the keys' order."""
+    """The permutation that undoes a stable sort by `keys`."""
     return np.argsort(np.argsort(keys, kind="stable"))

@@ -13,7 +13,7 @@ from gcnlab.data.raw import Array
 
 @dataclass(frozen=True, eq=False)
 class LinkedPairs:
-    """The items of static link prediction: each pair of linked nodes once, whatever direction."""
+    """The items of static link prediction: each linked pair once, in either direction."""
 
     pairs: Array  # int32 [2, items]
     item_of_edge: Array  # for each of the data set's edges
@@ -25,7 +25,7 @@ class LinkedPairs:
         return [self.pairs, self.sources, self.targets]
 
     def among(self, items: Array) -> LinkedPairs:
-        """With only the nodes that have one of these links on either side."""
+        """A copy whose candidate sources and targets are the ends of these links."""
         sources, targets = (
             side[np.isin(side, self.pairs[:, items], kind="table")]
             for side in (self.sources, self.targets)

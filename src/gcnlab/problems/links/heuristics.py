@@ -1,4 +1,4 @@
-"""Numbers that describe a pair of nodes and need no training: shared neighbours, and history."""
+"""Features of a pair of nodes that need no training, such as its shared neighbours."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ def heuristics_width(timed: bool) -> int:
 
 
 def of_pairs(graph: Graph, pairs: Array, history: Array | None = None) -> Array:
-    """Six numbers that do not depend on the order of a pair's ends, and then its `history`."""
+    """Each pair's six features of shared neighbours and degrees, followed by its `history`."""
     counts = overlap(graph, pairs)
     shared, degrees = counts[:, :3], counts[:, 3:]
     jaccard = shared[:, 0] / np.maximum(degrees[:, 0] + degrees[:, 1] - shared[:, 0], 1)

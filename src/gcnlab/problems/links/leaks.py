@@ -30,7 +30,7 @@ class LinkLeaks:
     def __init__(
         self, raw: RawGraph, ends: Array, chance: float, trained: int | None = None
     ) -> None:
-        """`ends` are all links, or all events in order, of which the first `trained` are the past.
+        """Tests features against `ends`: all links, or all events, of which `trained` are past.
 
         `chance` is how often noise may fail one test.
         """
@@ -197,7 +197,7 @@ class _Graph:
 
 
 def _deals(values: Array, strata: Array) -> Iterator[Array]:
-    """The values, shuffled within each stratum, a few times."""
+    """Yields a few permutations of the values within each stratum."""
     places, order = np.argsort(strata, kind="stable"), np.arange(len(values))
     for _ in range(4):
         order = shuffled(order)
@@ -207,7 +207,7 @@ def _deals(values: Array, strata: Array) -> Iterator[Array]:
 
 
 def _count_scatter(counts: Array) -> tuple[float, int]:
-    """Between each count and the next, and the number of such pairs that are not both zero."""
+    """The mean Poisson scatter of adjacent counts, and the number of pairs that it covers."""
     sums = counts[1:] + counts[:-1]
     ratios = np.diff(counts)[sums > 0] ** 2 / sums[sums > 0]
     # Hubs are few and far apart, whatever their order.

@@ -20,7 +20,7 @@ from gcnlab.spec import Spec
 
 
 class LinkModel(Network):
-    """`forward` gives the nodes' embeddings, and `score` a logit for each pair of them.
+    """A link predictor: `forward` embeds the nodes, and `score` gives a logit for each pair.
 
     A pair also has `heuristics` numbers of its own. Unless `ordered`, its ends are alike.
     With `layers=0` there is no encoder.
@@ -74,7 +74,7 @@ class LinkModel(Network):
         return embeddings
 
     def score(self, embeddings: Tensor, pairs: Array, heuristics: Array | None) -> Tensor:
-        """A node past the last embedding is not in the graph yet, and has zeros."""
+        """A logit for each of the [2, count] pairs. A node yet to arrive embeds as zeros."""
         terms, hidden = self.terms, cast(Tensor, self.bias)
         if heuristics is not None:
             hidden = hidden + terms["heuristics"](torch.from_numpy(heuristics).to(hidden))
@@ -90,7 +90,7 @@ class LinkModel(Network):
 
 
 def _picking(nodes: Array, count: int) -> CSR:
-    """Indexing as a product, whose gradient needs no atomics."""
+    """A sparse matrix that selects rows. Unlike indexing, its gradient needs no atomics."""
     present = nodes < count
     return CSR.from_arrays(np.append(0, present.cumsum()), nodes[present], count)
 

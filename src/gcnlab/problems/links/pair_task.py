@@ -29,7 +29,7 @@ OUTPUTS = ("score", "random", "historical")
 
 
 class PairBatch(NamedTuple):
-    """Some items' true pairs, then a negative for each of them, and perhaps another."""
+    """A batch of pairs to score: the true links, followed by one or two negatives for each."""
 
     items: int
     pairs: Array

@@ -54,7 +54,7 @@ class PairScores:
         return self._z.numpy()[self._position[nodes]]
 
     def on_the_far_side(self, nodes: Array) -> Array:
-        """Those that are among the targets of a bipartite graph, and so link to none of them."""
+        """The given nodes that are targets in a bipartite graph, and so have no targets to rank."""
         is_bipartite = not np.isin(self.sources, self.targets).any()
         far: Array = nodes[np.isin(nodes, self.targets) & is_bipartite]
         return far
@@ -76,7 +76,7 @@ class PairScores:
         return self._model.score(self._z, placed, heuristics).numpy()
 
     def best(self, sources: Array, top: int, keep_known: bool) -> tuple[Array, Array, Array]:
-        """For each answer: which of the sources it is for, its target and its rank."""
+        """Ranks each source's top targets, and gives each answer's source, target and rank."""
         step, found = _PAIRS_AT_ONCE // len(self.targets) + 1, []
         for start in range(0, len(sources), step):
             own = sources[start : start + step]

@@ -19,7 +19,7 @@ _log = logging.getLogger("gcnlab")
 
 
 def read_pairs(given: Any, data: Dataset) -> Array:
-    """[2, queries]: the positions of source and target, with -1 for an open target.
+    """Reads queries as [2, queries] node positions, with -1 for an open target.
 
     `given` is a table or its path, one query, or a list of them. A query is two ids, or those as
     a line of CSV; `?` or nothing leaves the target open.
@@ -38,7 +38,7 @@ def read_pairs(given: Any, data: Dataset) -> Array:
 
 
 def _from_table(source: Any, data: Dataset) -> Array:
-    """The columns named as in training or as edges' ends usually are, or else the only two.
+    """Reads a table's queries from the columns named like edge ends, or from its only two.
 
     A lone column lists sources.
     """

@@ -28,15 +28,17 @@ _MOST_DRAWS = 10_000
 
 
 def _candidates(data: LinkDataset, known: Array | None = None) -> LinkedPairs:
-    """A negative's ends must pass the same test as those of a held-out link: having one of the
-    `known` links, by default those outside the test."""
+    """The nodes that negatives are drawn from.
+
+    Like a scored link's ends, they must have a `known` link: by default, one outside the test.
+    """
     if not isinstance(data.splits, LinkedSplits):
         return data.links
     return data.links.among(data.splits.pool if known is None else known)
 
 
 class _Folds:
-    """One split's training links."""
+    """One split's training links, in folds, and the graph without each fold."""
 
     def __init__(self, data: LinkDataset, train: Array) -> None:
         self._data, self._links, self._train = data, data.links, train
@@ -60,7 +62,7 @@ class _Folds:
 
 
 class LinkLearner(PairLearner[LinkDataset]):
-    """Validation and test links are scored from the training links alone."""
+    """Trains on folds of the training links, and scores held-out links from all of those."""
 
     def __init__(self, problem: Problem, data: LinkDataset) -> None:
         super().__init__(problem, data)
@@ -89,7 +91,7 @@ class LinkLearner(PairLearner[LinkDataset]):
         return _scores(model, spec, self.trained_on(split), self._asked(split, part))
 
     def _asked(self, split: Split, part: str) -> list[Array]:
-        """Validation's negatives avoid the test's, but not the test links, which it cannot know."""
+        """A part's links and negatives. Validation's avoid the test negatives, not test links."""
         if part == "test":
             return self.pairs(split.test)
         known = self._links.pairs[:, np.concatenate([split.train, split.valid])]
@@ -120,7 +122,7 @@ def _scores(model: Network, spec: Spec, stage: Inputs, columns: list[Array]) -> 
 
 
 def unlinked_pairs(links: LinkedPairs, avoided: Array, count: int, seed: int) -> Array:
-    """[2, count] pairs, drawn evenly from all but those whose `pair_keys` are in `avoided`."""
+    """Samples [2, count] pairs uniformly, except those whose `pair_keys` are in `avoided`."""
     random, pairs = np.random.default_rng(seed), np.empty((2, count), np.int32)
     open_ = np.arange(count)
     for _ in range(_MOST_DRAWS):

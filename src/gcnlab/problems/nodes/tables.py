@@ -26,7 +26,7 @@ class LabelTables:
         return {"id": ids.tolist(), "label": labels.tolist(), "prediction": predictions.tolist()}
 
     def by_class(self, labels: Array, outputs: Array) -> dict[str, Columns]:
-        """A share is None where there is nothing to take it of."""
+        """Recall and precision for each class. Either is None where its denominator is zero."""
         if self._kind == "numeric":
             return {}
         if self._kind == "multilabel":

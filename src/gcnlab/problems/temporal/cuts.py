@@ -16,7 +16,7 @@ def split_events(timeline: Timeline, shares: Shares, clock: Clock) -> Split:
 
 
 def period_ends(times: Array, count: int) -> list[float]:
-    """The ends of up to `count` periods that hold about as many of these ascending times."""
+    """Cuts ascending times into up to `count` periods of equal size, and gives their ends."""
     cuts: list[float] = np.unique(
         times[(np.arange(1, count + 1) * len(times) - 1) // count]
     ).tolist()

@@ -40,7 +40,7 @@ class TimedDataset(Dataset):
         return np.argsort(self.timeline.arrival, kind="stable")
 
     def in_model_order(self) -> Self:
-        """With its rows of features in `model_order`, for snapshots to take the first of."""
+        """A copy with its features in order of arrival, so that a snapshot's rows come first."""
         return replace(self, features=self.features[self.model_order])
 
     def _make_graph(self) -> Graph:

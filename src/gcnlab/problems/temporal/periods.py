@@ -13,7 +13,10 @@ from gcnlab.problems.learner import Columns
 def period_tables(
     clock: Clock, periods: Array, measures: Mapping[str, Callable[[Array], float]]
 ) -> dict[str, Columns]:
-    """`periods` has the cut that ends each item's period. A measure takes a mask of items."""
+    """Tables of each period's scores, and of their mean, spread and worst.
+
+    `periods` numbers each item's period. A measure scores the items that a mask selects.
+    """
     numbers, sizes = np.unique(periods, return_counts=True)
     scores = {name: [of(periods == n) for n in numbers] for name, of in measures.items()}
     names = [f"to {clock.text(clock.cuts[number])}" for number in numbers]

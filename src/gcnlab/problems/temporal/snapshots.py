@@ -18,7 +18,7 @@ from gcnlab.spec import Spec
 
 
 class Snapshots:
-    """Snapshot k holds the nodes and events up to `cuts[k]`, and no trace of any later one.
+    """The growing graph at each cut. Snapshot k holds the nodes and events up to `cuts[k]`.
 
     In them, node v is at `position[v]`: nodes are numbered in the order of their arrival.
     """
@@ -38,7 +38,7 @@ class Snapshots:
 
     @staticmethod
     def until_now(data: TimedDataset, model: Network) -> "Snapshots":
-        """For scoring: those of training's cuts that lie within this data, and then all of it."""
+        """Snapshots for `predict`: at training's cuts within this data, and then at its end."""
         clock, times = data.recipe.clock, data.timeline.arrival
         first = np.nanmin(times, initial=np.inf)
         last = np.nanmax(times, initial=data.timeline.time.max(initial=-np.inf))
@@ -66,11 +66,11 @@ class Snapshots:
         return Inputs(replace(then, past=past))
 
     def last(self, model: Network, spec: Spec) -> Inputs:
-        """Ready for the model to be run on it once."""
+        """The last snapshot, after a stateful model has seen the earlier ones."""
         return self.at(next(self.visit(model, spec, [len(self.cuts) - 1])))
 
     def visit(self, model: Network, spec: Spec, numbers: Collection[int]) -> Iterator[int]:
-        """The numbers in ascending order, for the caller to run the model on each once.
+        """Yields the snapshots' numbers in order. The caller runs the model once on each.
 
         A model that remembers is shown the other snapshots in between.
         """

@@ -11,7 +11,7 @@ _RECENCY = 4  # step t counts t^4, so the mean trails the weights by a sixth of 
 
 
 class Averaging:
-    """Between epochs the model holds the mean.
+    """Keeps a running mean of a model's weights, which the model holds between epochs.
 
     The weights that training goes on from wait in buffers, which a checkpoint saves and a state
     dict leaves out.
@@ -24,7 +24,7 @@ class Averaging:
             self._store.register_buffer(f"_{number}", tensor.detach().clone(), persistent=False)
 
     def over(self, losses: Iterator[Tensor]) -> Iterator[Tensor]:
-        """An epoch's losses, after each of which the weights are updated."""
+        """Passes on an epoch's losses, and averages the weights after each step."""
         counter, *aside = self._store.buffers()
         steps = int(counter)
         if steps:

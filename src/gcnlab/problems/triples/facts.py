@@ -26,13 +26,13 @@ class Facts:
 
     @cached_property
     def graph(self) -> TypedGraph:
-        """Each triple and its inverse. A layer that reads no types sees the undirected pairs."""
+        """The graph of the triples and their inverses. Untyped layers see it as undirected."""
         pairs = clean_edges(self.triples.index[0], self.triples.index[1]).index
         return self.triples.on(Graph(pairs, self.entities))
 
 
 class HeldOut:
-    """Triples to rank, leaving out the other answers that are `known`, which includes them."""
+    """Held-out triples, ranked with every other `known` answer filtered out."""
 
     def __init__(self, triples: TypedEdges, known: TypedEdges) -> None:
         self.triples, self.queries = triples, Queries.of(triples)
@@ -40,7 +40,7 @@ class HeldOut:
         self._relations = Answers(pair_keys(known.index, directed=True), known.types)
 
     def ranks(self, model: TripleModel, z: Tensor) -> Tensor:
-        """[triples, 3]: of the tail, the head and the relation."""
+        """The ranks of each triple's tail, head and relation, as [triples, 3]."""
         given, relations, answers = self.queries.tensors(z.device)
         table = z.T.contiguous()
         return self._ranked(
@@ -51,7 +51,7 @@ class HeldOut:
         )
 
     def ranks_by_count(self, facts: Facts) -> Array:
-        """With each entity scored by how often it answers the relation, whatever the question."""
+        """The ranks when entities are scored by how often they answer the relation in training."""
         taught, asked, count = facts.queries, self.queries, facts.triples.num_relations
         ones, shape = np.ones(len(taught.given), np.float32), (2 * count, facts.entities)
         counts = sparse.csr_array((ones, (taught.relations, taught.answers)), shape)

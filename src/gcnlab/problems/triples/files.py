@@ -37,7 +37,7 @@ _MOST_MEMBERS = 1000
 
 @dataclass
 class RawTriples:
-    """As stored, repeats included. Entities and relations are in the order of their names."""
+    """Triples as the files store them. Entities and relations are numbered in name order."""
 
     name: str
     rows: Array  # int32 [3, T]: head, relation, tail
@@ -72,7 +72,7 @@ def holds_triples(path: Path) -> bool:
 
 
 def read_parts(path: Path, options: LoadOptions) -> RawTriples:
-    """From a folder, or from an archive of one."""
+    """Reads the train, valid and test files of a folder, or of an archive of one."""
     name = path.name.split(".")[0] or "triples"
     if path.is_dir():
         return read_tables(name, _files_by_part(path, path.name), options)
@@ -82,7 +82,7 @@ def read_parts(path: Path, options: LoadOptions) -> RawTriples:
 
 
 def _unpack(path: Path, folder: Path) -> None:
-    """Writes only regular files with the expected names, so no member can lead elsewhere."""
+    """Unpacks only regular files with the expected names, so that none lands outside the folder."""
     with limits.reading(path, "a tar archive", tarfile.TarError):
         limits.check_text_size(path, packed=True)
         with tarfile.open(path, "r|gz") as archive:
@@ -107,7 +107,7 @@ def _files_by_part(folder: Path, origin: str) -> dict[int | None, Any]:
 
 
 def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptions) -> RawTriples:
-    """`sources` are tables by their part, or one table under None."""
+    """Reads triples from tables, given by their part of the split, or from one under None."""
     from gcnlab.data.tables.database import database
 
     columns: dict[str, list[tuple[Array, Array]]] = {role: [] for role in ROLES}
@@ -166,7 +166,7 @@ def read_tables(name: str, sources: Mapping[int | None, Any], options: LoadOptio
 def open_triples(
     db: Any, source: Any, options: LoadOptions, *, what: str, guess_header: bool
 ) -> Table:
-    """Three columns of names leave little to tell a header by, so it must name its columns.
+    """Opens a table of triples, whose first row is a header only if it names its columns.
 
     With `guess_header`, a first row that looks like one and whose cells never recur is one too.
     """
@@ -233,7 +233,7 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
 
 
 def _relation_among(table: Table, names: list[str]) -> int:
-    """The ends are the two columns that share the most names. If none do, relations are fewest."""
+    """Guesses the columns: the ends share the most names, or else relations are the fewest."""
     from gcnlab.data.names import listed
 
     held = [set(table.id_codes(name)[1]) - {""} for name in names]
@@ -250,7 +250,7 @@ def _relation_among(table: Table, names: list[str]) -> int:
 
 
 def _numbered_relation(held: list[set[str]]) -> int | None:
-    """Entity 3 is not relation 3, so an overlap counts only where the other evidence agrees.
+    """Guesses the relation column among numbers, where an overlap may be chance.
 
     Relations are usually the fewest, and are numbered from 0 or 1.
     """

@@ -33,7 +33,7 @@ _READING |= {"bipartite"}
 
 
 def wants_triples(options: LoadOptions) -> bool:
-    """By `task`, by the source, or by a relation column with no nodes to classify."""
+    """Whether the options ask for triples: by task, by source, or by a lone relation column."""
     if options.task == "triples" or _parts_path(options.data):
         return True
     return options.relation is not None and options.given().keys() <= _READING
@@ -86,7 +86,7 @@ def load_triples(source: Source) -> TripleDataset:
 
 
 def load_triples_with(recipe: TripleRecipe, options: LoadOptions) -> TripleDataset:
-    """Known facts, numbered as the model numbers them. New entities follow the model's own."""
+    """Reads known facts under the model's numbering. New entities are numbered after its own."""
     import pandas as pd
 
     raw = _read_like(recipe, options)
@@ -113,7 +113,7 @@ def load_triples_with(recipe: TripleRecipe, options: LoadOptions) -> TripleDatas
 
 
 def _read_like(recipe: TripleRecipe, options: LoadOptions) -> RawTriples:
-    """By the columns that training had, if they are there. Else others may say what they are."""
+    """Reads triples by training's columns if they are there, and otherwise finds the columns."""
     from gcnlab.data.names import UnknownColumnError, is_unnamed
 
     trained = {role: getattr(recipe, role) for role in reader.ROLES}
@@ -175,7 +175,7 @@ def _read(options: LoadOptions) -> RawTriples:
 def _settle_id_spaces(
     raw: RawTriples, bipartite: bool | None, names: tuple[str, str] | None = None
 ) -> bool:
-    """As for an edge table, except that only the columns' names raise a doubt."""
+    """Separates heads from tails if they are numbered apart, and says whether they are."""
     columns = raw.decisions | raw.columns
     source, target = names or (str(columns.get(end, end)) for end in ("source", "target"))
     if not bipartite and not name_different_things(source, target):
@@ -190,7 +190,7 @@ def _settle_id_spaces(
 
 
 def _distinct(raw: RawTriples) -> tuple[Array, Array | None]:
-    """In the order of their keys. A triple that is in several parts stays in the earliest."""
+    """The distinct triples, sorted, and their parts. One in several parts stays in the earliest."""
     keys = triple_keys(raw.rows[0], raw.rows[1], raw.rows[2], len(raw.entities))
     order = np.argsort(keys) if raw.parts is None else np.lexsort((raw.parts % 4, keys))
     first = np.diff(keys[order], prepend=-1) != 0

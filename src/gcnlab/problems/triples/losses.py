@@ -29,7 +29,7 @@ class Negatives:
             self.chances = (weights * scale).clamp(max=1)
 
     def draw(self, queries: int, generator: torch.Generator | None = None) -> Tensor:
-        """[samples, count], by evenly spaced points on the shuffled candidates' summed chances."""
+        """Draws [samples, count] candidates by systematic sampling."""
         if self.count == len(self._possible):
             return self._possible[None]
         order = self._possible[torch.randperm(len(self._possible), generator=generator)]
@@ -42,8 +42,10 @@ class Negatives:
     def cross_entropy(
         self, queries: Tensor, answers: Tensor, table: Tensor, drawn: Tensor
     ) -> Tensor:
-        """The mean loss of the scores `queries @ table.T`, where each candidate that was drawn
-        stands for 1 / its chance. If all are drawn, this is the plain cross entropy."""
+        """The sampled softmax loss of the scores `queries @ table.T`.
+
+        Each drawn candidate stands for 1 / its chance, so with all drawn it is exact.
+        """
         offsets = -self.chances[drawn].log().to(queries)
         drawn, samples = drawn.to(queries.device), len(drawn)
         wanted, candidates = (
@@ -83,7 +85,7 @@ def _by_sample(rows: Tensor, samples: int) -> Tensor:
 
 
 class _MeanLoss(torch.autograd.Function):
-    """Takes the gradient while each chunk of scores is in the cache, and stores none of them."""
+    """Cross entropy that takes each chunk's gradient at once, and so stores no scores."""
 
     @staticmethod
     def forward(

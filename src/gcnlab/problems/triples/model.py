@@ -14,9 +14,9 @@ _START = 0.1  # the spread of the vectors that training starts from
 
 
 class TripleModel(Network):
-    """The score of (head, relation, tail) is `queries(z[head], relation) @ z[tail]`, z being the
-    model's output on a graph.
+    """Embeds a knowledge graph's entities as z, and scores triples with a bilinear decoder.
 
+    A triple's score is `queries(z[head], relation) @ z[tail]`.
     Relation r + R is the inverse of r, and asks for heads.
     """
 
@@ -54,7 +54,7 @@ class TripleModel(Network):
         return z
 
     def relation_vectors(self) -> Tensor:
-        """Of each relation, and then of each inverse."""
+        """The vectors of the relations, followed by those of their inverses."""
         if self.spec.inverse_vectors:
             return self.relation
         inverse: Tensor = self.relation
@@ -64,7 +64,7 @@ class TripleModel(Network):
         return torch.cat([self.relation, inverse])
 
     def queries(self, given: Tensor, relations: Tensor) -> Tensor:
-        """For each given entity's row of z and its relation, what the answer's row should be."""
+        """The query vectors, whose dot product with an entity's embedding is its score."""
         vectors = nn.functional.embedding(relations, self.relation_vectors())
         return self._product(given, ops.dropout(vectors, self.spec.dropout, self.training))
 
@@ -75,7 +75,7 @@ class TripleModel(Network):
         return there @ forward.T + back @ inverse.T
 
     def _product(self, left: Tensor, right: Tensor, sign: int = 1) -> Tensor:
-        """By channel. ComplEx reads halves as real and imaginary; `sign` -1 conjugates `left`."""
+        """The elementwise product, complex for ComplEx. A `sign` of -1 conjugates `left`."""
         if self.spec.decoder == "distmult":
             return left * right
         (a, b), (c, d) = left.chunk(2, 1), right.chunk(2, 1)

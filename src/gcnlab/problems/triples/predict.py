@@ -98,7 +98,7 @@ def _answer(
 
 
 def _ranks(scores: Tensor, competing: Tensor, answers: Array) -> Array:
-    """Among the others that compete; ties count half."""
+    """The rank of each answer among its competitors. Ties count half."""
     own = torch.from_numpy(answers)[:, None]
     others, true = competing.scatter(1, own, -math.inf), scores.gather(1, own)
     return (1 + (others > true).sum(1) + (others == true).sum(1) / 2).numpy()

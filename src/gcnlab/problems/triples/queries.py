@@ -18,7 +18,7 @@ _MOST_SUGGESTED = 100_000  # names to search for a near spelling
 
 
 def read_queries(given: Any, data: TripleDataset) -> Array:
-    """[3, queries]: the numbers of head, relation and tail, with -1 for an open end.
+    """Reads queries as [3, queries] numbers of head, relation and tail, with -1 for an open end.
 
     `given` is a table or its path, one query, or a list of them. A query is three names, or
     those as a line of CSV; `?` or nothing leaves an end open.

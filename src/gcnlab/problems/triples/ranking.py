@@ -19,14 +19,14 @@ ScoreChunk = Callable[[slice], Tensor]
 
 
 class Answers:
-    """The known answers to each question, where a question is one number."""
+    """An index from a question, such as (head, relation) as one number, to its known answers."""
 
     def __init__(self, questions: Array, answers: Array) -> None:
         order = np.argsort(questions, kind="stable")
         self._questions, self._answers = questions[order], answers[order]
 
     def of(self, questions: Array) -> tuple[Array, Array]:
-        """Every known answer: its question's position, ascending, and the answer."""
+        """All known answers to these questions, as arrays of question positions and of answers."""
         starts = self._questions.searchsorted(questions, "left")
         counts = self._questions.searchsorted(questions, "right") - starts
         offsets = np.repeat(starts - counts.cumsum() + counts, counts)
@@ -36,7 +36,7 @@ class Answers:
 
 @dataclass(frozen=True)
 class Queries:
-    """Each triple as (head, relation, ?), and then each as (tail, inverse relation, ?)."""
+    """The queries of some triples: all (head, relation, ?), then all (tail, inverse, ?)."""
 
     given: Array
     relations: Array
@@ -70,7 +70,7 @@ def chunks(count: int, candidates: int, on_cpu: bool = True) -> Iterator[slice]:
 def filtered_ranks(
     score: ScoreChunk, candidates: int, truth: Tensor, known: Answers, questions: Array
 ) -> Tensor:
-    """Ties get their mean rank, and a query with a score that is not finite gets NaN.
+    """The filtered rank of each true answer: a mean for ties, and NaN for a non-finite score.
 
     Each query's true answer must be among its `known` ones.
     """

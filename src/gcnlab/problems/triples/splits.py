@@ -69,7 +69,7 @@ def mirrors(rows: Array) -> Array:
 def split_triples(
     raw: RawTriples, rows: Array, parts: Array | None, target: Target, options: LoadOptions
 ) -> tuple[Splitter, list[Note]]:
-    """The splits of the distinct `rows`, and what makes some held-out ones unlike the others."""
+    """Splits the distinct triples, with notes on held-out ones that are unusually hard or easy."""
     groups = mirrors(rows)
     chosen = _choose(raw, groups, parts, target, options)
     return chosen, _held_out_notes(raw, rows, groups, chosen.draw(0, 0))

@@ -141,7 +141,7 @@ class TripleLearner(Learner[TripleDataset]):
         return self._facts(split.train.astype(np.int64).tobytes())
 
     def _valid(self, split: Split) -> HeldOut:
-        """Its ranks choose the weights, so not even its filter may know the test triples."""
+        """The validation triples. They choose the model, so their filter knows no test triple."""
         known = self._triples.taking(np.append(split.train, split.valid))
         return HeldOut(self._triples.taking(split.valid), known)
 

@@ -1,4 +1,4 @@
-"""Which change to a GCN helps on your graph, is that noise, and can you have the model?
+"""Find out which change to a GCN helps on your graph, and export the best model.
 
 Names are imported on first use, so that `import gcnlab` does not wait for torch.
 """
@@ -7,21 +7,29 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gcnlab import nn, ops
-    from gcnlab.api.comparing import compare
-    from gcnlab.api.diagnosing import diagnose
-    from gcnlab.api.inspecting import check
-    from gcnlab.api.reproducing import reproduce
-    from gcnlab.api.smoke import smoke
-    from gcnlab.api.study import Study, open_study
-    from gcnlab.api.tuning import tune
-    from gcnlab.data import Dataset, generate
-    from gcnlab.errors import InputError
-    from gcnlab.graph import Graph
-    from gcnlab.models import Factory, Model
-    from gcnlab.predictor import Predictor, load_model
-    from gcnlab.problems.loading import load
-    from gcnlab.spec import Spec, preset, register_aggregator, register_norm
+    from gcnlab import nn as nn
+    from gcnlab import ops as ops
+    from gcnlab.api.comparing import compare as compare
+    from gcnlab.api.diagnosing import diagnose as diagnose
+    from gcnlab.api.inspecting import check as check
+    from gcnlab.api.reproducing import reproduce as reproduce
+    from gcnlab.api.smoke import smoke as smoke
+    from gcnlab.api.study import Study as Study
+    from gcnlab.api.study import open_study as open_study
+    from gcnlab.api.tuning import tune as tune
+    from gcnlab.data import Dataset as Dataset
+    from gcnlab.data import generate as generate
+    from gcnlab.errors import InputError as InputError
+    from gcnlab.graph import Graph as Graph
+    from gcnlab.models import Factory as Factory
+    from gcnlab.models import Model as Model
+    from gcnlab.predictor import Predictor as Predictor
+    from gcnlab.predictor import load_model as load_model
+    from gcnlab.problems.loading import load as load
+    from gcnlab.spec import Spec as Spec
+    from gcnlab.spec import preset as preset
+    from gcnlab.spec import register_aggregator as register_aggregator
+    from gcnlab.spec import register_norm as register_norm
 
 _MODULES = {
     "api.comparing": ["compare"],
@@ -31,39 +39,14 @@ _MODULES = {
     "api.smoke": ["smoke"],
     "api.study": ["Study", "open_study"],
     "api.tuning": ["tune"],
-    "data": ["Dataset", "generate", "load"],
+    "data": ["Dataset", "generate"],
     "errors": ["InputError"],
     "graph": ["Graph"],
     "models": ["Factory", "Model"],
     "predictor": ["Predictor", "load_model"],
+    "problems.loading": ["load"],
     "spec": ["Spec", "preset", "register_aggregator", "register_norm"],
 }
-
-__all__ = [
-    "Dataset",
-    "Factory",
-    "Graph",
-    "InputError",
-    "Model",
-    "Predictor",
-    "Spec",
-    "Study",
-    "check",
-    "compare",
-    "diagnose",
-    "generate",
-    "load",
-    "load_model",
-    "nn",
-    "open_study",
-    "ops",
-    "preset",
-    "register_aggregator",
-    "register_norm",
-    "reproduce",
-    "smoke",
-    "tune",
-]
 
 
 def __getattr__(name: str) -> object:
@@ -78,4 +61,8 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(["nn", "ops", *(name for names in _MODULES.values() for name in names)])
+
+
+if not TYPE_CHECKING:  # type checkers read only a literal __all__, so they use the imports above
+    __all__ = __dir__()

@@ -29,34 +29,40 @@ def compare(
     progress: bool = True,
     **data_options: Any,
 ) -> Study:
-    """Trains a baseline and its variants on shared splits and seeds, and judges each difference.
+    """Train a baseline and its variants on the same splits and seeds, and judge each difference.
 
     Args:
-        data: A `Dataset`, a study.toml, or whatever `gcnlab.load` takes, with `data_options`.
-        base: The baseline: a `Spec`, or changes to `preset` or to the default one.
-        variants: Texts such as "residual=add", or a dict from names to a `Spec`, changes, or a
-            function of (in_channels, out_channels) that makes a model. By default, the standard
-            modifications, one at a time.
-        sweep: Repeats everything at each value of these keys.
-        runs: Runs of each variant; 10 by default.
-        margin: The difference within which variants are equivalent; 0.01 by default.
-        controls: False for none, or some of majority, label-propagation and mlp (the default
-            three), shuffled-edges and widened.
-        tune: Gives every variant this many trials of its training settings first.
-        only_split: Stays within this one of the data's own splits, counted from 1.
+        data: A `Dataset`, a study.toml, or anything that `gcnlab.load` takes with `data_options`.
+        base: The baseline, as a `Spec` or as changes such as "layers=3" or {"layers": 3}.
+        variants: Changes to the baseline, such as ["residual=add"]. A dict names them, and may also
+            hold functions (in_channels, out_channels) -> nn.Module. Default: the standard changes.
+        preset: A published setting that the baseline starts from, such as "kipf2017".
+        sweep: Values at which every row is repeated, such as {"layers": [2, 4]}.
+        runs: Runs of each variant (default 10).
+        seed: The seed for initial weights, dropout and drawn splits (default 0).
+        metric: Such as "accuracy" or "roc_auc". By default it is chosen from the labels.
+        margin: Differences within this count as equivalent (default 0.01, which is 1 point).
+        controls: False for none, or some of "majority", "label-propagation" and "mlp" (the default
+            three), "shuffled-edges" and "widened".
+        tune: Trials for tuning each variant's training settings first.
+        only_split: Use only this one of the data's own splits, counted from 1.
         plugins: Python files that register aggregators or norms.
-        out: A folder to store the study in; runs already there are reused.
-        keep: With no `out`, stores the study in the user's cache, and not only while it lives.
+        out: A folder to store the study in. Runs that are already there are reused.
+        keep: Without `out`, store the study in the cache. Otherwise it is deleted with the object.
         device: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.
-        jobs: How many runs go at once; by default, what cores and memory allow.
-        ray: A Ray cluster's address, or "local", to run on.
+        jobs: How many runs train at once. By default, as many as cores and memory allow.
+        ray: The address of a Ray cluster to run on, or "local".
+        progress: Whether to print progress on stderr.
+
+    Example:
+        >>> print(gcnlab.compare("generated", "hidden=16", ["residual=add"], runs=3))
     """
     request = make_request(
         data,
         data_options,
-        base=base,
-        preset_name=preset,
-        variants=variants,
+        base,
+        variants,
+        preset=preset,
         sweep=sweep,
         controls=controls,
         plugins=plugins,

@@ -1,6 +1,4 @@
-"""Why a model does badly."""
-
-from __future__ import annotations
+"""Diagnosing a trained module, a `Spec` or a stored study."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -45,23 +43,27 @@ def diagnose(
     only_split: int | None = None,
     **data_options: Any,
 ) -> Diagnosed:
-    """Names what is wrong with a model, with the evidence and a command that tests the cure.
+    """Find out why a model does badly, with the evidence and a command that tests a fix.
 
     Args:
-        model: A trained `nn.Module`, which is left just as it was; a `Spec` or changes to the
-            default one, which is trained first; or a `Study` or its folder.
-        data: Whatever `gcnlab.load` takes, with `data_options`. A study needs it only if its
+        model: A trained `nn.Module`, which is not modified; a `Spec` or changes such as
+            "layers=8", which is trained first; or a `Study` or its folder.
+        data: Anything that `gcnlab.load` takes with `data_options`. A study needs it only if its
             data came from memory.
-        variant: Which of a study's; by default, its baseline.
-        forward: A function of the module that runs it on the whole graph, for one that takes more
-            than features, edges and weights.
+        variant: The study's variant to diagnose (default: the baseline).
+        forward: A function that takes the module and runs it on the whole graph. It is needed if
+            the module takes more than features, edges and edge weights.
+        seed, metric, only_split: As in `compare`.
+
+    Example:
+        >>> print(gcnlab.diagnose("layers=8,hidden=16", "generated"))
     """
     settings: dict[str, Any] = {"seed": seed, "metric": metric, "only_split": only_split}
     is_module, is_study = hasattr(model, "_parameters"), _is_study(model)
     if not is_module:
-        refuse({"forward": forward}, "it runs an nn.Module")
+        refuse({"forward": forward}, "it is only for an nn.Module")
     if is_study:
-        refuse(settings, "the study has settled it")
+        refuse(settings, "a stored study is examined as it was run")
     else:
         refuse({"variant": variant}, "it chooses among a study's rows")
     if is_module:
@@ -93,7 +95,7 @@ def _is_study(given: Any) -> bool:
 def trial_study(
     data: Any, base: Changes | None, data_options: dict[str, Any], **options: Any
 ) -> tuple[Study, Dataset]:
-    """A few runs of one model and of its controls."""
+    """Train a few runs of one model and its controls, to have something to diagnose."""
     loaded = load_data(data, data_options)
     return compare(loaded, base or {}, [], runs=RUNS, **options), loaded
 
@@ -101,7 +103,7 @@ def trial_study(
 def diagnose_study(
     study: Study, variant: str | None = None, data: Dataset | None = None
 ) -> dict[str, Diagnosis]:
-    """Of one variant or of all. Latency and memory are measured once, and kept for the report."""
+    """Diagnose one variant or all. Latency and memory are measured once, and then stored."""
     rows = [study[variant]] if variant else study.results.variants
     names = [row.name for row in rows if row.role != "control"]
     if not names:

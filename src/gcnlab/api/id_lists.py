@@ -1,4 +1,4 @@
-"""Lists of ids as people give them: a,b,c, or @FILE with one to a line."""
+"""Parsing `predict --only`: ids as a,b,c, or as @FILE with one per line."""
 
 import csv
 import os
@@ -10,15 +10,10 @@ from gcnlab.formulas import unescape_formula
 
 
 def read_id_lists(texts: Iterable[str], header: str) -> list[str]:
-    """A file may start with the `header` of the id column."""
+    """Return every listed id. A file may start with `header`, the name of the id column."""
     if not (ids := [one for text in texts for one in _listed_ids(text, header)]):
         raise InputError("--only lists no id")
     return ids
-
-
-def id_files(texts: Iterable[str]) -> list[str]:
-    """The files that these lists may name."""
-    return [text[1:] for text in texts if text.startswith("@")]
 
 
 def _listed_ids(text: str, header: str) -> list[str]:
@@ -31,7 +26,7 @@ def _listed_ids(text: str, header: str) -> list[str]:
 
 
 def _ids_in_file(path: Path, header: str) -> list[str]:
-    """A line is one id, bare or as a one-column CSV file holds it."""
+    """Read one id per line, which may be quoted as in a CSV file."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except UnicodeDecodeError:

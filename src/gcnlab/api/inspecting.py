@@ -9,7 +9,7 @@ from gcnlab.spec.plan import is_plan, read_plan
 
 
 def load_data(data: Any, options: dict[str, Any]) -> Dataset:
-    """As `gcnlab.load`, where `data` may also be a study.toml, whose options these override."""
+    """Like `gcnlab.load`, but `data` may also be a study.toml, which `options` override."""
     if is_plan(data):
         stored = read_plan(Path(data).expanduser()).data or {}
         return load(**overridden(stored, options))
@@ -17,5 +17,11 @@ def load_data(data: Any, options: dict[str, Any]) -> Dataset:
 
 
 def check(data: Any = None, **options: Any) -> DataCheck:
-    """What `gcnlab.load` reads from this input, what it repairs, and what it decides."""
+    """Report how the data is read: its columns, labels, split and repairs. Nothing is trained.
+
+    It takes the arguments of `gcnlab.load`, or a study.toml.
+
+    Example:
+        >>> print(gcnlab.check(nodes="users.csv", edges="follows.csv", label="churned"))
+    """
     return graph_data.check(load_data(data, options))

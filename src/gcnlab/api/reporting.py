@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from gcnlab.api.inputs import is_input
-from gcnlab.api.outputs import is_report_file, require_replaceable
+from gcnlab.api.overwriting import is_input, is_report_file, require_replaceable
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.report.exports import as_csv, as_latex, as_markdown
@@ -15,16 +14,16 @@ _TABLES = {".md": as_markdown, ".tex": as_latex, ".csv": as_csv}
 
 
 def write_report(folder: StudyFolder) -> Path:
-    """The page alone, in the study's own folder."""
+    """Write report.html into the study's own folder."""
     return export(folder, folder.report_path, overwrite=True)[0]
 
 
 def export(
     folder: StudyFolder, out: str | Path | None = None, overwrite: bool = False
 ) -> list[Path]:
-    """One file in the format of its suffix, or all that there are in a folder."""
+    """Write one file in the format that its suffix names, or every format if `out` is a folder."""
     if out is None and folder.temporary:
-        raise InputError('this study has no lasting folder; give a path, such as "report.html"')
+        raise InputError('this study is in a temporary folder; give a path, such as "report.html"')
     stored = Stored(folder)
     path = folder.path if out is None else Path(out).expanduser()
     suffix = path.suffix.lower()
@@ -59,7 +58,7 @@ def export(
 
 
 def _require_no_input(stored: Stored, files: list[Path]) -> None:
-    """A CSV file could otherwise replace the study's data, or its own logs."""
+    """Refuse to replace the study's data or its logs, which may be CSV files too."""
     home = stored.folder.path.resolve()
     inputs = ["runs.csv", *(stored.plan.data or {}).values()]
     for file in files:

@@ -1,4 +1,4 @@
-"""Running a publication's studies, and holding its figures to them."""
+"""Rerunning a paper's experiments, and checking its reported figures."""
 
 import hashlib
 import sys
@@ -26,7 +26,7 @@ from gcnlab.store.outcome import Outcome
 
 @dataclass
 class Reproduction:
-    """How each claim fared, and the studies behind them by name. It prints as text."""
+    """The outcome of each of a paper's claims, and the studies by name. It prints as text."""
 
     name: str
     paper: Paper
@@ -64,20 +64,22 @@ def reproduce(
     ray: str | None = None,
     progress: bool = True,
 ) -> Reproduction:
-    """Runs a publication's studies, and sets each reported figure beside the measured one.
+    """Rerun a paper's experiments, and compare each reported figure with the measured one.
 
     Args:
-        name: One of those that `gcnlab reproduce` lists, such as "kipf2017".
-        only: The studies to run, by their own names or by those of their data.
-        runs: Runs of each row, in place of the stated number.
-        out: A folder that gets a folder for each study; by default, in the user's cache.
+        name: A name that `gcnlab reproduce` lists.
+        only: The studies to run, by their own names or those of their data sets.
+        runs: Runs of each row, in place of the paper's number.
+        out: A folder for the studies' folders (default: the cache).
+        device, jobs, ray, progress: As in `compare`.
 
-    The other arguments are those of `compare`.
+    Example:
+        >>> print(gcnlab.reproduce("kipf2017", only="cora", runs=10))
     """
     name = name.strip().lower()
     found = Reproduction(name, paper(name))
     setups = _chosen(found.paper, [only] if isinstance(only, str) else only)
-    Plan().but(runs=runs)
+    Plan().but(runs=runs)  # refuses a bad number before any download
     home = cache_folder() / "reproductions" / name if out is None else Path(out).expanduser()
     if home.exists() and not home.is_dir():
         raise InputError(f"{home} is a file; the studies need a folder")

@@ -1,5 +1,7 @@
-"""From the arguments of `compare` or `tune` to a checked plan. No torch import, so that a typing
-mistake is answered at once."""
+"""Turning the arguments of `compare` or `tune` into a checked plan and loaded data.
+
+torch is not imported, so that a typing mistake is reported at once.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +16,8 @@ from gcnlab.errors import InputError
 from gcnlab.problems.loading import load
 from gcnlab.problems.problem import Problem
 from gcnlab.problems.registry import problem_of
-from gcnlab.spec import Spec, load_plugin, preset
+from gcnlab.spec import Spec, load_plugin
+from gcnlab.spec import preset as load_preset
 from gcnlab.spec.plan import DEFAULT_CONTROLS, Plan, is_plan, read_plan
 from gcnlab.spec.spec import canonical_keys
 from gcnlab.spec.text import parse_changes
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
 type Changes = Spec | Mapping[str, Any] | str
 type Variants = Mapping[str, Any] | Sequence[str] | str
 
-# With no data and nothing else asked for, a study small enough to watch.
+# What `compare` runs when it gets no arguments: small enough to finish in seconds.
 _DEMO = Plan(runs=5, baseline={"hidden": 16, "patience": 30})
 
 
@@ -35,7 +38,7 @@ _DEMO = Plan(runs=5, baseline={"hidden": 16, "patience": 30})
 class Request:
     plan: Plan
     data: Dataset
-    own_models: dict[str, Any]  # the functions that make them, by name
+    own_models: dict[str, Any]  # the user's model factories, by variant name
     folder: StudyFolder | None
 
     def factories(self) -> dict[str, "Factory"]:
@@ -47,18 +50,18 @@ class Request:
 def make_request(
     data: Any,
     data_options: dict[str, Any],
-    *,
     base: Changes | None,
     variants: Variants | None,
-    plugins: Sequence[str | Path],
-    out: str | Path | None,
-    preset_name: str | None = None,
+    *,
+    plugins: Sequence[str | Path] = (),
+    out: str | Path | None = None,
+    preset: str | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
     controls: bool | Sequence[str] | None = None,
     searching: bool = False,
     **settings: Any,
 ) -> Request:
-    """Given a study.toml, the other arguments change or add to what it says."""
+    """Check the arguments and load the data. They override a study.toml that is given as `data`."""
     folder = None if out is None else StudyFolder(Path(out))
     if (stored := stored_study(data)) is not None:
         data = stored.plan_path
@@ -69,7 +72,7 @@ def make_request(
         data = data_options.pop("data", None)
         folder = folder or (home if path.name == "study.toml" and home.is_study() else None)
     else:
-        asked = (data, base, preset_name, variants, sweep, *data_options.values())
+        asked = (data, base, preset, variants, sweep, *data_options.values())
         plan = _DEMO if all(given is None for given in asked) else Plan()
     if searching:
         plan = plan.but(variants={}, against={}, sweep={}, tune=0, runs=Plan().runs)
@@ -80,10 +83,10 @@ def make_request(
     plan = plan.but(plugins=list(dict.fromkeys(files)), controls=_controls(controls), **settings)
     for plugin in plan.plugins:
         load_plugin(plugin)
-    if preset_name and isinstance(base, Spec):
+    if preset and isinstance(base, Spec):
         raise InputError("give a preset or a whole Spec as the baseline, not both")
     name = data.name if isinstance(data, Dataset) else data if isinstance(data, str) else None
-    published = preset(preset_name, name) if preset_name else None
+    published = load_preset(preset, name) if preset else None
     swept = canonical_keys(plan.sweep) | canonical_keys(_sweep(sweep))
     named = _named(variants)
     for given in (plan.baseline, base or {}, *named.values()):  # before a long wait for the data
@@ -116,14 +119,14 @@ def make_request(
 
 
 def stored_study(data: Any) -> StudyFolder | None:
-    """A built-in name means that data, even beside a study's folder of the same name."""
+    """Return the study that `data` names, if any. A built-in name wins over a folder's."""
     if not isinstance(data, str | Path) or (isinstance(data, str) and known_name(data)):
         return None
     return folder if (folder := StudyFolder(Path(data))).is_study() else None
 
 
 def _only_split(plan: Plan, data: Dataset, tuning: bool) -> int | None:
-    """Given splits overlap, so settings tuned on one would have seen another's test labels."""
+    """Keep tuning to one given split: they overlap, so one's validation is another's test."""
     data.require_split(plan.only_split)
     return plan.only_split or (1 if tuning and data.given_splits > 1 else None)
 
@@ -142,7 +145,7 @@ def _sweep(sweep: Mapping[str, Sequence[Any]] | None) -> dict[str, list[Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """A NumPy number as Python's, which TOML can hold."""
+    """Convert a NumPy number to a Python one, which TOML can store."""
     return value.item() if hasattr(value, "item") else value
 
 
@@ -160,7 +163,7 @@ def _changes(kind: Problem, start: Spec, given: Changes) -> dict[str, Any]:
 
 
 def _named(variants: Variants | None) -> dict[str, Any]:
-    """Each variant's changes, or the user's own factory, by name."""
+    """Map each variant's name to its changes, or to the user's model factory."""
     if not isinstance(variants, Mapping):
         texts = [variants] if isinstance(variants, str) else list(variants or ())
         if not all(isinstance(text, str) for text in texts):

@@ -1,4 +1,4 @@
-"""Giving a request its folder, its lock and its progress bar."""
+"""Running a checked request in its folder, with a lock and a progress bar."""
 
 import hashlib
 import re
@@ -32,7 +32,7 @@ def run_request(
     progress: bool,
     keep: bool,
 ) -> Study:
-    """With no folder named, a study is stored in the cache if `keep`, or else while it lives."""
+    """Run `work`. Without a folder, store it in the cache if `keep`, or else temporarily."""
     if not get_world().is_main:
         request, progress, keep = replace(request, folder=None), False, False
 
@@ -61,9 +61,8 @@ def run_request(
 
 
 def _cached_path(request: Request) -> Path:
-    """The same for the same request, so that repeating a command resumes it."""
+    """Derive a folder from the request, so that repeating a command resumes it."""
     identity = request.plan.to_toml() + request.data.fingerprint
     name = re.sub(r"[^A-Za-z0-9]+", "-", request.data.name)[:30].strip("-") or "study"
-    return (
-        cache_folder() / "studies" / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
-    )
+    digest = hashlib.sha256(identity.encode()).hexdigest()[:8]
+    return cache_folder() / "studies" / f"{name}-{digest}"

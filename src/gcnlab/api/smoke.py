@@ -1,18 +1,18 @@
-"""Whether a study's models are wired up rightly."""
+"""A quick test that each model of a study can be trained."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from gcnlab.api.request import Changes, Variants, make_request
 from gcnlab.report.findings import smoke_as_text
 from gcnlab.store.diagnosis import SmokeResult
 
+_FROM_COMPARE = ("preset", "sweep", "seed", "metric", "controls", "only_split", "plugins")
+
 
 @dataclass
 class SmokeTest:
-    """What `smoke` found. It prints as text."""
+    """The faults that `smoke` found in each variant. It prints as text."""
 
     variants: list[SmokeResult]
 
@@ -25,34 +25,18 @@ class SmokeTest:
 
 
 def smoke(
-    data: Any = None,
-    base: Changes | None = None,
-    variants: Variants | None = None,
-    *,
-    preset: str | None = None,
-    sweep: Mapping[str, Sequence[Any]] | None = None,
-    seed: int | None = None,
-    metric: str | None = None,
-    controls: bool | Sequence[str] | None = None,
-    only_split: int | None = None,
-    plugins: Sequence[str | Path] = (),
-    **data_options: Any,
+    data: Any = None, base: Changes | None = None, variants: Variants | None = None, **options: Any
 ) -> SmokeTest:
-    """Trains each model of a `compare` for 3 epochs on 100 connected nodes, and checks it."""
-    request = make_request(
-        data,
-        data_options,
-        base=base,
-        preset_name=preset,
-        variants=variants,
-        sweep=sweep,
-        controls=controls,
-        plugins=plugins,
-        out=None,
-        seed=seed,
-        metric=metric,
-        only_split=only_split,
-    )
+    """Train each model of a study for 3 epochs on 100 connected nodes, and check it for faults.
+
+    It takes `compare`'s `data`, `base`, `variants`, `preset`, `sweep`, `seed`, `metric`,
+    `controls`, `only_split`, `plugins` and data options, and stores nothing.
+
+    Example:
+        >>> assert gcnlab.smoke("generated", variants=["aggregate=gat"]).passed
+    """
+    settings = {name: options.pop(name) for name in _FROM_COMPARE if name in options}
+    request = make_request(data, options, base, variants, **settings)
     from gcnlab.study.diagnosis.smoke import smoke_test
 
     return SmokeTest(smoke_test(request.data, request.plan, request.factories()))

@@ -28,23 +28,22 @@ def tune(
     progress: bool = True,
     **data_options: Any,
 ) -> Study:
-    """Searches for a good `Spec` on validation, and says which of its changes matter.
+    """Search for the `Spec` with the best validation score, and test which of its changes matter.
 
-    The result compares `tuned` with the baseline, and with itself less each change in turn.
-    `held` gives keys that keep their value throughout. `budget` covers all of it, in seconds or
-    as "90s", "10m" or "1h30m". The other arguments are those of `compare`.
+    The study compares the winner, `tuned`, with the baseline, and with itself with each change
+    undone in turn. Arguments that are not listed here are those of `compare`.
+
+    Args:
+        held: Keys to fix during the search, such as "layers=2".
+        budget: The time for search and comparison, in seconds or as "90s", "10m" or "1h30m".
+
+    Example:
+        >>> model = gcnlab.tune("generated", "layers=2", budget="30s").best()
     """
     seconds = _in_seconds(budget)
     settings: dict[str, Any] = {"seed": seed, "metric": metric, "only_split": only_split}
     request = make_request(
-        data,
-        data_options,
-        base=held,
-        variants=[],
-        plugins=plugins,
-        out=out,
-        searching=True,
-        **settings,
+        data, data_options, held, [], plugins=plugins, out=out, searching=True, **settings
     )
     from gcnlab.api.running import run_request
     from gcnlab.study.executors.machines import Machines

@@ -2,11 +2,12 @@ import sys
 
 import typer
 
-from gcnlab.cli import diagnosis, inspection, models, reporting, reproduction, studies
+import gcnlab
+from gcnlab.cli import diagnosis, inspection, models, reproduction, studies
 from gcnlab.errors import InputError
 
 app = typer.Typer(
-    help="Which change to a GCN helps on your graph, is that noise, and can you have the model?",
+    help="Find out which change to a GCN helps on your graph, and export the best model.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -19,7 +20,7 @@ for _command in (
     studies.tune,
     diagnosis.diagnose,
     studies.show,
-    reporting.report,
+    studies.report,
     models.export,
     models.predict,
     reproduction.reproduce,
@@ -28,25 +29,15 @@ for _command in (
     app.command()(_command)
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(version("gcnlab"))
+@app.callback(invoke_without_command=True)
+def _root(version: bool = typer.Option(False, "--version", help="Show the version.")) -> None:
+    if version:
+        print(gcnlab.__version__)
         raise typer.Exit
 
 
-@app.callback()
-def _root(
-    version: bool = typer.Option(
-        False, "--version", callback=_print_version, is_eager=True, help="Show the version."
-    ),
-) -> None:
-    pass
-
-
 def main() -> None:
-    """Exits with 2 on bad input, 1 when the machine or every run fails, and 130 on Ctrl-C."""
+    """Run the CLI. It exits 2 on bad input, 1 if the machine or every run fails, 130 on Ctrl-C."""
     try:
         app(prog_name="gcnlab")
     except InputError as error:

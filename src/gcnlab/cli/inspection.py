@@ -1,17 +1,16 @@
-"""The commands that only look."""
+"""The commands that describe data and options, and train nothing."""
 
 import json
 from typing import Any
 
 import gcnlab
 from gcnlab.cli import options
-from gcnlab.cli.options import data_options, with_data_options
 
 
-@with_data_options(learning=True)
+@options.shared(*options.DATA)
 def check(data: options.Data = None, as_json: options.Json = False, **given: Any) -> None:
-    """Say what is read from the data, what is repaired, and what is decided."""
-    found = gcnlab.check(data, **data_options(given))
+    """Show how the data is read: columns, labels, split and repairs."""
+    found = gcnlab.check(data, **options.arguments(given))
     print(json.dumps(found.to_dict()) if as_json else "\n".join(found.lines()))
 
 

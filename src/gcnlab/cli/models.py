@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 import gcnlab
 from gcnlab.cli import options
-from gcnlab.cli.options import data_options, with_data_options
 from gcnlab.errors import InputError
 
 
@@ -17,11 +16,11 @@ def export(
     folder: options.Folder,
     out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("model.gcnlab"),
     variant: Annotated[
-        str | None, Option(metavar="NAME", help="By default, the best on validation.")
+        str | None, Option(metavar="NAME", help="The row to export (default: best on validation).")
     ] = None,
     plugin: options.Plugins = None,
 ) -> None:
-    """Write a study's best model, with its encoders, as one file."""
+    """Save a study's best model and its feature encoders as one file."""
     predictor = gcnlab.open_study(folder, plugin or ()).best(variant)
     predictor.save(out)
     origin = predictor.origin
@@ -31,9 +30,9 @@ def export(
     )
 
 
-@with_data_options(learning=False)
+@options.shared(*options.READING)
 def predict(
-    model: Annotated[Path, Argument(help="A file from `gcnlab export`.", show_default=False)],
+    model: Annotated[Path, Argument(help="A file from `gcnlab export`.")],
     data: options.Data = None,
     out: Annotated[
         Path | None,
@@ -41,50 +40,52 @@ def predict(
     ] = None,
     only: Annotated[
         list[str] | None,
-        Option(metavar="IDS", help="Score just these ids: a,b,c, or @FILE with one to a line."),
+        Option(metavar="IDS", help="Score only these ids: a,b,c, or @FILE with one per line."),
     ] = None,
     embeddings: Annotated[
         bool, Option("--embeddings", help="Add each node's last hidden features.")
     ] = False,
     query: Annotated[
         list[str] | None,
-        Option(metavar="NAMES", help="What to answer: HEAD,RELATION,? or SOURCE,?, or whole."),
+        Option(metavar="NAMES", help="HEAD,RELATION,TAIL or SOURCE,TARGET, with ? to rank."),
     ] = None,
     queries: Annotated[
         Path | None, Option(metavar="FILE", help="A table with a query in each row.")
     ] = None,
-    top: Annotated[int | None, Option(metavar="K", help="Answers for each query (10).")] = None,
+    top: Annotated[int | None, Option(metavar="K", help="Answers per query (default 10).")] = None,
     keep_known: Annotated[
         bool, Option("--keep-known", help="Also list answers that the data already holds.")
     ] = False,
     overwrite: Annotated[
-        bool, Option("--overwrite", help="Replace --out even if it holds no earlier predictions.")
+        bool, Option("--overwrite", help="Replace --out even if `predict` did not write it.")
     ] = False,
     plugin: options.Plugins = None,
     **given: Any,
 ) -> None:
-    """Score the nodes of a graph, or answer queries on it, with an exported model."""
-    from gcnlab.api.id_lists import id_files, read_id_lists
-    from gcnlab.api.inputs import is_input, named_by
-    from gcnlab.api.outputs import is_prediction_table, require_replaceable
+    """Predict nodes, links or triples with an exported model."""
+    from gcnlab.api.id_lists import read_id_lists
+    from gcnlab.api.overwriting import is_input, is_prediction_table, require_replaceable
     from gcnlab.data.tables import write_table
+    from gcnlab.spec.plan import is_plan, read_plan
 
-    typed = data_options(given)
+    typed = options.arguments(given)
     if query and queries:
         raise InputError("give either --query or --queries, not both")
     if out and out.exists():
-        inputs = [model, named_by(data), queries, id_files(only or ()), plugin, *typed.values()]
+        id_files = [text[1:] for text in only or () if text.startswith("@")]
+        inputs = [model, data, queries, id_files, plugin, *typed.values()]
+        if data and is_plan(data):
+            inputs += (read_plan(Path(data).expanduser()).data or {}).values()
         if is_input(out, inputs):
             raise InputError(f"--out {out} is one of the inputs, and will not be overwritten")
         if not overwrite:
             require_replaceable(out, lambda file: is_prediction_table(file, embeddings), "predict")
     asked: dict[str, Any] = {"queries": query or queries, "top": top, "keep_known": keep_known}
-    with redirect_stdout(sys.stderr):  # whatever a plugin prints is no result
+    with redirect_stdout(sys.stderr):  # keeps a plugin's prints out of the results
         predictor = gcnlab.load_model(model, plugin or ())
         ids = read_id_lists(only, typed.get("id", predictor.id_column)) if only else None
         frame = predictor.predict(data, only=ids, embeddings=embeddings, **asked, **typed)
     write_table(frame, sys.stdout if out is None else out)
     if out is not None:
-        print(
-            f"{out}: {len(frame):,} {'answers' if 'query' in frame else 'nodes'}", file=sys.stderr
-        )
+        rows = "answers" if "query" in frame else "nodes"
+        print(f"{out}: {len(frame):,} {rows}", file=sys.stderr)

@@ -1,7 +1,6 @@
 import json
 import sys
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -10,32 +9,24 @@ from gcnlab.cli import options
 from gcnlab.errors import InputError
 
 
+@options.shared("out", *options.MACHINES)
 def reproduce(
-    name: Annotated[
-        str | None, Argument(help="Leave it out for a list.", show_default=False)
-    ] = None,
+    name: Annotated[str | None, Argument(help="A paper's name; leave it out for a list.")] = None,
     only: Annotated[
         list[str] | None, Option(metavar="NAME", help="Run this study, or those on this data.")
     ] = None,
-    runs: Annotated[int | None, Option(metavar="N", help="In place of the stated number.")] = None,
-    out: Annotated[
-        Path | None,
-        Option(metavar="FOLDER", help="Where to store the studies; by default, the cache."),
-    ] = None,
-    device: options.Device = "auto",
-    jobs: options.Jobs = None,
-    ray: options.Ray = None,
+    runs: Annotated[int | None, Option(metavar="N", help="Override the runs per row.")] = None,
     as_json: options.Json = False,
+    **given: Any,
 ) -> None:
-    """Run a publication's setting, and print its figures beside the measured ones."""
+    """Rerun a paper's experiments, and compare with its figures."""
+    asked = options.arguments(given)
     if name is None:
-        if only or runs is not None or out or jobs is not None or ray or device != "auto":
+        if only or runs is not None or asked not in ({}, {"device": "auto"}):
             raise InputError("name what to reproduce; `gcnlab reproduce` alone lists the names")
         _list(as_json)
         return
-    found = gcnlab.reproduce(
-        name, only or (), runs=runs, out=out, device=device, jobs=jobs, ray=ray
-    )
+    found = gcnlab.reproduce(name, only or (), runs=runs, **asked)
     print(json.dumps(found.to_dict()) if as_json else found, flush=True)
     if all(claim.status == "not run" for claim in found.claims):
         raise Exit(1)

@@ -1,12 +1,13 @@
-"""Telling gcnlab's earlier output from a user's file, so that only the first is replaced."""
+"""Protecting the user's files: a command replaces its own earlier output, and never its input."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from gcnlab.errors import InputError
 
-# The whole of each file that `report` writes, so that one with a user's additions does not match.
+# Each pattern matches a whole file of `report`, so one that a user has added to does not match.
 _REPORT_FILES = {
     ".html": r"\s*<!doctype html>.*<footer>Made by gcnlab\.[^\n]*\s*</body>\s*</html>\s*",
     ".svg": r'\s*<svg xmlns=[^>]* font-size="12" fill="#22272e">\s*<title>.*</svg>\s*',
@@ -19,8 +20,34 @@ _LONGEST_REPORT = 1 << 28  # bytes
 _ANSWER_COLUMNS = {"source", "target", "head", "relation", "tail", "rank", "score", "known"}
 
 
+def is_input(file: Path, values: Iterable[object], home: Path = Path()) -> bool:
+    """Tell whether one of these option values names the file. Relative names start from `home`."""
+    return file.exists() and any(map(file.samefile, _files(values, home)))
+
+
+def _files(values: Iterable[object], home: Path) -> Iterator[Path]:
+    # os.path does not raise on a text that cannot be a path, such as an odd column name.
+    for name in _names(values):
+        path = home / os.path.expanduser(name)  # noqa: PTH111
+        if os.path.isdir(path):  # noqa: PTH112
+            from gcnlab.data.sources.arrays import PART_WORDS
+
+            parts = (f for f in path.iterdir() if f.name.lower().partition(".")[0] in PART_WORDS)
+            yield from filter(os.path.exists, parts)
+        elif os.path.exists(path):  # noqa: PTH110
+            yield path
+
+
+def _names(values: Iterable[object]) -> Iterator[str]:
+    for value in values:
+        if isinstance(value, list | tuple):
+            yield from _names(value)
+        elif isinstance(value, str | Path):
+            yield from filter(None, [str(value), *str(value).split(",")])
+
+
 def require_replaceable(file: Path, is_own: Callable[[Path], bool], command: str) -> None:
-    """The file must be absent, empty, or what `is_own` takes for this command's output."""
+    """Raise unless the file is absent, empty, or recognised by `is_own` as earlier output."""
     if file.is_file() and file.stat().st_size and not is_own(file):
         raise InputError(
             f"{file} exists and is not what `gcnlab {command}` writes, so it will not be "
@@ -36,7 +63,10 @@ def is_report_file(file: Path) -> bool:
 
 
 def is_prediction_table(file: Path, embeddings: bool) -> bool:
-    """A table of embeddings alone could be a user's features, unless `embeddings` are asked for."""
+    """Recognise `predict`'s output by its columns.
+
+    Embeddings alone could be a user's features, so they count only if `embeddings` are asked for.
+    """
     from gcnlab.data.tables.write import written_columns
 
     columns = written_columns(file)

@@ -1,6 +1,6 @@
 """The error for bad input, and the messages that many modules share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 
 
@@ -17,6 +17,12 @@ def unknown(what: str, typed: object, known: Iterable[str]) -> InputError:
     names = list(by_folded.values())
     listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
     return InputError(f"unknown {what} {typed!r}; choose from {listed}")
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    """Join the first `most` names with commas, and count the rest."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def flag(name: str) -> str:

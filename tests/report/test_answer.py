@@ -21,7 +21,7 @@ def unjudged(name):
         ([row("a", "better")], "a beats the baseline by 3.0 points of accuracy."),
         ([row("a", "worse")], "a is worse than the baseline by 4.0 points of accuracy."),
         ([row("a", "equivalent")], "a is equivalent to the baseline."),
-        ([row("a", "cannot tell")], "a cannot be told from the baseline."),
+        ([row("a", "cannot tell")], "a cannot be told apart from the baseline."),
         (
             [row("a", "cannot tell", difference=0.2, mean=1.0), row("b", "worse")],
             "No change is shown to beat the baseline.",
@@ -75,7 +75,7 @@ def test_a_change_taken_back_from_the_tuned_model_is_not_a_win_over_the_baseline
         row("tuned,norm=none", "better", baseline="tuned"),
         row("tuned,lr=0.01", "worse", baseline="tuned"),
     )
-    assert first == "tuned cannot be told from the baseline."
+    assert first == "tuned cannot be told apart from the baseline."
     assert "tuned does worse than tuned,norm=none." in rest
     assert any(sentence.startswith("tuned does better than tuned,lr=0.01") for sentence in rest)
 

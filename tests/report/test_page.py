@@ -47,7 +47,7 @@ def test_a_study_that_a_command_cannot_repeat_says_so(tmp_path):
     page = page_of(store(tmp_path, results(row("mine", "better")), data=None, variants={}))
     assert "gcnlab compare" not in page
     assert "came from memory" in page
-    assert "repeats from Python only: mine" in page
+    assert "can be repeated only from Python: mine" in page
 
 
 def test_figures_that_are_missing_or_damaged_leave_the_rest(tmp_path):

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from pathlib import Path
+from types import GenericAlias
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -63,6 +64,7 @@ _STUDY = {
     "ray": (str, "ADDRESS", "Run on this Ray cluster; 'local' starts one."),
 }
 _DATA = _READING | _LEARNING
+_SHARED: dict[str, tuple[Any, str | None, str]] = {**_DATA, **_STUDY}
 _REPEATABLE = ("features", "label", "unlabelled", "roles")
 _NEGATABLE = ("header", "bipartite")
 
@@ -84,12 +86,11 @@ def shared(*names: str) -> Callable[[Command], Command]:
 
 
 def _parameter(name: str) -> inspect.Parameter:
-    option: tuple[Any, str | None, str] = (_DATA | _STUDY)[name]
-    kind, placeholder, meaning = option
+    kind, placeholder, meaning = _SHARED[name]
     if name in _DATA and kind is not bool:
-        kind = list[kind]  # collects repeats, of which typer would keep only the last
+        kind = GenericAlias(list, kind)  # collects repeats; typer would keep only the last
     spelling = f"--{name}/--no-{name}" if name in _NEGATABLE else flag(name)
-    typed = Annotated[kind | None, Option(spelling, help=meaning, metavar=placeholder)]
+    typed: Any = Annotated[kind | None, Option(spelling, help=meaning, metavar=placeholder)]
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=typed)
 
 

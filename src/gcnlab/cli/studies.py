@@ -94,7 +94,8 @@ def tune(
     **given: Any,
 ) -> None:
     """Search for the best model, and say which of its settings matter."""
-    asked = options.arguments(given) | {"budget": budget, "plugins": plugin or ()}
+    asked = options.arguments(given)
+    asked.update(budget=budget, plugins=plugin or ())
     with redirect_stdout(sys.stderr):
         study = gcnlab.tune(data, options.joined(set_), keep=True, **asked)
     _finish(study, as_json)

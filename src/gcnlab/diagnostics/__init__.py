@@ -1,1 +1,1 @@
-"""LayerHooks on any module, and the rules that turn their readings into findings."""
+"""Finding out why a model does badly: probes take measurements, and rules interpret them."""

@@ -1,6 +1,6 @@
-"""Checks that a model is wired up rightly. Each yields the faults that it finds."""
+"""The smoke test's checks of a model. Each yields the faults that it finds."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from gcnlab.diagnostics.probes.layers import plain_name
 from gcnlab.diagnostics.probes.preserve import preserve_state
 from gcnlab.diagnostics.probes.sample import edgeless
+from gcnlab.errors import listed
 from gcnlab.graph import Graph
 from gcnlab.models import Network
 from gcnlab.models.user_modules import adapters_in
@@ -17,35 +18,30 @@ _LARGEST_SCORE = 1e4
 _NAMES_SHOWN = 4
 
 
-def _listed(names: Iterable[str]) -> str:
-    plain = list(map(plain_name, names))
-    more = len(plain) - _NAMES_SHOWN
-    return ", ".join(plain[:_NAMES_SHOWN]) + f" and {more} more" * (more > 0)
-
-
 def gradients(model: Network, task: Task) -> Iterator[str]:
-    """For a model that has taken some steps, as a gate that starts shut passes no gradient."""
+    """Find parameters that get no gradient. Train briefly first: a gate may start closed."""
     trained = {name: p for name, p in model.named_parameters() if p.requires_grad}
     with preserve_state(model), torch.enable_grad():
         loss = next(task.losses(model.train()))
         given = torch.autograd.grad(loss, list(trained.values()), allow_unused=True)
     # A vector's gradient can rightly be zero, as a bias's is before a norm.
     unreached = [
-        name
+        plain_name(name)
         for name, gradient in zip(trained, given, strict=True)
         if gradient is None or (gradient.dim() == 2 and not gradient.to_dense().any())
     ]
     if unreached:
-        yield f"no gradient reaches {_listed(unreached)}"
+        yield f"no gradient reaches {listed(unreached, _NAMES_SHOWN)}"
 
 
 def resets(model: Network, another: Network) -> Iterator[str]:
-    """`another` was made just as the model was."""
+    """Find parameters that would survive between runs. `another` is from the same factory."""
     theirs = set(another.parameters())
-    if shared := [name for name, p in model.named_parameters() if p in theirs]:
-        yield f"{_listed(shared)} would carry over from run to run; make them inside the factory"
+    if shared := [plain_name(name) for name, p in model.named_parameters() if p in theirs]:
+        names = listed(shared, _NAMES_SHOWN)
+        yield f"{names} would carry over from run to run; make them inside the factory"
     own = [adapter.module for adapter in adapters_in(model)]
-    missed: dict[str, None] = {}
+    missed: set[Tensor] = set()
     for module in (model, *own):
         if callable(reset := getattr(module, "reset_parameters", None)):
             inside = {p for p in module.parameters() if p.requires_grad and p.is_floating_point()}
@@ -53,10 +49,9 @@ def resets(model: Network, another: Network) -> Iterator[str]:
                 for parameter in inside:
                     parameter.data.fill_(torch.nan)
                 reset()
-                named = model.named_parameters()
-                missed |= {name: None for name, p in named if p in inside and p.isnan().any()}
-    if missed:
-        yield f"reset_parameters leaves {_listed(missed)} as trained"
+                missed |= {parameter for parameter in inside if parameter.isnan().any()}
+    if kept := [plain_name(name) for name, p in model.named_parameters() if p in missed]:
+        yield f"reset_parameters leaves {listed(kept, _NAMES_SHOWN)} as trained"
 
 
 def ranges(scores: Tensor, has_classes: bool) -> Iterator[str]:
@@ -68,7 +63,7 @@ def ranges(scores: Tensor, has_classes: bool) -> Iterator[str]:
 
 @torch.no_grad()
 def own_features(model: nn.Module, score: Callable[[Graph], Tensor], graph: Graph) -> Iterator[str]:
-    """Without edges, nothing but their own features can set nodes apart."""
+    """Check that a node's own features reach its output, by scoring the graph without edges."""
     with preserve_state(model):
         model.eval()
         scores = score(edgeless(graph))

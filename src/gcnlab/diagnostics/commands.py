@@ -1,4 +1,4 @@
-"""The `compare` command that would test a cure."""
+"""Writing the `compare` command that tests a fix."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,7 +21,7 @@ _PLAN_OPTIONS = ("seed", "metric", "only_split")
 
 
 def as_finding(cause: Cause, spec: Spec, data: Dataset, plan: Plan) -> Finding:
-    """Of the cures, only those that change this spec are tried."""
+    """Turn a cause into a finding, with a command that tries the fixes that change `spec`."""
     cures = list(_applicable(problem_of(data), spec, cause.cures))[:_MOST_TRIED]
     command = compare_command(data, plan, spec, cures) if cures else ""
     return Finding(cause.name, cause.evidence, next(iter(cures), {}), command)
@@ -39,7 +39,7 @@ def _applicable(kind: Problem, spec: Spec, cures: Iterable[Changes]) -> Iterator
 
 
 def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes]) -> str:
-    """For a shell; or for Python, if the data came from memory."""
+    """Write the command for a shell, or as Python if the data came from memory."""
     kind = problem_of(data)
     changes = spec.changes_from(kind.completed(kind.baseline(data.name)))
     base = format_changes({"batch_size": 0} | changes if plan.whole_graph else changes)
@@ -70,10 +70,10 @@ def _data_words(options: Mapping[str, Any]) -> Iterator[str]:
             yield value
         elif name == "weight" and value is True:
             yield from ("--weight", "weight")
-        elif isinstance(value, bool):
-            yield from (
-                [flag(name)] if value else [f"--no-{name}"] * (name in ("header", "bipartite"))
-            )
+        elif value is True:
+            yield flag(name)
+        elif value is False:
+            yield from [f"--no-{name}"] * (name in ("header", "bipartite"))
         elif isinstance(value, Mapping):
             yield from (word for key, own in value.items() for word in (flag(name), f"{key}={own}"))
         else:

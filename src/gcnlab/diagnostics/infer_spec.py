@@ -1,4 +1,4 @@
-"""The `Spec` nearest to a user's own model, on which a cure can be tried."""
+"""Finding the `Spec` closest to a user's module, so that a fix can be tried on it."""
 
 from collections import Counter
 from typing import Any
@@ -10,7 +10,7 @@ from gcnlab.models import Model
 from gcnlab.spec import Spec
 from gcnlab.store.diagnosis import LayerReadings
 
-# By a word in the class name of a module; the first that matches.
+# Keyed by a word in a module's class name. The first match wins.
 _AGGREGATORS = {
     "GATv2": "gatv2",
     "GAT": "gat",
@@ -25,7 +25,7 @@ _NORMS = {
 
 
 def infer_spec(model: nn.Module, layers: list[LayerReadings], training: Spec) -> Spec:
-    """It has the model's depth, width, aggregator and norm, and is trained as `training` says."""
+    """Return `training` with the model's depth, width, aggregator and norm."""
     if isinstance(model, Model):
         return model.spec
     graph_layers = [layer for layer in layers if layer.reads_edges]

@@ -9,7 +9,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from gcnlab.data import Dataset
 from gcnlab.diagnostics.commands import as_finding
 from gcnlab.diagnostics.infer_spec import infer_spec
 from gcnlab.diagnostics.probes.measure import (
@@ -31,7 +30,7 @@ from gcnlab.problems.loading import load
 from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
-from gcnlab.store.diagnosis import Cause, Diagnosis, Finding
+from gcnlab.store.diagnosis import Diagnosis, Finding
 
 Forward = Callable[[nn.Module], object]
 
@@ -40,7 +39,7 @@ _MASKS = ("train_mask", "val_mask")
 
 
 class _Caller(Adapter):
-    """Takes whatever the module returns."""
+    """Calls the user's module, and passes on its output without checking the shape."""
 
     def forward(self, x: Tensor, graph: Graph) -> Any:
         return self._call(x.clone(), graph)
@@ -49,19 +48,19 @@ class _Caller(Adapter):
 def examine_module(
     model: nn.Module, given: Any, options: dict[str, Any], forward: Forward | None, plan: Plan
 ) -> Diagnosis:
-    """`forward` runs the model on the whole graph, where its signature does not say how."""
-    model = getattr(model, "_orig_mod", model)  # of `torch.compile`
+    """Diagnose a trained module. `forward` runs it, if its signature does not say how."""
+    model = getattr(model, "_orig_mod", model)  # unwraps `torch.compile`
     if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         raise InputError("this model has lazy layers that have never run; train it first")
     if any(isinstance(part, torch.jit.ScriptModule) for part in model.modules()):
-        raise InputError("a TorchScript module takes no hooks; give the one that it was made from")
+        raise InputError("a TorchScript module takes no hooks; give the original nn.Module")
     if hasattr(given, "len") and hasattr(given, "get") and len(given) == 1:
-        given = given[0]  # of a PyG data set
+        given = given[0]  # the only graph of a PyG data set
     tensors = _own_tensors(given)
     if tensors and (cause := bad_input(*tensors)):
         return Diagnosis([Finding(cause.name, cause.evidence)])
     data = load(given, **options)
-    if tensors:  # the model knows these, and not what loading would make of them
+    if tensors:  # the model was trained on these, not on their cleaned form
         data = replace(data, features=tensors[0], edge_index=tensors[1], edge_weight=tensors[2])
     if not all(p.is_cpu and p.dtype is torch.float32 for p in model.parameters()) and not forward:
         model = deepcopy(model).to("cpu", torch.float32)
@@ -87,17 +86,17 @@ def examine_module(
                 f"{data.name} ({error}); to call it in another way, give `forward`"
             ) from error
 
-    labels, sample = _labels(data, plan), GraphSample(data.graph, laplacian_exponent(model))
-
-    def reported(found: list[Cause], spec: Spec) -> list[Finding]:
-        return [as_finding(cause, spec, data, plan) for cause in found]
-
+    sample = GraphSample(data.graph, laplacian_exponent(model))
+    labels = None
+    if data.target is not None and problem_of(data).scores_in_one_pass:
+        labels = Labels(data, *first_split_and_metric(data, plan), standardized=False)
     try:
         measured, scores = measure_node_model(model, run, sample, labels)
     except FloatingPointError:
         cause = trace(model, lambda: _both_passes(model, run(), sample, labels), spec, data)
-        is_ours = isinstance(model, Model)  # no `Spec` would repeat another model's fault
-        return Diagnosis(reported([cause if is_ours else replace(cause, cures=[])], spec))
+        if not isinstance(model, Model):  # no `Spec` would reproduce a user's fault
+            cause = replace(cause, cures=[])
+        return Diagnosis([as_finding(cause, spec, data, plan)])
     if not measured.layers:
         raise InputError(
             f"found no layer in {type(model).__name__} that gives a row for each of the "
@@ -111,23 +110,20 @@ def examine_module(
     spec = infer_spec(model, measured.layers, spec)
     notes = []
     if measured.fit is None:
-        lack = (
-            "the data has no node labels"
-            if labels is None
-            else "its output does not fit the labels"
-        )
+        lack = "its output does not fit the labels" if labels else "the data has no node labels"
         notes.append(f"Its fit and its gradients were not examined, as {lack}.")
     elif tensors and (lacking := [key for key in _MASKS if getattr(given, key, None) is None]):
         notes.append(
             f"The data has no {' or '.join(lacking)}, so a split was drawn. Its validation scores "
             "may include nodes that the model was trained on."
         )
-    findings = reported(causes(Evidence(spec, measured, None, rival)), spec)
+    evidence = Evidence(spec, measured, None, rival)
+    findings = [as_finding(cause, spec, data, plan) for cause in causes(evidence)]
     return Diagnosis(findings, measured.layers, measured.degrees, notes=notes)
 
 
 def _own_tensors(given: Any) -> tuple[Any, Any, Any] | None:
-    """The features, edges and weights of a PyG `Data`."""
+    """Return the features, edges and weights of a PyG `Data`, or None for other input."""
     x, edges, weights = (getattr(given, key, None) for key in ("x", "edge_index", "edge_weight"))
     if not isinstance(x, Tensor) or not isinstance(edges, Tensor) or x.dim() != 2:
         return None
@@ -136,11 +132,9 @@ def _own_tensors(given: Any) -> tuple[Any, Any, Any] | None:
 
 
 def _with_extras(model: nn.Module, given: Any) -> Forward | None:
-    """For a model that takes more of a PyG `Data` than a `Dataset` holds, such as `edge_attr`."""
+    """Build a `forward` for a model that needs more of a PyG `Data`, such as `edge_attr`."""
     names = list(inspect.signature(model.forward).parameters)
-    held = {
-        key for key, value in vars(given).get("_store", {}).items() if isinstance(value, Tensor)
-    }
+    held = {key for key, value in getattr(given, "_store", {}).items() if isinstance(value, Tensor)}
     extras = {key for key in held if not key.endswith("_mask")} - {*_USUAL}
     if not extras & {*names} and not (extras and names[:1] == ["data"]):
         return None
@@ -152,12 +146,6 @@ def _with_extras(model: nn.Module, given: Any) -> Forward | None:
         return module(own.x, **{name: own[name] for name in names[1:] if name in held})
 
     return forward
-
-
-def _labels(data: Dataset, plan: Plan) -> Labels | None:
-    if data.target is None or not problem_of(data).scores_in_one_pass:
-        return None
-    return Labels(data, *first_split_and_metric(data, plan), standardized=False)
 
 
 def _both_passes(model: nn.Module, out: object, sample: GraphSample, labels: Labels | None) -> None:
@@ -180,5 +168,5 @@ def _without_edges(
     if bare is None or torch.equal(bare, scores):  # its layers have cached the graph
         return None
     own = labels.valid_score(scores)
-    how = "when the same weights are given none"
+    how = "when the same weights run without them"
     return WithoutEdges(how, labels.valid_score(bare), own, own + 0.015)

@@ -1,4 +1,4 @@
-"""A study's answer in words. Each claim rests on a verdict, and each choice on validation."""
+"""A study's conclusion in words. Claims follow the verdicts; choices use validation scores."""
 
 import re
 from collections import Counter
@@ -23,8 +23,8 @@ CONTROLS = {
     "frequency": "ranks by how often an entity occurs with the relation",
     "distmult": "passes no messages",
     "edgebank": "only remembers past edges",
-    "adamic-adar": "only counts shared neighbours, weighing the rare ones more",
-    "heuristics": "has no graph layers, and reads only counts about the pair and its ends",
+    "adamic-adar": "only counts shared neighbours, and gives rare ones more weight",
+    "heuristics": "has no graph layers, and uses only counts such as shared neighbours",
 }
 _OUTCOMES = {
     "better": "better",
@@ -37,19 +37,19 @@ _OUTCOMES = {
 
 
 def answer(results: Results) -> list[Markup]:
-    """The answer in one sentence, then those that qualify it."""
+    """Return the conclusion in one sentence, followed by the sentences that qualify it."""
     models = [row for row in results.variants if row.role != "control"]
     baselines = {row.name for row in models if row.role == "baseline"}
     tried = [row for row in models if row.baseline in baselines]
     controls = [row for row in results.variants if row.role == "control"]
 
     sentence = _main_clause(results, models, tried)
-    if winners := [row for row in controls if row.verdict == "better"]:
-        winner = max(winners, key=on_validation)
+    if winners := _winners(controls):
+        winner = winners[0]
         what = CONTROLS.get(winner.name.split(",")[0])
         sentence += _say(
             "; {} the control {}{} beats {} by {} points",
-            "but" if any(row.verdict == "better" for row in tried) else "and",
+            "but" if _winners(tried) else "and",
             winner,
             f", which {what}," if what else "",
             _baseline(winner),
@@ -57,22 +57,21 @@ def answer(results: Results) -> list[Markup]:
         )
     if results.data["leaks"]:
         sentence += ", though a leak may be behind these scores"
-    rest = (
-        *_tally(tried, results.margin),
-        *_level(results, tried),
-        *_taken_back(models, baselines),
-        *_cautions(models, controls),
-    )
-    return [Markup("{}.").format(one) for one in (sentence, *rest)]
+    sentences = [sentence, *_tally(tried, results.margin)]
+    first = next(row for row in models if row.role == "baseline")
+    if tried and len(baselines) == 1 and first.mean is not None:
+        sentences.append(_say("The baseline scores {} on test", points(first.mean)))
+    sentences += [*_ablations(models, baselines), *_cautions(models, controls)]
+    return [Markup("{}.").format(one) for one in sentences]
 
 
 def breakable(name: str) -> Markup:
-    """So that a long name wraps between its parts."""
+    """Let a long name wrap after its commas and slashes."""
     return Markup("<wbr>").join(re.split(r"(?<=[,/])(?=.)", name))
 
 
 def _say(text: str, *values: object) -> Markup:
-    """Values are escaped. A row, or a list of them, stands for its names."""
+    """Format `text` as HTML with escaped values. A row or a list of rows is shown by name."""
 
     def shown(value: Any) -> Any:
         if isinstance(value, Row):
@@ -84,6 +83,11 @@ def _say(text: str, *values: object) -> Markup:
         return Markup(" and ").join(filter(None, [Markup(", ").join(names[:-1]), names[-1]]))
 
     return Markup(text).format(*map(shown, values))
+
+
+def _winners(rows: Sequence[Row]) -> list[Row]:
+    """Return the rows that beat their baseline, with the best on validation first."""
+    return sorted((row for row in rows if row.verdict == "better"), key=on_validation, reverse=True)
 
 
 def _baseline(row: Row) -> str:
@@ -110,8 +114,8 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
     if not judged:
         who = "the baseline" if any(row in finished for row in tried) else "each one"
         return _say("No change could be judged, because {} had runs that failed", who)
-    if better := [row for row in judged if row.verdict == "better"]:
-        best = max(better, key=on_validation)
+    if better := _winners(judged):
+        best = better[0]
         name, gain = breakable(beside_baseline(best)), _gap(best, results)
         text = "<code>{}</code> beats {} by {} points of {}"
         clause = _say(text, name, _baseline(best), gain, metric)
@@ -129,22 +133,22 @@ def _main_clause(results: Results, models: list[Row], tried: list[Row]) -> Marku
     gap = _gap(row, results)
     if row.verdict == "worse":
         return _say("{} is worse than {} by {} points of {}", row, _baseline(row), gap, metric)
-    how = "is equivalent to" if row.verdict == "equivalent" else "cannot be told from"
+    how = "is equivalent to" if row.verdict == "equivalent" else "cannot be told apart from"
     return _say("{} {} {}", row, how, _baseline(row))
 
 
 def _tally(tried: list[Row], margin: float) -> Iterator[Markup]:
-    better = [row for row in tried if row.verdict == "better"]
-    named = max(better, key=on_validation) if better else tried[0] if len(tried) == 1 else None
+    better = _winners(tried)
+    named = better[0] if better else tried[0] if len(tried) == 1 else None
     if named and named.interval:
         decimals = difference_decimals(named, margin)
         low, high = (points(end, "+", decimals) for end in named.interval)
-        yield _say("The difference lies between {} and {} points (95%)", minus(low), minus(high))
+        text = "The difference lies between {} and {} points (95% interval)"
+        yield _say(text, minus(low), minus(high))
     if named and named.flags and named.mean is not None:
         yield _say("Bear in mind: {}", "; ".join(named.flags))
     if better[1:]:
-        rest = [row for row in better if row is not named]
-        yield _say("Also better, though no higher on validation: {}", rest)
+        yield _say("Also better than the baseline, but no higher on validation: {}", better[1:])
     if len(tried) > 1:
         counts = Counter(row.verdict for row in tried)
         parts = [f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts[key]]
@@ -153,26 +157,20 @@ def _tally(tried: list[Row], margin: float) -> Iterator[Markup]:
         yield _say("To decide{}, {} would help", " the rest" * bool(better), " and ".join(advice))
 
 
-def _level(results: Results, tried: list[Row]) -> Iterator[Markup]:
-    baseline, *others = [row for row in results.variants if row.role == "baseline"]
-    if tried and not others and baseline.mean is not None:
-        yield _say("The baseline scores {} on test", points(baseline.mean))
-
-
-def _taken_back(models: list[Row], baselines: set[str]) -> Iterator[Markup]:
-    """On rows that are judged by another variant, as those of `tune` are."""
+def _ablations(models: list[Row], baselines: set[str]) -> Iterator[Markup]:
+    """Describe the rows that are compared with another variant, such as `tune`'s ablations."""
     for other in [row for row in models if row.name not in baselines]:
         own = [row for row in models if row.baseline == other.name]
         worse, better = ([row for row in own if row.verdict == v] for v in ("worse", "better"))
         if own and other.name == "tuned":
-            yield _say("Each row such as {} takes back one of the changes in {}", own[0], other)
+            yield _say("Each row such as {} undoes one of the changes in {}", own[0], other)
         if worse:
             text = "{} does better than {}, so those differences matter"
             yield _say(text, other, worse)
         if better:
             yield _say("{} does worse than {}", other, better)
         if own and not worse and not better:
-            text = "Of the {} judged against {}, none is shown to be better or worse"
+            text = "Of the {} compared with {}, none is shown to be better or worse"
             yield _say(text, counted(len(own), "row"), other)
 
 
@@ -182,16 +180,13 @@ def _cautions(models: Sequence[Row], controls: Sequence[Row]) -> Iterator[Markup
         best = max(finished, key=on_validation)
         yield _say(
             "Over the whole sweep, <code>{}</code>{} does best on validation, and scores {} "
-            "on test; rows at different swept values are not judged against each other",
+            "on test; rows at different swept values are not compared with each other",
             family(best),
             f" at {format_changes(best.sweep)}" if best.sweep else "",
             points(best.mean),
         )
-    winners = sorted(
-        (r for r in controls if r.verdict == "better"), key=on_validation, reverse=True
-    )
-    if winners[1:]:
-        yield _say("Other controls that beat the baseline: {}", winners[1:])
+    if others := _winners(controls)[1:]:
+        yield _say("Other controls that beat the baseline: {}", others)
     close = [row for row in controls if row.interval and row.verdict not in ("better", "worse")]
     if close := [row for row in close if not row.name.startswith("widened")]:
         word = "controls" if close[1:] else "control"

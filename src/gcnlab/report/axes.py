@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len, set_cell_size
 
 _INTERVALS = 5
-_LOG_RATIO = 50  # of the largest value to the smallest
+_LOG_RATIO = 50  # values that span this factor may get a log scale
 _LABEL_CELLS = 36  # the text that fits along an axis on a phone
 
 
@@ -20,14 +20,14 @@ class Axis:
     log: bool = False
 
     def share(self, value: float) -> float:
-        """0 at the low end and 1 at the high one."""
+        """Return the value's position, from 0 at the low end to 1 at the high end."""
         if not self.log:
             return (value - self.low) / (self.high - self.low)
         return math.log(value / self.low) / math.log(self.high / self.low) if value > 0 else -1.0
 
 
 def shorten(text: str, cells: int) -> str:
-    """In the middle, since long names often differ only at their ends."""
+    """Cut text in the middle to fit `cells`, since long names often differ only at their ends."""
     if cell_len(text) <= cells:
         return text
     half = (cells - 1) // 2
@@ -35,19 +35,19 @@ def shorten(text: str, cells: int) -> str:
 
 
 def minus(figures: str) -> str:
-    """With minus signs for its hyphens, so that columns of signed figures line up."""
+    """Replace hyphens with minus signs, so that columns of signed figures line up."""
     return figures.replace("-", "\N{MINUS SIGN}")
 
 
 def number(value: float | None) -> str:
-    """Three significant figures, or all of a whole number below a million."""
+    """Format with three significant figures, or in full from a thousand to a million."""
     if value is None:
         return ""
     return f"{value:,.0f}" if 999.5 <= abs(value) < 1e6 else f"{value:z.3g}"
 
 
 def fitted(values: Iterable[float], *, may_log: bool = False, whole: bool = False) -> Axis:
-    """An axis that holds the finite values, with round ticks: only `whole` ones, if asked."""
+    """Build an axis around the finite values, with round ticks. `whole` keeps them integers."""
     finite = [value for value in values if math.isfinite(value)] or [0.0]
     low, high = min(finite), max(finite)
     smallest = min((value for value in finite if value > 0), default=math.inf)
@@ -77,7 +77,7 @@ def _tick(value: float) -> str:
 
 
 def categories(names: Sequence[str]) -> Axis:
-    """Evenly spaced at 0, 1, 2 and so on, with as many labels as have room."""
+    """Build an axis with the names at 0, 1, 2 and so on, labelling as many as fit."""
     labels = [shorten(name, 24) for name in names]
     room = _LABEL_CELLS // (max(map(cell_len, labels)) + 1)
     step = math.ceil(len(labels) / room)

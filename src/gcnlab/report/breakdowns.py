@@ -1,4 +1,4 @@
-"""The further tables of each row, such as its scores by class, side by side for all rows."""
+"""Scores by class, relation or period, side by side for all variants."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from gcnlab.report.table import in_points, metric_name, points
 
 _MOST_GROUPS, _MOST_PERIODS, _MOST_MEASURES = 12, 200, 6
 _DRAWN_MEASURES = 2
-_SUMMARY_ROWS = 4  # so few rows, with no sizes, are statistics that share no scale
+_SUMMARY_ROWS = 4  # a table this short, with no sizes, holds statistics and gets no figure
 _OVER_TIME = "by period"
 # These are shown in points. Any other column is shown as it is stored.
 _FRACTION = re.compile(r"recall|precision|accuracy|confusion|f1\b|auc\b|\bmrr\b|\bhits|^r2$", re.I)
@@ -27,17 +27,19 @@ class Breakdown:
 
 def breakdowns(stored: Stored) -> list[Breakdown]:
     titles = dict.fromkeys(title for row in stored.rows.values() for title in row.breakdown)
-    made = (_Side(stored, title).laid_out() for title in titles)
+    made = (_BreakdownBuilder(stored, title).build() for title in titles)
     return [one for one in made if one.figures or one.tables]
 
 
-class _Side:
-    """One titled table of every variant that has it. Its rows are *groups*."""
+class _BreakdownBuilder:
+    """Combines the variants' tables of one title. A *group* is a row of them, such as a class."""
 
     def __init__(self, stored: Stored, title: str) -> None:
-        self._stored, self._title = stored, title
+        self._stored = stored
+        self._title = title
         having = [row for row in stored.rows.values() if title in row.breakdown]
         self._tables = {r.name: r.breakdown[title] for r in stored.leading(MOST_DETAILED, having)}
+        self._styles = {name: own for name, own in stored.styles.items() if name in self._tables}
         self._left_out = len(having) - len(self._tables)
         self._reference = stored.leading(1, having)[0].name
         self._first = self._tables[self._reference]
@@ -46,7 +48,7 @@ class _Side:
         self._sizes = self._first.get("items")
         self._measures = [name for name in columns if name != "items"]
 
-    def laid_out(self) -> Breakdown:
+    def build(self) -> Breakdown:
         made = Breakdown(self._title[:1].upper() + self._title[1:])
         if len(self._groups) == 1:
             made.tables[""] = self._one_group()
@@ -89,7 +91,7 @@ class _Side:
         return list(range(0, count, step)), note
 
     def _weakest(self) -> tuple[list[int], str]:
-        """Those that cost the most: a rare group with a poor score says little."""
+        """Choose the groups to show by size times error, since a rare group's score says little."""
         measure, count = self._measures[0], len(self._groups)
         if count <= _MOST_GROUPS:
             return list(range(count)), ""
@@ -101,21 +103,18 @@ class _Side:
                 return -1.0
             return size * (100 - score) if self._in_points(measure) else size
 
-        lost = f"that cost {self._reference} the most {metric_name(measure)}"
+        lost = f"in which {self._reference} loses the most {metric_name(measure)}"
         which = lost if self._in_points(measure) else "largest" if self._sizes else "first"
         note = f"Of {count:,}, these are the {_MOST_GROUPS} {which}; study.json has the rest."
         return sorted(range(count), key=loss, reverse=True)[:_MOST_GROUPS], note
-
-    def _styled(self) -> list[str]:
-        return [name for name in self._stored.styles if name in self._tables]
 
     def _heading(self, measure: str) -> str:
         return f"Test {metric_name(measure)} {self._title}"
 
     def _lines(self, name: str, measure: str, chosen: list[int]) -> list[Figure]:
         series = [
-            Series.of(one, self._stored.styles[one], (self._value(one, measure, g) for g in chosen))
-            for one in self._styled()
+            Series.of(one, style, (self._value(one, measure, group) for group in chosen))
+            for one, style in self._styles.items()
         ]
         x = categories([self._groups[group] for group in chosen])
         return [*lines(name, self._heading(measure), self._key, x, series)]
@@ -123,9 +122,8 @@ class _Side:
     def _strips(self, name: str, measure: str, chosen: list[int]) -> list[Figure]:
         strips = []
         for group in chosen:
-            values = {one: self._value(one, measure, group) for one in self._styled()}
-            styles = self._stored.styles
-            marks = [Mark(one, styles[one], v) for one, v in values.items() if v is not None]
+            values = {one: self._value(one, measure, group) for one in self._styles}
+            marks = [Mark(one, self._styles[one], v) for one, v in values.items() if v is not None]
             note = f"n = {number(self._sizes[group])}" if self._sizes else ""
             strips.append(Strip(shorten(self._groups[group], 80), marks, note))
         drawn = [mark.value for strip in strips for mark in strip.marks]
@@ -139,7 +137,7 @@ class _Side:
         return Table(header, rows)
 
     def _one_group(self) -> Table:
-        """A column for each measure. A first column that holds a number is one of them."""
+        """Lay out a one-row table with a column for each measure, or any other number."""
         named = isinstance(self._first[self._key][0], str)
         measures = (self._measures if named else [self._key, *self._measures])[:_MOST_GROUPS]
         rows = [[one, *(self._text(one, name, 0) for name in measures)] for one in self._tables]

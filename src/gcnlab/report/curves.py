@@ -17,7 +17,7 @@ Runs = list[dict[str, NDArray[np.float64]]]
 
 
 def read_curves(stored: Stored) -> dict[str, Runs]:
-    """By variant. One that failed gives only its failed runs."""
+    """Read each variant's curves. For a variant that failed, only its failed runs are read."""
     curves = {}
     for row in stored.detailed:
         failed = [key for key, score in zip(row.runs, row.scores, strict=True) if score is None]
@@ -28,9 +28,9 @@ def read_curves(stored: Stored) -> dict[str, Runs]:
 
 
 def over_runs(name: str, style: Style, runs: Runs, column: str, scale: float = 1) -> Series:
-    """The median run and the range of all, for as long as half of them last.
+    """Summarise runs by their median and range, up to the epoch where half of them have ended.
 
-    Epochs are pooled to a bounded number of points. The range keeps the spikes that this hides.
+    Epochs are averaged into at most 100 points. The range still shows any spikes.
     """
     curves = [scale * run[column] for run in runs if column in run]
     if not curves:
@@ -83,7 +83,7 @@ def shared_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
 
 
 def own_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
-    """Each model's two losses."""
+    """Plot the training and validation loss of each model in a figure of its own."""
     figures = []
     for number, row in enumerate(stored.detailed, 1):
         series = [

@@ -14,7 +14,7 @@ from gcnlab.store import Row
 
 _MOST_STRIPS = 48
 _MOST_PANELS = 6  # for one swept key
-_FAR = 5  # times the usual difference: one so large would squash the others, and is left off scale
+_FAR = 5  # a loss this many times the median difference is drawn off the scale
 
 
 def forest(stored: Stored) -> list[Strips]:
@@ -33,12 +33,12 @@ def forest(stored: Stored) -> list[Strips]:
             strips[-len(rows)].heading = f"against {baseline}"
     margin = 100 * results.margin
     caption = (
-        "Bars are 95% intervals that hold together. "
-        f"The shaded band is the margin, ±{margin:g}: an interval inside it means equivalent."
+        "Bars are 95% intervals, corrected for comparing several variants. "
+        f"An interval inside the shaded band (±{margin:g}) means equivalent."
     )
     x = _difference_axis(shown, margin)
     if any(mark.off_scale(x) for strip in strips for mark in strip.marks):
-        caption += " An arrow runs off the scale."
+        caption += " An arrow marks a bar that runs off the scale."
     if len(shown) < len(compared):
         caption += f" {len(shown)} of {len(compared):,} rows are drawn; the table has them all."
     label = f"difference in test {metric_name(results.metric)}, in points"
@@ -66,7 +66,7 @@ def _difference_axis(rows: list[Row], margin: float) -> Axis:
 
 
 def sweeps(stored: Stored) -> list[Lines]:
-    """For each swept key, a panel at each combination of the others."""
+    """Plot the score against each swept key, with a panel for each setting of the other keys."""
     families: dict[str, list[Row]] = {}
     for row in sorted(stored.rows.values(), key=lambda row: row.role == "control"):
         families.setdefault(family(row), []).append(row)
@@ -75,7 +75,7 @@ def sweeps(stored: Stored) -> list[Lines]:
     figures = []
     for key, values in swept.items():
         others = {other: own for other, own in swept.items() if other != key}
-        caption = "The mean of the runs, in a band of one standard deviation."
+        caption = "Lines are means over runs, and bands are one standard deviation."
         if any(row.mean is None for rows in families.values() for row in rows):
             caption += " A row with failed runs leaves a gap."
         if len(families) > len(STYLES):
@@ -99,7 +99,7 @@ def sweeps(stored: Stored) -> list[Lines]:
 
 
 def _swept_values(stored: Stored) -> dict[str, list[Any]]:
-    """Numbers are put in order."""
+    """Collect each swept key's values, sorted if they are numbers."""
     seen: dict[str, dict[Any, None]] = {}
     for row in stored.rows.values():
         for key, value in row.sweep.items():
@@ -111,11 +111,12 @@ def _swept_values(stored: Stored) -> dict[str, list[Any]]:
 
 
 def _scores(series: Series, rows: list[Row], cells: list[dict[str, Any]]) -> Series:
-    """A row in which a swept key does not act stands at each of its values."""
+    """Add each cell's score. A row that ignores a swept key is repeated at each of its values."""
     for place, cell in enumerate(cells):
         fitting = (row for row in rows if row.sweep.items() <= cell.items())
         row = max(fitting, key=lambda row: len(row.sweep), default=None)
-        mean, std = in_points(row.mean if row else None), in_points(row.std if row else None)
+        mean = in_points(row.mean if row else None)
+        std = in_points(row.std if row else None)
         series.points.append((place, mean))
         series.band.append((place, mean - std, mean + std))
     return series

@@ -1,4 +1,4 @@
-"""A study's table as Markdown, LaTeX and CSV. In each, a name stays text."""
+"""A study's table as Markdown, LaTeX and CSV, with names escaped so that they stay text."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from gcnlab.store import Results
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=[/\w]+[/:])|(?<=www)\.")
 _LATEX = {
     **{character: f"\\{character}" for character in "#$%&_{}"},
-    **{character: f"{{{character}}}" for character in "[*!?"},  # they can join what is beside them
+    **{character: f"{{{character}}}" for character in "[*!?"},  # these combine with adjacent text
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -29,7 +29,7 @@ def _one_line(text: str) -> str:
 
 
 def _grid(results: Results) -> list[list[str]]:
-    """The notes get a heading, or no column if there are none."""
+    """Return the table's cells. The notes column is dropped if it is empty."""
     header, *rows = grid(results)
     header[1], header[-1] = metric_name(results.metric), "notes"
     count = len(header) - (not any(row[-1] for row in rows))
@@ -50,7 +50,7 @@ def as_markdown(results: Results) -> str:
 
 
 def as_latex(results: Results) -> str:
-    """A booktabs table. Remarks go below it, where a long one can wrap."""
+    """Write a booktabs table. Remarks become footnotes, where a long one can wrap."""
 
     def escaped(text: str) -> str:
         return "".join(_LATEX.get(c, c) for c in _one_line(text)).replace("--", "-{}-{}")
@@ -86,7 +86,7 @@ def as_latex(results: Results) -> str:
 
 
 def as_csv(results: Results) -> str:
-    """The figures in full, as fractions. Its first character tells Excel that it is UTF-8."""
+    """Write unrounded fractions, after a byte order mark that tells Excel the text is UTF-8."""
     records = results.records()
     file = io.StringIO()
     rows = (record.values() for record in records)

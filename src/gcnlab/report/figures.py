@@ -1,4 +1,4 @@
-"""The two kinds of figure, as values. templates/marks.svg draws them."""
+"""The data of line charts and strip charts. templates/marks.svg draws them."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -11,10 +11,10 @@ from gcnlab.report.axes import Axis, fitted
 
 @dataclass(frozen=True)
 class Style:
-    """Shapes and dashes repeat what the colours say, which are Okabe and Ito's."""
+    """An Okabe-Ito colour, with a marker and dashes that tell series apart without colour."""
 
     colour: str
-    shape: str  # a path about the origin
+    shape: str  # an SVG path centred on the origin
     dash: str = "none"
     hollow: bool = False
 
@@ -65,12 +65,12 @@ class Series:
 
 @dataclass
 class Lines:
-    """Series over a shared x axis."""
+    """A line chart: several series over one x axis."""
 
     kind: ClassVar[str] = "lines"
-    width: ClassVar[int] = 480  # in a file of its own; a page stretches it
+    width: ClassVar[int] = 480  # in an SVG file; the HTML page stretches it
 
-    name: str  # of its file
+    name: str  # the stem of its file name
     title: str
     x_label: str
     x: Axis
@@ -89,7 +89,7 @@ class Lines:
         return "".join(steps)
 
     def outline(self, series: Series) -> str:
-        """Of its band, which breaks where the line does."""
+        """Return the SVG path of a series' band, which has gaps where the line does."""
         known = groupby(series.band, lambda ends: all(map(math.isfinite, ends)))
         bands = [list(band) for finite, band in known if finite]
         return "".join(
@@ -114,7 +114,7 @@ def lines(
     caption: str = "",
     may_log: bool = False,
 ) -> list[Lines]:
-    """The figure with a y axis to fit it, or none if there is nothing to draw."""
+    """Build a line chart with a fitted y axis. The list is empty if there is nothing to draw."""
     drawn = list(filter(None, series))
     y = fitted((y for one in drawn for y in one.heights()), may_log=may_log)
     return [Lines(name, title, x_label, x, y, drawn, caption)] if drawn else []
@@ -128,7 +128,7 @@ class Mark:
     spans: Sequence[Sequence[float]] = ()  # each is drawn thicker than the one before
 
     def off_scale(self, x: Axis) -> list[int]:
-        """The ends of the axis, 0 and 1, that it runs past."""
+        """List the ends of the axis that the mark runs past: 0 for left, and 1 for right."""
         shares = [x.share(value) for span in ([self.value], *self.spans) for value in span]
         return [0] * (min(shares) < 0) + [1] * (max(shares) > 1)
 
@@ -139,12 +139,12 @@ class Strip:
     marks: list[Mark]
     note: str = ""
     verdict: str = ""
-    heading: str = ""  # of the group that starts here
+    heading: str = ""  # set on the first strip of a group
 
 
 @dataclass
 class Strips:
-    """Labelled rows of marks over a shared x axis."""
+    """A strip chart, such as a forest plot: labelled rows of marks over one x axis."""
 
     kind: ClassVar[str] = "strips"
 
@@ -158,7 +158,7 @@ class Strips:
 
     @property
     def series(self) -> list[Mark]:
-        """What a legend must explain."""
+        """One mark of each name, for the legend."""
         return list({m.name: m for strip in self.strips for m in strip.marks if m.name}.values())
 
 

@@ -32,7 +32,7 @@ def _figure(value: float | None) -> str:
 
 
 def _layer_lines(diagnosis: Diagnosis) -> list[str]:
-    """A deep model shows every so many layers, and its last two."""
+    """Tabulate the layers' readings. A deep model shows every nth layer and its last two."""
     every = diagnosis.layers
     layers = every[: -2 : len(every) // _MOST_LAYERS + 1] + every[-2:]
     columns = [["layer", *(layer.name for layer in layers)]]
@@ -57,7 +57,7 @@ def _profile_lines(profile: Profile) -> list[str]:
         training.append(f"gradient norm {middle:.2g} (5% {low:.2g}, 95% {high:.2g})")
     if profile.peak_memory is not None:
         costs.append(f"{number(profile.peak_memory / 1e6)} MB in a training step")
-    for what, times in (("the graph", profile.latency), ("32 nodes", profile.latency_32)):
+    for what, times in (("scores the graph", profile.latency), ("32 nodes", profile.latency_32)):
         if times:
             costs.append(f"{what} in {1000 * times[0]:,.2f} ms (P99 {1000 * times[1]:,.2f})")
     parts = {"training": training, "cost": costs}
@@ -68,7 +68,7 @@ def _finding_lines(diagnosis: Diagnosis) -> list[str]:
     lines = []
     for finding in diagnosis.findings:
         lines.append(fill(f"{finding.cause}: {finding.evidence}", _WIDTH, subsequent_indent="  "))
-        lines += ["  To test the cure:", f"    {finding.command}"] * bool(finding.command)
+        lines += ["  To test a fix:", f"    {finding.command}"] * bool(finding.command)
     if not lines and (diagnosis.layers or diagnosis.profile.gradient_norms):
         lines.append("No fault found.")
     return lines + diagnosis.notes

@@ -21,7 +21,7 @@ from gcnlab.spec.text import format_changes
 from gcnlab.store import Row
 
 _SHAPE = ("layers", "hidden", "aggregate")
-# XML refuses these control characters, and those of direction would reorder the text near them.
+# Control characters that XML forbids, and bidirectional ones that would reorder nearby text.
 _UNPRINTABLE = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
@@ -30,7 +30,7 @@ def _legend(figures: Iterable[Figure]) -> list[Any]:
 
 
 def _by_option(command: str) -> Markup:
-    """So that a line breaks between options, and not after a hyphen."""
+    """Let a command wrap between its options, but not after a hyphen."""
     parts = re.split(r" (?=--)", command)
     return Markup(" ").join(Markup("<span>{}</span>").format(part) for part in parts)
 
@@ -68,7 +68,8 @@ def _render(template: str, **values: Any) -> str:
 
 class Page:
     def __init__(self, stored: Stored) -> None:
-        self._stored, runs = stored, curves.read_curves(stored)
+        self._stored = stored
+        runs = curves.read_curves(stored)
         self._breakdowns = breakdowns(stored)
         self._figures: dict[str, list[Figure]] = {
             "forest": [*differences.forest(stored)],
@@ -83,6 +84,7 @@ class Page:
     def html(self) -> str:
         stored, results = self._stored, self._stored.results
         models = [row for row in results.variants if row.spec is not None]
+        planned = stored.plan.variants or {}
         kinds = [row.name.split(",")[0] for row in results.variants if row.role == "control"]
         return _render(
             "page.html",
@@ -93,7 +95,7 @@ class Page:
             changes={row.name: self._changes(row) for row in models},
             baseline=self._baseline(),
             controls={name: CONTROLS[name] for name in kinds if name in CONTROLS},
-            some=self._some(),
+            some=self._drawn_note(),
             models=len(models),
             most_runs=curves.MOST_RUNS,
             notes={name: own.notes for name, own in stored.diagnoses.items() if own.notes},
@@ -102,12 +104,12 @@ class Page:
             profiles=readings.profiles(stored),
             breakdowns=self._breakdowns,
             command=shlex.join(["gcnlab", "compare", str(stored.folder.plan_path)]),
-            own_models=[row.name for row in models if self._is_own_model(row)],
+            own_models=[r.name for r in models if r.role == "variant" and family(r) not in planned],
             **self._figures,
         )
 
     def svgs(self) -> dict[str, str]:
-        """By file name."""
+        """Render each figure as SVG, keyed by file name."""
         groups = [*self._figures.values(), *(one.figures for one in self._breakdowns)]
         figures = (figure for group in groups for figure in group)
         return {
@@ -116,7 +118,7 @@ class Page:
         }
 
     def _baseline(self) -> str:
-        """Its shape, and whatever else is not the default."""
+        """Describe the baseline by its depth, width, aggregator and non-default settings."""
         plan, default = self._stored.plan, Spec().settings()
         settings = {
             key: value
@@ -125,18 +127,15 @@ class Page:
         }
         return format_changes(settings).replace(",", ", ")
 
-    def _some(self) -> str:
-        """Says which models the shared figures show, if not all."""
+    def _drawn_note(self) -> str:
+        """Say how many models the shared figures show, if they cannot show all."""
         drawn, rows = len(self._stored.styles), self._stored.rows.values()
         finished = sum(row.mean is not None and row.role != "control" for row in rows)
         text = f" Of {finished:,} models, {drawn} are drawn, among them the best and the worst."
         return text if drawn < finished else ""
 
     def _changes(self, row: Row) -> str:
-        """What a variant changes, if its name does not say."""
+        """List a variant's changes, unless its name already does."""
         text = format_changes((self._stored.plan.variants or {}).get(family(row), {}))
         said = text in row.name or row.name.startswith(f"{row.baseline},")
         return "" if said else text.replace(",", ", ")
-
-    def _is_own_model(self, row: Row) -> bool:
-        return row.role == "variant" and family(row) not in (self._stored.plan.variants or {})

@@ -12,7 +12,7 @@ _SECONDS_BETWEEN_LINES = 10
 
 @contextmanager
 def progress_listener(shown: bool) -> Iterator[Callable[[str, float, float], None]]:
-    """A function of (activity, done, total)."""
+    """Yield a function to call with (activity, done, total)."""
     console = Console(stderr=True, quiet=not shown)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
     # No refresh thread and no redirected streams: workers are forked while the bar is up.

@@ -1,4 +1,4 @@
-"""What examining each model found, as figures and tables."""
+"""Figures and tables of each model's diagnosis: its layers, gradients and costs."""
 
 from gcnlab.report.axes import categories, fitted, number
 from gcnlab.report.figures import STYLES, Lines, Mark, Series, Strip, Strips, Table, lines
@@ -8,7 +8,7 @@ from gcnlab.store.diagnosis import Diagnosis
 
 _BY_LAYER = {
     "cosine": ("Mean cosine between nodes", "At 1, all nodes point the same way."),
-    "centred_cosine": ("Mean cosine after centring", "The same, less what all nodes share."),
+    "centred_cosine": ("Mean cosine after centring", "After subtracting the mean node."),
     "energy": ("Dirichlet energy", "Near 0, neighbours have become alike."),
     "effective_rank": ("Effective rank", "How many directions the features use."),
     "separation": ("Class separation", "The share of variance that lies between classes."),
@@ -16,22 +16,15 @@ _BY_LAYER = {
     "dead_units": ("Dead units", "As a share of the channels."),
     "gradient_norm": ("Gradient norm", "It should neither vanish nor explode with depth."),
     "attention_entropy": ("Attention entropy", "0 is one-hot and 1 is uniform."),
-    "own_share": ("The layer against its skip", "Near 0, the skip drowns the layer."),
+    "own_share": ("Layer output relative to its skip", "Near 0, the skip dominates."),
     "saturated_gates": ("Saturated gates", "The share of nodes whose gate is stuck at 0 or 1."),
 }
-_SHARES = (
-    "cosine",
-    "centred_cosine",
-    "alpha",
-    "dead_units",
-    "attention_entropy",
-    "own_share",
-    "saturated_gates",
-)
+# The y axis of every other reading reaches 1.
+_FITTED_AXES = ("energy", "effective_rank", "separation", "std", "gradient_norm", "sigma")
 _BY_DEGREE = {
     "std": "Scale of the activations",
     "alpha": "Gate of the neighbourhood norm",
-    "sigma": "Deviation within neighbourhoods",
+    "sigma": "Standard deviation within neighbourhoods",
 }
 _MOST_LAYERS = 16
 
@@ -41,11 +34,11 @@ def _styled(stored: Stored) -> dict[str, Diagnosis]:
 
 
 def _in_proportion(key: str, figures: list[Lines]) -> list[Lines]:
-    """Axes start at 0, and a share's reaches 1, or a harmless difference would fill the figure."""
+    """Start linear axes at 0 and end a share's at 1, so that small differences look small."""
     for figure in figures:
         if not figure.y.log:
             heights = (y for series in figure.series for y in series.heights())
-            figure.y = fitted([0, int(key in _SHARES), *heights])
+            figure.y = fitted([0, int(key not in _FITTED_AXES), *heights])
     return figures
 
 
@@ -85,14 +78,14 @@ def by_degree(stored: Stored) -> list[Lines]:
             layers = ([getattr(one, key) for one in layer.by_degree] for layer in own.layers)
             first = next((row for row in layers if any(v is not None for v in row)), [])
             series.append(Series.of(name, stored.styles[name], first))
-        caption = "At the first layer that has it."
+        caption = "At the first layer where it is defined."
         drawn = lines(f"degree {key}", title, "degree", x, series, caption, key == "std")
         figures += _in_proportion(key, drawn)
     return figures
 
 
 def histograms(stored: Stored) -> dict[str, list[tuple[str, str, str]]]:
-    """By variant: for each layer drawn, its name, its range and the outline in a 100 x 30 box."""
+    """For each variant, list its layers' names, value ranges and outlines in a 100 x 30 box."""
     drawn: dict[str, list[tuple[str, str, str]]] = {}
     for name, own in _styled(stored).items():
         layers = [layer for layer in own.layers if any(layer.histogram) and layer.histogram_edges]
@@ -118,29 +111,25 @@ def gradient_norms(stored: Stored) -> list[Strips]:
 
 
 def profiles(stored: Stored) -> Table | None:
-    """Without the columns that nothing was measured for."""
+    """Tabulate convergence, memory and latency, leaving out the columns that are empty."""
 
     def milliseconds(seconds: list[float]) -> str:
         return " / ".join(number(1000 * value) for value in seconds)
 
-    header = [
-        "variant",
-        "epochs to converge",
-        "unconverged runs",
-        "loss jitter",
-        "peak memory (MB)",
-        "whole graph (ms)",
-        "32 nodes (ms)",
-    ]
     rows = []
     for name, diagnosis in stored.diagnoses.items():
         own = diagnosis.profile
-        megabytes = None if own.peak_memory is None else own.peak_memory / 1e6
-        convergence = own.epochs_to_converge, own.unconverged_runs or None
-        cells = [*map(number, (*convergence, own.loss_stability, megabytes))]
-        cells += [milliseconds(own.latency), milliseconds(own.latency_32)]
-        if any(cells):
-            rows.append([name, *cells])
-    kept = [place for place in range(len(header)) if any(row[place] for row in rows)]
-    header, *rows = [[row[place] for place in kept] for row in (header, *rows)]
-    return Table(header, rows) if rows else None
+        cells = {
+            "epochs to converge": number(own.epochs_to_converge),
+            "unconverged runs": number(own.unconverged_runs or None),
+            "loss jitter": number(own.loss_stability),
+            "peak memory (MB)": number(own.peak_memory and own.peak_memory / 1e6),
+            "whole graph (ms)": milliseconds(own.latency),
+            "32 nodes (ms)": milliseconds(own.latency_32),
+        }
+        if any(cells.values()):
+            rows.append({"variant": name} | cells)
+    if not rows:
+        return None
+    header = [column for column in rows[0] if any(row[column] for row in rows)]
+    return Table(header, [[row[column] for column in header] for row in rows])

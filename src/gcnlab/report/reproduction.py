@@ -17,7 +17,7 @@ def papers_as_text(papers: Mapping[str, Paper]) -> str:
 
 
 def _decimals(claim: Claim, outcome: Outcome) -> int:
-    """Enough that the printed figures give the outcome's status and reason."""
+    """Find how many decimals the printed figures need to agree with the outcome."""
     least = {"%": 0, "points": 1, "": 2}[outcome.unit]
     if outcome.measured is None:
         return least

@@ -1,4 +1,4 @@
-"""All that a report is made from, and which of a large study's rows its figures show."""
+"""A stored study as the report reads it, and the choice of rows for its figures."""
 
 import tomllib
 from functools import cached_property
@@ -12,12 +12,12 @@ MOST_DETAILED = 24
 
 
 def family(row: Row) -> str:
-    """Its name without the swept values."""
+    """Return the row's name without its swept values."""
     return row.name.removesuffix(f",{format_changes(row.sweep)}") if row.sweep else row.name
 
 
 def beside_baseline(row: Row) -> str:
-    """Its name without the swept values, if its baseline's name gives them all."""
+    """Return the row's name without its swept values, if its baseline's name shows them."""
     return family(row) if (row.baseline or "").endswith(format_changes(row.sweep)) else row.name
 
 
@@ -26,7 +26,7 @@ def on_validation(row: Row) -> float:
 
 
 def beaten(row: Row) -> bool:
-    """A control that lost has done its job, and would only squash a figure's scale."""
+    """Tell whether this is a control that lost. It would only stretch a figure's scale."""
     return row.role == "control" and row.verdict == "worse"
 
 
@@ -37,15 +37,13 @@ class Stored:
         self.rows = {row.name: row for row in self.results.variants}
         diagnoses = folder.read_diagnoses()
         self.diagnoses = {name: diagnoses[name] for name in self.rows if name in diagnoses}
-        urgent = sorted(
-            self.rows.values(), key=lambda r: (r.mean is not None, r.role != "baseline")
-        )
-        found = ((row.name, diagnoses.get(row.name)) for row in urgent)
-        self.findings = {name: own.findings for name, own in found if own and own.findings}
+        faulty = [self.rows[name] for name, own in self.diagnoses.items() if own.findings]
+        faulty.sort(key=lambda row: (row.mean is not None, row.role != "baseline"))  # failed first
+        self.findings = {row.name: diagnoses[row.name].findings for row in faulty}
         try:
             self.plan_text = folder.plan_path.read_text(encoding="utf-8-sig")
             self.plan = Plan.checked(tomllib.loads(self.plan_text))
-        except (OSError, ValueError):  # people edit this file, and the results stand without it
+        except (OSError, ValueError):  # users edit this file, and the report can do without it
             self.plan_text, self.plan = "", Plan()
 
     @cached_property
@@ -55,7 +53,7 @@ class Stored:
 
     @cached_property
     def _ranked(self) -> list[Row]:
-        """Those that a reader will look for first, and then the rest by validation score."""
+        """Rows by interest: the baseline, best, worst, those with findings, then by validation."""
         rows = sorted(self.rows.values(), key=on_validation, reverse=True)
         models = [row for row in rows if row.role != "control"]
         finished = [row for row in models if row.mean is not None]
@@ -69,7 +67,7 @@ class Stored:
         return [self.rows[name] for name in dict.fromkeys(names) if name in self.rows]
 
     def leading(self, count: int, among: list[Row]) -> list[Row]:
-        """At most `count` of these rows, in their order."""
+        """Return the `count` most interesting of these rows, in their original order."""
         names = {row.name for row in among}
         kept = set([row.name for row in self._ranked if row.name in names][:count])
         return [row for row in among if row.name in kept]
@@ -81,7 +79,7 @@ class Stored:
 
     @cached_property
     def styles(self) -> dict[str, Style]:
-        """The models that share figures, each with one look throughout."""
+        """The models that are drawn in shared figures, each with one style throughout."""
         finished = [row for row in self.detailed if row.mean is not None and not beaten(row)]
         rows = sorted(self.leading(len(STYLES), finished), key=lambda row: row.role == "control")
         return dict(zip((row.name for row in rows), STYLES, strict=False))

@@ -14,7 +14,7 @@ _CAPITALS = {"auc", "f1", "mrr", "roc"}
 
 
 def points(fraction: float | None, sign: str = "", decimals: int = 1) -> str:
-    """R² has no floor, so a score can be too long to write out."""
+    """Format a fraction as percentage points. A hugely negative R² gets an exponent."""
     if fraction is None:
         return ""
     form = f".{decimals}f" if abs(fraction) < 1e4 else ".1e"
@@ -22,7 +22,7 @@ def points(fraction: float | None, sign: str = "", decimals: int = 1) -> str:
 
 
 def decimals_needed(value: float, marks: Iterable[float], least: int = 1) -> int:
-    """The fewest decimals at which the value stays on its own side of each mark."""
+    """Find the fewest decimals at which rounding moves `value` onto or past none of the `marks`."""
 
     def side(number: float, mark: float) -> int:
         gap = round(number - mark, _MOST_DECIMALS)
@@ -36,7 +36,7 @@ def decimals_needed(value: float, marks: Iterable[float], least: int = 1) -> int
 
 
 def difference_decimals(row: Row, margin: float) -> int:
-    """Enough that the printed interval gives the row's verdict."""
+    """Find how many decimals the printed interval needs to agree with the row's verdict."""
     if row.interval is None:
         return 1
     low, high = (100 * end for end in row.interval)
@@ -52,7 +52,7 @@ def counted(count: float, noun: str) -> str:
 
 
 def metric_name(key: str) -> str:
-    """As in a sentence."""
+    """Spell a metric's key for a sentence: `roc_auc` is "ROC AUC" there."""
     words = (word.upper() if word in _CAPITALS else word for word in key.split("_"))
     return "R²" if key == "r2" else " ".join(words)
 
@@ -67,7 +67,7 @@ def difference_text(row: Row, margin: float, padded: bool = False) -> str:
 
 
 def remarks(row: Row) -> list[str]:
-    """Its flags, what it is judged against unless its name says so, and the advice."""
+    """List a row's flags, its baseline if the name does not show it, and any advice."""
     against, *swept = (row.baseline or "baseline").split(",")
     own = against != "baseline" or not set(swept) <= set(row.name.split(","))
     advice = [f"{row.advice} would help"] if row.advice else []
@@ -83,25 +83,25 @@ def _cells(row: Row, margin: float, padded: bool) -> list[str]:
 
 
 def grid(results: Results, padded: bool = False) -> list[list[str]]:
-    """The header and the rows. `padded` lines the intervals up in a terminal."""
+    """Return the header and the rows as cells. `padded` aligns the intervals for a terminal."""
     header = ["variant", results.metric, "vs baseline (95%)", "verdict", "params", "s/run", ""]
     return [header, *(_cells(row, results.margin, padded) for row in results.variants)]
 
 
 def footnote(results: Results) -> list[str]:
     data, runs = results.data, counted(results.runs, "run")
-    lines = [f"{data['name']}: test scores in points, {runs}, {data['split']}."]
+    lines = [f"{data['name']}: test scores in percent, {runs}, {data['split']}."]
     if any(row.interval for row in results.variants):
         margin = counted(100 * results.margin, "point")
         lines.append(
-            "The intervals hold together, and cover new runs and new test items (taken as "
-            f"independent). Equivalent means within {margin}."
+            "The 95% intervals cover noise from runs and from test items (assumed independent), "
+            f"and are corrected for comparing several variants. Equivalent means within {margin}."
         )
-    return lines + [f"These scores may rest on a leak: {leak}" for leak in data["leaks"]]
+    return lines + [f"A leak may inflate these scores: {leak}" for leak in data["leaks"]]
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = (), gap: int = 3) -> list[str]:
-    """Rows of cells as lines of a terminal; `right` numbers the columns that end together."""
+    """Align rows of cells for a terminal. The columns numbered in `right` are right-aligned."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
     def padded(number: int, cell: str) -> str:

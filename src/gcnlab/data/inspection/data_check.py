@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from gcnlab.data.raw import ColumnRole, Note
+from gcnlab.errors import listed
 
 USEFUL_RESOLUTION = 0.03
 _MANY_COLUMNS = 30
@@ -72,7 +73,7 @@ class DataCheck:
             if sizes and not short:
                 by_size = sorted(sizes.items(), key=lambda item: -item[1])
                 shown = 15 if key == "sizes" else 5
-                rows.append((key, _some([f"{name} {size:,}" for name, size in by_size], shown)))
+                rows.append((key, listed([f"{name} {size:,}" for name, size in by_size], shown)))
         if self.span:
             events = f"{self.events:,} events " * bool(self.events)
             rows.append(("time", "{}from {} to {}".format(events, *self.span)))
@@ -141,14 +142,9 @@ class DataCheck:
             groups.setdefault(key, []).append(column)
         rows = []
         for first, *others in groups.values():
-            names = _some([column.name for column in (first, *others)], 3)
+            names = listed([column.name for column in (first, *others)], 3)
             same = all(column.why == first.why for column in others)
             rows.append((names, first.role, first.why if same else f"{len(others) + 1:,} columns"))
         width = max((len(row[0]) for row in rows), default=0)
         table = [f"  {names:<{width}}  {role:<10}  {why}" for names, role, why in rows]
         return ["node columns:", *table] if table else []
-
-
-def _some(items: list[str], most: int) -> str:
-    more = f" and {len(items) - most:,} more" if len(items) > most else ""
-    return ", ".join(items[:most]) + more

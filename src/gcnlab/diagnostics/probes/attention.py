@@ -1,6 +1,7 @@
 """Reading the attention weights of a layer as it runs."""
 
 import inspect
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -27,9 +28,7 @@ def watch_attention(module: Any, report: Callable[[float], None]) -> None:
 
 
 def is_attention(module: nn.Module) -> bool:
-    return any(
-        word in type(module).__name__ for word in ("GAT", "AGNN", "Transformer", "Attention")
-    )
+    return re.search("GAT|AGNN|Transformer|Attention", type(module).__name__) is not None
 
 
 def _watch_ours(module: AttentionConv | CosineAttention, report: Callable[[float], None]) -> None:
@@ -65,7 +64,7 @@ def _watch_ours(module: AttentionConv | CosineAttention, report: Callable[[float
 
 
 def _watch_pyg(module: Any, report: Callable[[float], None]) -> None:
-    """GAT's weights are its edge update; `TransformerConv` keeps its own in `_alpha`."""
+    """Hook a PyG layer. GAT's weights are its edge update, and `TransformerConv`'s are `_alpha`."""
 
     def read(weights: Any, targets: Any) -> None:
         if not isinstance(weights, Tensor) or not isinstance(targets, Tensor):

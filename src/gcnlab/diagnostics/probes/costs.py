@@ -18,7 +18,7 @@ _FEWEST_CALLS, _MOST_CALLS = 5, 200
 
 
 def latency(call: Callable[[], object]) -> list[float]:
-    """The median and the 99th percentile, in seconds, after one call to warm up."""
+    """Time `call` after one warm-up, and return the median and 99th percentile in seconds."""
     times: list[float] = []
     with torch.no_grad():
         call()
@@ -31,17 +31,17 @@ def latency(call: Callable[[], object]) -> list[float]:
 
 
 def encoder_latency(model: nn.Module, validate: Callable[[], object]) -> list[float]:
-    """Of embedding every node, as validation asks for it. Empty if the model has no encoder."""
+    """Time the encoder on validation's input. The list is empty if the model has no encoder."""
     encoder, calls = encoder_of(model), []
     with encoder.register_forward_pre_hook(lambda _, args: calls.append(args)), torch.no_grad():
         validate()
     return [] if encoder is model else latency(lambda: encoder(*calls[0]))
 
 
-class _Tally:
-    """Counts the bytes of the tensors that torch operations make, while they live.
+class _LiveBytes:
+    """Counts the bytes of live tensors that torch operations have made.
 
-    The process's own figure would hide whatever an allocator had kept from before.
+    The process's memory use would hide whatever the allocator had kept from earlier work.
     """
 
     def __init__(self) -> None:
@@ -70,14 +70,14 @@ def _strided(values: Any) -> list[Tensor]:
 
 
 def peak_memory(model: nn.Module, loss: Callable[[], Tensor]) -> int | None:
-    """Bytes in one training step: its tensors at their most, the weights and Adam's moments."""
+    """Measure a training step's peak in bytes, including the weights and Adam's moments."""
     if not CAN_OBSERVE:
         return None
-    tally = _Tally()
+    live = _LiveBytes()
     trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
     with preserve_state(model), torch.enable_grad():
         model.train()
         torch.autograd.grad(loss(), trained, allow_unused=True)  # so that caches are not counted
-        with observing(tally.add):
+        with observing(live.add):
             torch.autograd.grad(loss(), trained, allow_unused=True)
-    return int(tally.peak) + sum(p.nbytes * (1 + 2 * p.requires_grad) for p in model.parameters())
+    return int(live.peak) + sum(p.nbytes * (1 + 2 * p.requires_grad) for p in model.parameters())

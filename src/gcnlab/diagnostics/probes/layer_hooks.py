@@ -28,7 +28,7 @@ _SATURATED = 0.02  # an alpha within this of 0 or 1
 
 @dataclass
 class _Call:
-    """One call of a layer, until it is known what the next layer makes of its output."""
+    """One call of a layer, kept until the next layer's input is known."""
 
     module: nn.Module
     x: Any
@@ -39,10 +39,10 @@ class _Call:
 
 
 class LayerHooks:
-    """Make it inside `preserve_state`, which removes its hooks.
+    """Measures each layer's output. Create it inside `preserve_state`, which removes the hooks.
 
-    A layer is read as the next one receives it, which takes in whatever activation, norm and skip
-    come between them. With no `sample`, the graph is the one that the layers are given, if any.
+    The output is measured as the next layer receives it, so after any activation, norm and skip.
+    Without a `sample`, the graph is taken from the layers' arguments.
     """
 
     def __init__(
@@ -72,14 +72,14 @@ class LayerHooks:
                 module.register_forward_hook(self._after_gate, with_kwargs=True)
 
     def stop(self) -> None:
-        self._settle(None)
+        self._record(None)
         self._active = False
 
     def resume(self) -> None:
         self._active = True
 
     def finish(self) -> list[tuple[nn.Module, LayerReadings]]:
-        """Each layer with its readings, in the order of their calls."""
+        """Stop, and return each layer with its readings, in the order of their calls."""
         self.stop()
         return self._read
 
@@ -92,7 +92,7 @@ class LayerHooks:
             return
         if beside and self._waiting is not None and not reads_edges(self._waiting.module):
             self._waiting = None
-        self._settle(None if beside else x)
+        self._record(None if beside else x)
         self._running = _Call(module, x)
 
     def _after(self, module: nn.Module, args: Any, out: Any) -> None:
@@ -120,11 +120,8 @@ class LayerHooks:
 
     def _after_skip(self, skip: nn.Module, args: tuple[Any, ...], joined: Tensor) -> None:
         if self._running is not None:
-            rows, kept = (
-                subsample(len(joined)),
-                1 - skip.alpha if isinstance(skip, InitialSkip) else 1,
-            )
-            own, whole = (readings.spread(rows_of(x, rows)) for x in (args[0], joined))
+            kept = 1 - skip.alpha if isinstance(skip, InitialSkip) else 1
+            own, whole = (readings.spread(rows_of(x)) for x in (args[0], joined))
             self._running.own_share = readings.ratio(kept * own, whole)
 
     @torch.no_grad()
@@ -136,12 +133,9 @@ class LayerHooks:
                 call.gate = _gate(norm, subsample(len(out)), **given)
             elif type(norm).statistics is not NeighborhoodNorm.statistics:
                 alpha, _, sigma = norm.statistics(*args, **kwargs)
-                call.gate = (
-                    rows_of(alpha, subsample(len(out))),
-                    rows_of(sigma, subsample(len(out))).mean(1),
-                )
+                call.gate = rows_of(alpha), rows_of(sigma).mean(1)
 
-    def _settle(self, received: Any) -> None:
+    def _record(self, received: Any) -> None:
         call, self._waiting = self._waiting, None
         if call is None or call.out is None:
             return
@@ -150,7 +144,7 @@ class LayerHooks:
             out = received
             learns = next(call.module.parameters(), None) is not None
             if learns and self._is_by_node(call.x) and call.x.shape == out.shape:
-                before, after = (rows_of(x, subsample(len(x))) for x in (call.x, out))
+                before, after = rows_of(call.x), rows_of(out)
                 share = readings.ratio(readings.spread(after - before), readings.spread(after))
                 call.own_share = share if share < _NO_SKIP else math.nan
         again = self._calls[call.module]
@@ -159,7 +153,7 @@ class LayerHooks:
             self._read.append((call.module, self._readings(name, call, out)))
 
     def _readings(self, name: str, call: _Call, out: Tensor) -> LayerReadings:
-        x = rows_of(out, subsample(len(out)))
+        x = rows_of(out)
         if not np.isfinite(x).all():
             raise FloatingPointError(name)
         sample = self.sample if self.sample and self.sample.graph.num_nodes == len(out) else None
@@ -194,7 +188,7 @@ class LayerHooks:
 def _gate(
     norm: NeighborhoodNorm, rows: Array, x: Tensor, edge_index: Any, batch: Tensor | None = None
 ) -> tuple[Array, Array]:
-    """For these nodes: alpha, and sigma's mean over the channels."""
+    """Compute the norm's alpha at these nodes, and its sigma averaged over the channels."""
     graph = as_graph(edge_index, len(x))
     members = graph.neighborhoods(norm.hops).take_rows(rows)
     # `moments` finds the rows' own features first, so the members' go after them.

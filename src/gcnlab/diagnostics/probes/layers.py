@@ -29,22 +29,22 @@ def _is_dense(module: nn.Module) -> bool:
 
 
 def plain_name(path: str) -> str:
-    """Without the wrappers that a study puts around a user's module."""
+    """Remove from a submodule's path the wrappers that a study puts around a user's module."""
     return re.sub(r"^(encoder\.)?adapter(\.module)?(\.|$)", "", path).replace(".module.", ".")
 
 
 def encoder_of(model: nn.Module) -> nn.Module:
-    """The part that gives a row for each node, where a decoder then scores pairs or triples."""
+    """Return the submodule that embeds nodes for a decoder, or else the model itself."""
     return (getattr(model, "encoder", None) if isinstance(model, Network) else None) or model
 
 
 def layers_of(model: nn.Module) -> dict[nn.Module, str]:
-    """The graph layers, and the dense layers outside them, with their names."""
+    """Find and name the graph layers, and the dense layers outside them."""
     return dict(_layers(encoder_of(model), ""))
 
 
 def graph_layers_of(model: nn.Module) -> set[nn.Module]:
-    """In a module that propagates by its own code, between dense layers, those stand in."""
+    """Find the graph layers. If the module propagates by hand, its dense layers stand in."""
     layers, own = layers_of(model), encoder_of(model)
     own = own.adapter.module if isinstance(own, UserModel) else own
     return {*filter(reads_edges, layers)} or ({*layers} if reads_edges(own) else set())
@@ -70,6 +70,6 @@ def _layers(module: nn.Module, path: str) -> Iterator[tuple[nn.Module, str]]:
 
 
 def first_argument(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """A layer's features. Of PyG's (source, target) pair, the source."""
+    """Return a layer's input features, or the source's if it got a (source, target) pair."""
     x = args[0] if args else kwargs.get("x", kwargs.get("input"))
     return x[0] if isinstance(x, tuple) and x else x

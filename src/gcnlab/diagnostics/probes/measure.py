@@ -1,8 +1,7 @@
-"""All that one forward and one backward pass show of a model's present weights."""
+"""Measuring a trained model in one forward and one backward pass."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -34,7 +33,7 @@ class Fit:
     valid_score: float
     train_loss: float
     valid_loss: float
-    guess_loss: float  # on validation, of giving every node the training labels' shares or mean
+    guess_loss: float  # the validation loss of predicting the training labels' shares or mean
     metric: str
 
 
@@ -47,7 +46,7 @@ class Measurements:
 
 
 class Labels:
-    """Training and validation labels, and how scores meet them. Test labels never get here."""
+    """Scores a model's output against training and validation labels. It holds no test label."""
 
     def __init__(self, data: Dataset, split: Split, metric: Metric, standardized: bool) -> None:
         """Outputs that are not `standardized` may be probabilities, or in the label's units."""
@@ -57,14 +56,10 @@ class Labels:
         self._kind, self._has_classes = target.kind, target.has_classes
         self._objective = Objective.fit(target, split.train)
         self._standardized = standardized
-        self.train, self.valid = (
-            nodes[subsample(len(nodes), _MOST_SCORED)].astype(np.int64)
-            for nodes in (split.train, split.valid)
-        )
-        self._train_labels, self._valid_labels = (
-            target.values[self.train],
-            target.values[self.valid],
-        )
+        self.train = split.train[subsample(len(split.train), _MOST_SCORED)].astype(np.int64)
+        self.valid = split.valid[subsample(len(split.valid), _MOST_SCORED)].astype(np.int64)
+        self._train_labels = target.values[self.train]
+        self._valid_labels = target.values[self.valid]
 
     @property
     def classes(self) -> tuple[Array, Array] | None:
@@ -72,7 +67,7 @@ class Labels:
         return (self.valid[few], self._valid_labels[few]) if self._has_classes else None
 
     def as_scores(self, out: Tensor) -> Tensor | None:
-        """A model's output as the objective takes it, or None if it does not predict the labels."""
+        """Convert a model's output to the objective's form, or None if its shape does not fit."""
         out = out[:, None] if out.dim() == 1 else out
         one_logit = self._kind == "binary" and out.shape[1:] == (1,)
         if not one_logit and out.shape[1:] != (self.width,):
@@ -98,7 +93,7 @@ class Labels:
             self.valid_score(scores),
             self._loss(train, self._train_labels).item(),
             self._loss(valid, self._valid_labels).item(),
-            self._guess_loss,
+            self._guess_loss(),
             self.metric.name,
         )
 
@@ -117,7 +112,6 @@ class Labels:
     def _loss(self, scores: Tensor, labels: Array) -> Tensor:
         return self._objective.loss(scores, self._objective.wanted(labels))
 
-    @cached_property
     def _guess_loss(self) -> float:
         guess, labels = torch.zeros(self.width), self._train_labels
         if self._has_classes:
@@ -149,7 +143,7 @@ def laplacian_exponent(model: nn.Module) -> float:
 def measure_node_model(
     model: nn.Module, forward: Callable[[], object], sample: GraphSample, labels: Labels | None
 ) -> tuple[Measurements, Tensor | None]:
-    """`forward` runs the model on the whole graph. Its scores are returned too.
+    """Measure a node model, and return its scores too. `forward` runs it on the whole graph.
 
     Raises FloatingPointError on a value that is not finite.
     """
@@ -157,7 +151,7 @@ def measure_node_model(
         probes = LayerHooks(model.eval(), sample, 0.5, labels.classes if labels else None)
         scores = scores_of(forward(), sample, labels)
         read = probes.finish()
-        measured = Measurements([layer for _, layer in read], degree_spread=_degree_spread(sample))
+        measured = Measurements([layer for _, layer in read], degree_spread=sample.degree_spread)
         if labels is not None:
             measured.degrees = labels.by_degree(scores, sample)
             if scores is not None:
@@ -167,7 +161,7 @@ def measure_node_model(
 
 
 def scores_of(out: object, sample: GraphSample, labels: Labels | None) -> Tensor | None:
-    """Of several outputs, the last that can be a prediction of the labels."""
+    """Pick the last of a model's outputs whose shape fits the labels."""
     for candidate in reversed(out if isinstance(out, tuple | list) else [out]):
         if isinstance(candidate, Tensor) and candidate.shape[:1] == (sample.graph.num_nodes,):
             if not candidate.detach().sum().isfinite() and not candidate.isfinite().all():
@@ -178,9 +172,9 @@ def scores_of(out: object, sample: GraphSample, labels: Labels | None) -> Tensor
 
 
 def measure_encoder(model: Network, task: Task, timed: bool) -> Measurements:
-    """For any kind of prediction: one pass of validation, and the first batch of training.
+    """Measure any model's encoder on one validation pass and the first training batch.
 
-    If `timed` it is the last pass, as a model that remembers begins by replaying the past.
+    If `timed`, the last validation pass is used, since a stateful model first replays the past.
     """
     encoder, skipped = encoder_of(model), _count_passes(model, task) - 1 if timed else 0
     with preserve_state(model):
@@ -199,7 +193,7 @@ def measure_encoder(model: Network, task: Task, timed: bool) -> Measurements:
     if (sample := probes.sample) is not None:
         sizes = zip(BUCKETS, sample.bucket_sizes, strict=True)
         measured.degrees = [DegreeBucket(name, size, None) for name, size in sizes]
-        measured.degree_spread = _degree_spread(sample)
+        measured.degree_spread = sample.degree_spread
     return measured
 
 
@@ -211,12 +205,8 @@ def _count_passes(model: Network, task: Task) -> int:
     return len(passes)
 
 
-def _degree_spread(sample: GraphSample) -> float:
-    return float(sample.graph.degree.numpy()[sample.nodes].std())
-
-
 def _note_gradients(read: list[tuple[nn.Module, LayerReadings]], loss: Tensor) -> None:
-    """`autograd.grad` leaves every `.grad` as it was."""
+    """Record each layer's gradient norm, without touching any `.grad`."""
     trained = {p: None for module, _ in read for p in module.parameters() if p.requires_grad}
     if not trained or not loss.requires_grad:
         return

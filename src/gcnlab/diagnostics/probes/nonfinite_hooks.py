@@ -46,8 +46,8 @@ class NonFiniteHooks:
                 hooks.enter_context(parameter.register_hook(partial(self._at_weight, name)))
 
     @property
-    def sighting(self) -> NonFiniteValue | None:
-        """A weight's gradient names no nodes, so it counts only if nothing else names its layer."""
+    def origin(self) -> NonFiniteValue | None:
+        """The first non-finite value. An activation is preferred to a weight, as it names nodes."""
         first, weights = self.first, self._weights
         return first if weights is None or (first and first.where == weights.where) else weights
 
@@ -55,15 +55,13 @@ class NonFiniteHooks:
         return next((self._layers[m] for m in self._running if m in self._layers), None)
 
     def _place(self) -> str:
-        """The running layer, and the part of it."""
+        """Name the running layer, and the submodule within it."""
         layer, part = self._layer(), self._running[-1]
         if layer is None and not self._paths[part]:
             return "the model's own code"
-        return (
-            layer
-            if part in self._layers and layer
-            else f"{layer or self._paths[part]} ({type(part).__name__})"
-        )
+        if layer and part in self._layers:
+            return layer
+        return f"{layer or self._paths[part]} ({type(part).__name__})"
 
     def _before(self, module: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         if module is self._encoder:
@@ -85,7 +83,7 @@ class NonFiniteHooks:
             self._rows = _Rows()  # a decoder's rows are pairs
 
     def _blame(self, x: Any, reader: str) -> None:
-        """A gradient that turns non-finite at x was made by whatever read x last."""
+        """Record the last `reader` of x, which is to blame if the gradient at x is not finite."""
         if isinstance(x, Tensor) and x.grad_fn is not None:
             if (key := _made_by(x)) not in self._blamed:
                 rows = self._rows
@@ -104,26 +102,26 @@ class NonFiniteHooks:
 
 @dataclass(frozen=True)
 class _Rows:
-    """Which nodes the rows of a pass stand for."""
+    """Maps the rows of a tensor to nodes, for a whole graph or a sampled batch."""
 
-    count: int = -1  # all of the first so many nodes
-    field: Array | None = None  # or a prefix of these
+    count: int = -1  # the rows are nodes 0 to count - 1,
+    sampled: Array | None = None  # or else a prefix of these nodes
 
     @staticmethod
     def of(edges: Any, nodes: int) -> "_Rows":
         if isinstance(edges, Snapshot):
             return _Rows(edges.num_nodes)
-        return _Rows(field=edges.nodes) if isinstance(edges, ReceptiveField) else _Rows(nodes)
+        return _Rows(sampled=edges.nodes) if isinstance(edges, ReceptiveField) else _Rows(nodes)
 
     def not_finite(self, x: Tensor) -> Array:
         rows = np.flatnonzero(~x.isfinite().reshape(*x.shape[:1], -1).all(-1).numpy(force=True))
-        if x.dim() and self.field is not None and len(x) <= len(self.field):
-            return np.sort(self.field[rows])
+        if x.dim() and self.sampled is not None and len(x) <= len(self.sampled):
+            return np.sort(self.sampled[rows])
         return rows if x.shape[:1] == (self.count,) else rows[:0]
 
 
 def _made_by(x: Any) -> object:
-    """Unlike its id, this changes when a tensor is edited in place."""
+    """Identify the autograd step that made x. Unlike id(x), it changes with an in-place edit."""
     return (x.grad_fn, x.output_nr) if isinstance(x, Tensor) else None
 
 

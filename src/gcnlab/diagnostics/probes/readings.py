@@ -1,4 +1,4 @@
-"""Figures that describe a layer's [nodes, channels] output. None needs nodes x nodes memory.
+"""Statistics of a layer's [nodes, channels] output. None needs nodes x nodes memory.
 
 They take float64 arrays, and give NaN where they are undefined.
 """
@@ -12,7 +12,7 @@ from gcnlab.data.raw import Array
 
 BINS = 24
 _WIDEST_FOR_RANK = 2048
-# A channel that varies this much less than the liveliest one is lost in float32 rounding.
+# A channel that varies this much less than the widest one is lost in float32 rounding.
 _DEAD_BELOW = 1e-6
 
 
@@ -30,7 +30,7 @@ def _squares(x: Array) -> Array:
 
 
 def mean_cosine(x: Array) -> float:
-    """Over all pairs of distinct rows, from the length of the unit rows' sum. Zero rows count 0."""
+    """Average the cosine over all pairs of distinct rows, in linear time. A zero row counts 0."""
     lengths = np.sqrt(_squares(x))
     total = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 0) @ x
     return ratio(total @ total - np.count_nonzero(lengths), len(x) * (len(x) - 1))
@@ -41,7 +41,7 @@ def zero_rows(x: Array) -> float:
 
 
 def spread(x: Array) -> float:
-    """The norm of what differs between rows."""
+    """The Frobenius norm of x after centring its columns."""
     return float(np.linalg.norm(x - x.mean(0)))
 
 
@@ -82,9 +82,9 @@ def histogram(x: Array) -> tuple[list[int], list[float]]:
 
 
 def attention_entropy(weights: Array, targets: Array) -> float:
-    """Over heads and the targets that have a choice: entropy over its largest possible value.
+    """Average the normalised entropy over heads, and over targets with several neighbours.
 
-    `weights` is [entries, heads], and `targets` numbers each entry's target.
+    `weights` is [entries, heads], and `targets` is [entries], with each entry's target.
     """
     choices = np.bincount(targets)
     terms = -(weights * np.log(np.maximum(weights, 1e-300))).mean(1)

@@ -1,4 +1,4 @@
-"""From readings to causes. One fault brings on others, so each family names only its root."""
+"""Applying the rules. One fault brings on others, so each group reports only its first match."""
 
 from collections.abc import Callable
 

@@ -14,21 +14,21 @@ _CONVERGED_WITHIN = 0.01
 
 @dataclass(frozen=True)
 class CurveSummary:
-    """The median run. A late figure is a mean over the last fifth of the epochs."""
+    """Medians over runs. A `late_` figure is a mean over the last fifth of the epochs."""
 
     epochs: float
     best_epoch: float
-    first_loss: float  # in training
+    first_loss: float  # the training loss, as is late_loss
     late_loss: float
-    late_fall: float  # of the training loss since the fifth before, as a share of it
-    late_rise: float  # of the validation score since the fifth before
+    late_fall: float  # the training loss's relative fall since the previous fifth
+    late_rise: float  # the validation score's rise since the previous fifth
     lowest_valid_loss: float
     late_valid_loss: float
     largest_gradient: float  # the 95th percentile, as one spike does no harm
 
     @staticmethod
     def of(runs: Sequence[Run]) -> "CurveSummary":
-        return CurveSummary(*np.median([astuple(_course(run)) for run in runs], axis=0).tolist())
+        return CurveSummary(*np.median([astuple(_summary(run)) for run in runs], axis=0).tolist())
 
 
 def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
@@ -37,7 +37,7 @@ def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(before or last)), float(np.mean(last))
 
 
-def _course(run: Run) -> CurveSummary:
+def _summary(run: Run) -> CurveSummary:
     curves = run.curves
     before, late = _last_fifths(curves["train_loss"])
     score_before, late_score = _last_fifths(curves["valid_score"])
@@ -55,7 +55,7 @@ def _course(run: Run) -> CurveSummary:
 
 
 def jitter(losses: Array) -> float:
-    """The noise's standard deviation over the second half; second differences remove the trend."""
+    """Estimate the loss's noise over the second half of a run, from its second differences."""
     return float(np.sqrt(np.mean(np.diff(losses[len(losses) // 2 :], 2) ** 2) / 6))
 
 

@@ -1,4 +1,4 @@
-"""All that is known of one model, as the rules read it."""
+"""The evidence about one model that the rules read."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,11 @@ from gcnlab.store.diagnosis import LayerReadings
 
 @dataclass(frozen=True)
 class WithoutEdges:
-    """Validation scores."""
+    """Validation scores with and without the edges."""
 
-    how: str  # the score without edges came about
-    score: float
-    own: float
+    how: str  # how `score` was obtained, such as "for mlp"
+    score: float  # without edges
+    own: float  # the model's, with edges
     best_with_edges: float  # of any model tried on this graph
 
 
@@ -40,6 +40,6 @@ class Evidence:
 
     @property
     def is_plain_stack(self) -> bool:
-        """Deep, with no skip."""
+        """Whether the model is deep and has no skip connections."""
         skips = any((layer.own_share or 1.0) < 0.95 for layer in self.graph_layers)
         return self.is_deep and self.spec.residual == "none" and not skips

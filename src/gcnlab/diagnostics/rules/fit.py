@@ -1,4 +1,4 @@
-"""Causes that show in the scores and the curves of a model whose layers work."""
+"""Rules about scores and learning curves, for a model whose layers are healthy."""
 
 import math
 from dataclasses import replace
@@ -10,8 +10,8 @@ from gcnlab.diagnostics.rules.evidence import Evidence
 from gcnlab.store import Run
 from gcnlab.store.diagnosis import Cause
 
-_MEMORIZED = 5e-4  # a training loss below this share of a guess's
-# The same reach with no weights between the hops (APPNP).
+_MEMORIZED = 5e-4  # a training loss below this share of the loss of guessing
+# The same receptive field, with no weights between the hops (APPNP).
 _SPREAD_ONLY: Changes = {"transform": False, "input_linear": True, "residual": "initial"}
 
 
@@ -37,15 +37,15 @@ def has_converged(run: Run, case: Evidence) -> bool:
 
 
 def _unlearned(case: Evidence) -> str | None:
-    """Without curves, a steep gradient shows that there is more to learn."""
+    """Detect under-training without curves: the loss is high, and its gradient is steep."""
     fit = case.measured.fit
     slope = math.hypot(*(one.gradient_norm or 0.0 for one in case.measured.layers))
     if fit is None or fit.train_loss < (0.7 if slope > 0.1 else 0.95) * fit.guess_loss:
         return None
     return (
         f"The training loss is {fit.train_loss:.3g}, where guessing gives {fit.guess_loss:.3g}, "
-        f"and its gradient's norm is {slope:.2g}. Train it longer: the command's baseline shows "
-        "what such a model can reach."
+        f"and the gradient norm is {slope:.2g}. Train it longer: the baseline of the command "
+        "below shows what such a model can reach."
     )
 
 
@@ -55,7 +55,7 @@ def _cut_short(case: Evidence) -> str | None:
     left = curves.late_loss / curves.first_loss if curves.first_loss > 0 else 0.0
     fifth, capped = max(curves.epochs // 5, 1), curves.epochs >= case.spec.epochs
     rule = "the epoch cap" if capped else f"patience={case.spec.patience}"
-    stopped = f"Training stopped at epoch {curves.epochs:.0f}, by {rule}, with its loss"
+    stopped = f"Training stopped at epoch {curves.epochs:.0f} ({rule}), with the loss"
     if left > (0.85 if curves.epochs < 30 else 0.97):
         return (
             f"{stopped} at {curves.late_loss:.3g}. It began at {curves.first_loss:.3g}, so steps "
@@ -67,13 +67,13 @@ def _cut_short(case: Evidence) -> str | None:
     peaked = curves.late_valid_loss > 1.25 * curves.lowest_valid_loss
     if falling and not peaked:
         return (
-            f"{stopped} at {left:.0%} of its start and still falling, by "
+            f"{stopped} at {left:.0%} of its first value and still falling, by "
             f"{curves.late_fall:.0%} in the last fifth of the epochs."
         )
     if capped and curves.best_epoch > 0.9 * curves.epochs and curves.late_rise > 0.01:
         return (
-            f"{stopped} at {left:.0%} of its start, and the validation score still rising, by "
-            f"{100 * curves.late_rise:.1f} points in the last fifth of the epochs."
+            f"{stopped} at {left:.0%} of its first value. The validation score was still rising, "
+            f"by {100 * curves.late_rise:.1f} points in the last fifth of the epochs."
         )
     return None
 
@@ -91,11 +91,11 @@ def useless_edges(case: Evidence) -> Cause | None:
 
 
 def over_fitting(case: Evidence) -> Cause | None:
-    """A gap between the scores is usual. The fault is confidence that undoes what was learned."""
+    """Detect a validation loss that is far too high. A gap between the scores alone is normal."""
     fit, curves = case.measured.fit, case.curves
     if fit is not None and fit.train_score - fit.valid_score < 0.1:
         return None
-    # As a share of a guess's validation loss. Depth without skips gets less benefit of the doubt.
+    # A share of the loss of guessing. It is stricter for deep models without skips.
     too_high = 0.6 if case.is_plain_stack else 0.78
     if curves is not None:
         late, lowest = curves.late_valid_loss, curves.lowest_valid_loss
@@ -117,7 +117,7 @@ def over_fitting(case: Evidence) -> Cause | None:
         return None
     if fit is not None:
         evidence += (
-            f" The weights score {100 * fit.train_score:.1f} on training nodes and "
+            f" The model scores {100 * fit.train_score:.1f} on training nodes and "
             f"{100 * fit.valid_score:.1f} on validation."
         )
     spec = case.spec
@@ -133,13 +133,13 @@ def _is_overconfident(fit: Fit, too_high: float) -> bool:
 
 
 def weak_low_degree(case: Evidence) -> Cause | None:
-    """Nodes with few neighbours always do somewhat worse, so the gap must be wide, and sure."""
+    """Detect a wide, significant gap for low-degree nodes, which always do somewhat worse."""
     scored = [one for one in case.measured.degrees if one.score is not None]
     if len(scored) < 2 or (low := scored[0]) is not case.measured.degrees[0]:
         return None
     others = sum(one.scored for one in scored[1:])
     rest = sum((one.score or 0.0) * one.scored for one in scored[1:]) / others
-    spread, fit = 0.5, case.measured.fit  # the largest that a share can have
+    spread, fit = 0.5, case.measured.fit  # the largest standard deviation of a proportion
     if fit is not None and fit.metric == "r2":  # a ratio of two variances, with no lower bound
         spread = max(spread, 2 * (1 - (low.score or 0.0)))
     error = math.sqrt(spread**2 / low.scored + 0.25 / others)

@@ -13,6 +13,7 @@ from gcnlab.data.raw import Array
 from gcnlab.diagnostics.commands import Changes
 from gcnlab.diagnostics.probes.nonfinite_hooks import NonFiniteHooks, NonFiniteValue, is_finite
 from gcnlab.diagnostics.probes.preserve import preserve_state
+from gcnlab.errors import listed
 from gcnlab.models import Network
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
@@ -23,48 +24,40 @@ from gcnlab.training.task import Task
 NON_FINITE = "non-finite value"
 _IDS_SHOWN = 5
 _HUGE_INPUT = 1e6
-_RUNAWAY = 100  # how many times their start the weights must have grown
+_RUNAWAY = 100  # growth of the largest weight by this factor points to the learning rate
 
 
-def _on_nodes(nodes: Array, ids: Callable[[Array], Array]) -> str:
-    return f", on {_listed(nodes, ids)}" if len(nodes) else ""
+def _named(nodes: Array, ids: Array | None) -> str:
+    names = (nodes if ids is None else ids[nodes]).astype(str).tolist()
+    return f"node{'s' * (len(nodes) > 1)} {listed(names, _IDS_SHOWN)}"
 
 
-def _listed(nodes: Array, ids: Callable[[Array], Array]) -> str:
-    shown = ", ".join(map(str, ids(nodes[:_IDS_SHOWN])))
-    more = f" and {len(nodes) - _IDS_SHOWN:,} more" * (len(nodes) > _IDS_SHOWN)
-    return f"node{'s' * (len(nodes) > 1)} {shown}{more}"
-
-
-def _ids(data: Dataset) -> Callable[[Array], Array]:
-    return lambda nodes: nodes if data.stored_ids is None else data.stored_ids[nodes]
-
-
-def bad_input(features: Any, edges: Array, weights: Array | None, ids: Any = None) -> Cause | None:
-    """`ids` turns positions into the user's ids."""
-    ids = ids or (lambda nodes: nodes)
+def bad_input(
+    features: Any, edges: Array, weights: Array | None, ids: Array | None = None
+) -> Cause | None:
+    """Find non-finite features or edge weights. `ids` holds the user's id of each node."""
     if isinstance(features, np.ndarray):
         nodes = np.flatnonzero(~np.isfinite(features).all(1))
     else:
         entries = np.flatnonzero(~np.isfinite(features.data))
         nodes = np.unique(features.indptr.searchsorted(entries, "right") - 1)
     if len(nodes):
-        return Cause(NON_FINITE, f"The input features are not finite{_on_nodes(nodes, ids)}.")
+        return Cause(NON_FINITE, f"The input features are not finite, on {_named(nodes, ids)}.")
     if weights is None or not len(nodes := np.unique(edges[1][~np.isfinite(weights)])):
         return None
-    return Cause(NON_FINITE, f"A weight on the edges into {_listed(nodes, ids)} is not finite.")
+    return Cause(NON_FINITE, f"A weight on the edges into {_named(nodes, ids)} is not finite.")
 
 
 def trace(model: nn.Module, run: Callable[[], object], spec: Spec, data: Dataset) -> Cause:
-    """For weights as they stand. `run` makes the passes that went wrong."""
-    if found := bad_input(data.features, data.edge_index, data.edge_weight, _ids(data)):
+    """Explain a non-finite value in a model with its present weights. `run` repeats the pass."""
+    if found := bad_input(data.features, data.edge_index, data.edge_weight, data.stored_ids):
         return found
     with preserve_state(model), ExitStack() as hooks, torch.enable_grad():
         watch = NonFiniteHooks(model.eval(), data.num_nodes, hooks)
         run()
     broken = [name for name, p in model.named_parameters() if not is_finite(p)]
     steps = f"{broken[0]} is not finite itself" if broken else None
-    return _explained(watch.sighting, steps, "", spec, data)
+    return _explained(watch.origin, steps, "", spec, data)
 
 
 def explain_divergence(
@@ -74,13 +67,13 @@ def explain_divergence(
     split: Split,
     epochs: int,
 ) -> Cause:
-    """Trains the sound `epochs` again, and watches the next, whose step has spoiled the weights.
+    """Explain a diverged run: repeat its `epochs` good epochs, and watch the next one.
 
-    `start` seeds torch's generator and makes the model and its task, just as the run did.
+    `start` seeds torch's generator and builds the model and its task, exactly as the run did.
     """
     if data.inductive and problem_of(data).scores_in_one_pass:
         data = data.restricted(np.setdiff1d(np.arange(data.num_nodes), split.test))
-    if found := bad_input(data.features, data.edge_index, data.edge_weight, _ids(data)):
+    if found := bad_input(data.features, data.edge_index, data.edge_weight, data.stored_ids):
         return found
     model, task = start()
     if any(nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
@@ -90,7 +83,7 @@ def explain_divergence(
     sizes = [_largest_weight(model)]
 
     def note_size(*_: object) -> None:
-        if not watches[0].sighting:
+        if not watches[0].origin:
             sizes.append(_largest_weight(model))
 
     def watch_next(so_far: Progress) -> bool:
@@ -107,8 +100,8 @@ def explain_divergence(
     if not sizes[-1] < _RUNAWAY * sizes[0]:
         steps = f"steps of lr={spec.lr:g} took the largest weight from {sizes[0]:.2g} to "
         steps += f"{sizes[-1]:.2g}"
-    sighting = watches[0].sighting if watches else None
-    return _explained(sighting, steps, f" at epoch {epochs + 1}", spec, data)
+    origin = watches[0].origin if watches else None
+    return _explained(origin, steps, f" at epoch {epochs + 1}", spec, data)
 
 
 def _largest_weight(model: nn.Module) -> float:
@@ -118,32 +111,30 @@ def _largest_weight(model: nn.Module) -> float:
 def _explained(
     seen: NonFiniteValue | None, steps: str | None, when: str, spec: Spec, data: Dataset
 ) -> Cause:
-    """`steps` is the evidence, if there is any, that training has ruined the weights."""
+    """Name the likeliest cause. `steps` is any evidence that training has ruined the weights."""
     what = f"Every layer stays finite{when}, but the loss or the gradient's norm does not"
     if seen is not None:
-        nodes = np.sort(data.model_order[seen.nodes])
-        what = (
-            f"The first non-finite value{when} is in the {seen.direction} pass, at {seen.where}"
-            f"{_on_nodes(nodes, _ids(data))}"
-        )
+        what = f"The first non-finite value{when} is in the {seen.direction} pass, at {seen.where}"
+        if len(seen.nodes):
+            what += f", on {_named(np.sort(data.model_order[seen.nodes]), data.stored_ids)}"
     features = data.features
     largest = float(abs(features).max()) if min(features.shape) else 0.0
     tamer: list[Changes] = [{"norm": "layer"}, {"lr": spec.lr / 10, "clip": 1.0}]
+    cures: list[Changes] = []
     if largest > _HUGE_INPUT:
-        why, cures = f"The input holds values up to {largest:.2g}", [{"row_normalize": True}]
-        return Cause(NON_FINITE, f"{what}. {why}.", [*cures, *tamer])
-    if steps is not None:
+        why = f"The input holds values up to {largest:.2g}"
+        cures = [{"row_normalize": True}, *tamer]
+    elif steps is not None:
         why = f"The input and the edges are finite, so suspect the step size: {steps}"
-        return Cause(NON_FINITE, f"{what}. {why}.", [{"lr": min(spec.lr / 10, 0.01)}])
-    if spec.propagation == "sum" and not spec.why_idle("propagation"):
-        why = "Sums over neighbours grow with every layer, as nothing scales the adjacency"
-        return Cause(NON_FINITE, f"{what}. {why}.", [{"propagation": "symmetric"}, *tamer])
-    if data.edge_weight is not None and (negative := int((data.edge_weight < 0).sum())):
+        cures = [{"lr": min(spec.lr / 10, 0.01)}]
+    elif spec.propagation == "sum" and not spec.why_idle("propagation"):
+        why = "Sums over neighbours grow with every layer, as the adjacency is not normalised"
+        cures = [{"propagation": "symmetric"}, *tamer]
+    elif data.edge_weight is not None and (negative := int((data.edge_weight < 0).sum())):
         why = f"The edges have negative weights ({negative:,}), and a negative degree has no root"
-        return Cause(NON_FINITE, f"{what}. {why}.")
-    part = "attention" if seen is not None and seen.in_attention else "arithmetic"
-    why = f"The input, the edges and the weights are sound, so suspect the {part} there"
-    plain: list[Changes] = [{"temperature": 1.0}]
-    plain += [{"norm": "none"}] * (spec.component("norm").build is not None)
-    plain += [{"aggregate": "gcn"}]
-    return Cause(NON_FINITE, f"{what}. {why}.", [*plain, *tamer])
+    else:
+        part = "attention" if seen is not None and seen.in_attention else "arithmetic"
+        why = f"The input, the edges and the weights are sound, so suspect the {part} there"
+        no_norm = [{"norm": "none"}] * (spec.component("norm").build is not None)
+        cures = [{"temperature": 1.0}, *no_norm, {"aggregate": "gcn"}, *tamer]
+    return Cause(NON_FINITE, f"{what}. {why}.", cures)

@@ -1,4 +1,4 @@
-"""Causes that show in the layers: what becomes of the signal, and of the gradient."""
+"""Rules about the layers: what happens to activations and gradients with depth."""
 
 from statistics import median
 
@@ -20,11 +20,11 @@ def exploding_gradients(case: Evidence) -> Cause | None:
     if norms.get(where, 0.0) < 1e3:
         return None
     stds = [one.std or 0.0 for one in case.measured.layers]
-    scale = f", and activations a scale of {max(stds):.2g}" if stds else ""
+    scale = f", and activations reach a standard deviation of {max(stds):.2g}" if stds else ""
     cures: list[Changes] = [{"propagation": "symmetric"}] * (case.spec.propagation == "sum")
     cures += [{"lr": 0.01}] * (case.spec.lr > 0.05)
     cures += [{"norm": "layer"}, {"row_normalize": True}, {"clip": 1.0}]
-    evidence = f"The gradient's norm reaches {norms[where]:.2g} {where}{scale}."
+    evidence = f"The gradient norm reaches {norms[where]:.2g} {where}{scale}."
     return Cause("exploding gradients", evidence, cures)
 
 
@@ -39,7 +39,7 @@ def dead_units(case: Evidence, share: float = 2 / 3) -> Cause | None:
 
 
 def dead_layer(case: Evidence) -> Cause | None:
-    """Where the layer before it was healthy: a signal that fades away also ends up constant."""
+    """Detect dead units right after a healthy layer. A fading signal also ends up constant."""
     found = dead_units(case, 0.85)
     alive = next((n for n, one in enumerate(case.hidden) if (one.dead_units or 0.0) >= 0.85), 0)
     stds = [one.std or 0.0 for one in case.hidden[:alive]]
@@ -65,8 +65,8 @@ def drowning_skip(case: Evidence) -> Cause | None:
     if not shares or median(shares) >= 0.05:
         return None
     evidence = (
-        f"The graph layers supply only {median(shares):.1%} of what their skips pass on, by the "
-        "median layer's spread, so the model hardly uses them."
+        f"The median graph layer supplies only {median(shares):.1%} of its output, and its skip "
+        "connection supplies the rest, so the model hardly uses its graph layers."
     )
     cures: list[Changes] = [{"alpha": 0.1}, {"residual": "scaled"}, {"weight_decay": 0.0}]
     return Cause("a skip drowns its layer", evidence, [*cures, {"residual": "none"}])
@@ -80,16 +80,16 @@ def vanishing_gradients(case: Evidence) -> Cause | None:
     if (first.gradient_norm or 0.0) >= 1e-4 * (largest.gradient_norm or 0.0):
         return None
     evidence = (
-        f"The gradient's norm is {largest.gradient_norm:.2g} at {largest.name} and "
+        f"The gradient norm is {largest.gradient_norm:.2g} at {largest.name} and "
         f"{first.gradient_norm:.2g} at {first.name}, so the early layers do not learn."
     )
     if case.hidden and (cosine := case.hidden[-1].cosine or 0.0) > 0.98:
-        evidence += f" The nodes look alike (cosine {cosine:.2f}) because little reaches the end."
+        evidence += f" The nodes look alike (cosine {cosine:.2f}) because the signal fades."
     return Cause("vanishing gradients", evidence, [*_SKIPS, {"layers": 2}])
 
 
 def over_smoothing(case: Evidence) -> Cause | None:
-    """Alike nodes are no fault in themselves: they must also have become harder to tell apart."""
+    """Detect nodes that become alike with depth, provided that this also hurts the model."""
     layers = case.graph_layers
     if len(layers) < 3:
         return None
@@ -107,7 +107,7 @@ def over_smoothing(case: Evidence) -> Cause | None:
     elif fit is not None:
         if fit.train_loss < 0.95 * fit.guess_loss:
             return None
-        evidence += f", and the training loss, {fit.train_loss:.3g}, is no better than a guess's"
+        evidence += f", and the training loss, {fit.train_loss:.3g}, is no better than guessing"
     cures: list[Changes] = [{"residual": "initial"}] * (not case.spec.transform) + _SKIPS
     return Cause("over-smoothing", f"{evidence}.", [*cures, {"layers": 2}])
 
@@ -119,8 +119,8 @@ def degenerate_attention(case: Evidence) -> Cause | None:
         return None
     if median(entropies) < 0.15:
         evidence = (
-            f"The attention's entropy is {median(entropies):.2g} of the most it could be, so each "
-            "node listens to a single neighbour, or to itself."
+            f"The attention entropy is {median(entropies):.2g} (1 is uniform), so each "
+            "node attends to a single neighbour, or to itself."
         )
         cures: list[Changes] = [{"temperature": 1.0}, {"attention_dropout": 0.5}]
         return Cause("one-hot attention", evidence, [*cures, {"aggregate": "gcn"}])
@@ -128,8 +128,8 @@ def degenerate_attention(case: Evidence) -> Cause | None:
     if 1 - min(entropies) > (1e-7 if case.spec.attention_dropout else 1e-4):
         return None
     evidence = (
-        f"The attention's entropy is at least {min(entropies):.6f} of the most it could be in "
-        "every layer, so it only takes the neighbours' mean."
+        f"The attention entropy is at least {min(entropies):.6f} (1 is uniform) in every layer, "
+        "so attention only averages the neighbours."
     )
     mean = {"aggregate": "gcn", "propagation": "random_walk"}
     cures = [{"temperature": min(case.spec.temperature / 4, 0.5)}, mean, {"weight_decay": 0.0}]
@@ -143,7 +143,7 @@ def saturated_gate(case: Evidence) -> Cause | None:
     spread = case.measured.degree_spread or 1.0
     evidence = (
         f"The neighbourhood norm's gate at {worst.name} is stuck at 0 or 1 on "
-        f"{worst.saturated_gates:.0%} of the nodes, as degrees vary by {spread:.3g}."
+        f"{worst.saturated_gates:.0%} of the nodes, as degrees vary widely (std {spread:.3g})."
     )
     cures: list[Changes] = [{"beta": float(f"{min(1 / spread, 0.8):.1g}")}, {"norm": "none"}]
     return Cause("gate saturated by degree", evidence, cures)

@@ -13,7 +13,8 @@ from gcnlab.graph import Graph
 from gcnlab.graph.sampling import NeighborSampler, Step
 from gcnlab.models.batches import Batches
 from gcnlab.models.user_modules import pin_mean_degree
-from gcnlab.study import comparison, experiment
+from gcnlab.study import comparison
+from gcnlab.study.executors import executor
 from gcnlab.study.planning import scale
 
 DATA = gcnlab.load(TINY)
@@ -140,7 +141,7 @@ def test_a_sampled_study_repeats_learns_and_resumes(tmp_path):
 def test_a_graph_that_does_not_fit_switches_every_variant(monkeypatch, capsys):
     data = "generated:nodes=40000,features=8,classes=3"
     base = {"hidden": 256, "layers": 1, "output_linear": True, "epochs": 1}
-    monkeypatch.setattr(experiment, "total_memory", lambda: 400 << 20)
+    monkeypatch.setattr(executor, "total_memory", lambda: 400 << 20)
     study = quick_study(["residual=add"], data, base, runs=1, controls=["mlp"], progress=True)
     assert {row.spec["batch_size"] for row in study.results.variants} == {1024}
     assert "every variant trains on sampled mini-batches" in capsys.readouterr().err
@@ -152,7 +153,7 @@ def test_a_graph_that_does_not_fit_switches_every_variant(monkeypatch, capsys):
 
 def test_a_deep_variant_lowers_every_variants_fanout(monkeypatch):
     monkeypatch.setattr(scale, "BATCH_SIZE", 8)
-    monkeypatch.setattr(experiment, "total_memory", lambda: 400 << 20)
+    monkeypatch.setattr(executor, "total_memory", lambda: 400 << 20)
     data, base = "generated:nodes=40000,features=8,classes=3", {"hidden": 64, "epochs": 1}
     monkeypatch.setattr(comparison, "run_comparison", lambda ran, entries: planned.extend(entries))
     for variant, fanout in (("residual=add", 10), ("norm=neighborhood", 8), ("layers=4", 4)):

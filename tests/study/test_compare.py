@@ -12,7 +12,8 @@ from sklearn.metrics import accuracy_score
 import gcnlab
 from gcnlab import InputError, Spec
 from gcnlab.data.splits.splitters import FixedSplits
-from gcnlab.study import experiment, trainer
+from gcnlab.study import trainer
+from gcnlab.study.executors import process
 from gcnlab.study.planning import resources
 
 
@@ -39,7 +40,7 @@ def trained(monkeypatch):
 def test_scores_and_weights_are_the_same_at_any_jobs(monkeypatch):
     variants = ["norm=batch,edge_dropout=0.2", "aggregate=cosine"]
     studies = [quick_study(variants, runs=3, jobs=jobs) for jobs in (1, 2, 3)]
-    monkeypatch.setattr(experiment, "can_fork", lambda threads: False)
+    monkeypatch.setattr(process, "can_fork", lambda threads: False)
     studies.append(quick_study(variants, runs=3, jobs=2))
     for study in studies[1:]:
         assert scores(study) == scores(studies[0])
@@ -200,10 +201,10 @@ def test_a_variant_that_diverges_or_is_too_large_fails_alone():
 
 
 def test_workers_are_limited_by_memory(monkeypatch):
-    counts, run = [], experiment.run_in_workers
+    counts, run = [], process.run_in_workers
     need = resources.memory_for(gcnlab.load(TINY), trainer.Method(Spec(**QUICK)))[1]
-    monkeypatch.setattr(experiment, "available_memory", lambda: int(2.5 * need))
-    monkeypatch.setattr(experiment, "run_in_workers", lambda *a: counts.append(a[2]) or run(*a))
+    monkeypatch.setattr(process, "available_memory", lambda: int(2.5 * need))
+    monkeypatch.setattr(process, "run_in_workers", lambda *a: counts.append(a[2]) or run(*a))
     quick_study(runs=6, jobs=5)
     assert counts == [2]
 

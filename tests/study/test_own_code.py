@@ -9,7 +9,7 @@ from helpers import EXAMPLES, TINY, pyg, quick_study, require_pyg, scores, user_
 import gcnlab
 from gcnlab import InputError, Spec
 from gcnlab.spec import load_plugin
-from gcnlab.study import experiment
+from gcnlab.study.executors import process
 
 PLUGIN = EXAMPLES / "my_layer.py"
 VARIANTS = ["aggregate=dot,sharpness=2", "norm=contrast,norm_position=before_aggregation"]
@@ -17,7 +17,7 @@ VARIANTS = ["aggregate=dot,sharpness=2", "norm=contrast,norm_position=before_agg
 
 def test_the_example_layers_work_in_every_kind_of_worker(monkeypatch):
     here, forked = (quick_study(VARIANTS, plugins=[PLUGIN], jobs=jobs) for jobs in (1, 2))
-    monkeypatch.setattr(experiment, "can_fork", lambda threads: False)
+    monkeypatch.setattr(process, "can_fork", lambda threads: False)
     assert scores(here) == scores(forked) == scores(quick_study(VARIANTS, plugins=[PLUGIN], jobs=2))
     assert all(here[name].mean > 0.4 for name in VARIANTS)
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 from helpers import TINY, quick_study
 
-from gcnlab.study import experiment, trainer
-from gcnlab.study.executors import cuda
+from gcnlab.study import trainer
+from gcnlab.study.executors import cuda, process
 from gcnlab.training import checkpoint
 
 
@@ -38,13 +38,13 @@ class CpuStream:
 
 @pytest.fixture
 def use_streams(monkeypatch):
-    def on_cores(self, jobs, like, count):
+    def run(self, jobs, samples):
         return cuda.run_on_streams(self.trainer, jobs, 3, torch.device("cpu"))
 
     def begin():
         monkeypatch.setattr(cuda, "RunStream", CpuStream)
         monkeypatch.setattr(CpuStream, "replays", 0)
-        monkeypatch.setattr(experiment.Experiment, "_on_cores", on_cores)
+        monkeypatch.setattr(process.ProcessExecutor, "run", run)
 
     return begin
 

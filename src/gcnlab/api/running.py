@@ -19,7 +19,6 @@ from gcnlab.paths import cache_folder
 from gcnlab.report.progress import progress_listener
 from gcnlab.store import StudyFolder
 from gcnlab.study.executors.machines import Machines
-from gcnlab.study.executors.torchrun import take_part
 from gcnlab.study.experiment import Experiment
 from gcnlab.training.distributed import get_world
 
@@ -54,7 +53,7 @@ def run_request(
             on_wait=lambda: say(f"waiting for another command to leave {folder.path}")
         ):
             with closing(experiment):
-                take_part(experiment, work)
+                experiment.executor.run_study(lambda: work(experiment), folder)
             if not folder.temporary:
                 write_report(folder)
             return Study(folder, factories)

@@ -73,6 +73,6 @@ def _describe(experiment: Experiment) -> dict[str, Any]:
         "fingerprint": data.fingerprint,
         "check": experiment.data_check.lines(),
         "notes": [note.text() for note in data.notes if note.kind != "leak"] + experiment.notes,
-        "device": experiment.device.type,
+        "device": experiment.executor.device.type,
         "leaks": [note.message for note in data.notes if note.kind == "leak"],
     }

@@ -1,45 +1,35 @@
 """The runs of one study: naming them, reusing those that are stored, and doing the rest."""
 
 import hashlib
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import cache, cached_property
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
 
 from gcnlab.data import DataCheck, Dataset, check
-from gcnlab.errors import InputError
-from gcnlab.hardware import available_memory, granted_cores, total_memory, usable_cores
 from gcnlab.models import Factory
 from gcnlab.models.network import derive_seed
 from gcnlab.problems.registry import first_split_and_metric
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
-from gcnlab.study.executors.cuda import run_on_streams
-from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
+from gcnlab.study.executors.executor import Executor
 from gcnlab.study.executors.machines import Machines
-from gcnlab.study.executors.process import can_fork, run_in_workers
-from gcnlab.study.isolation import local_device
 from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
 from gcnlab.study.logs import prediction_log
-from gcnlab.study.planning.resources import memory_for, threads_for
+from gcnlab.study.planning.resources import threads_for
 from gcnlab.study.trainer import Trainer
-from gcnlab.training.distributed import get_world
 
-if TYPE_CHECKING:
-    from gcnlab.study.executors.ray import Cluster
-
-# Takes what is being done, how much of it is done, and how much there is.
+# A progress callback: (activity, amount done, total amount).
 Listener = Callable[[str, float, float], None]
-
-_STREAMS = 6  # runs in flight on a GPU
 
 
 class Experiment:
+    """Makes a study's jobs, and gets their runs from the store or from an executor."""
+
     def __init__(
         self,
         data: Dataset,
@@ -56,12 +46,12 @@ class Experiment:
         self.trainer = Trainer(data, self.metric.name, plan.seed, factories, folder.checkpoints)
         self.notes: list[str] = []
         self._say = say
-        self._gpu_memory = 0  # in bytes, of the smallest GPU that runs may go to
+        self._closing = ExitStack()
         self._unversioned = unique_token()
         self._split_hash = cache(self._hash_split)
 
     def note(self, line: str) -> None:
-        """Something that the study decided, to be said now and kept with its table."""
+        """Print a decision that the study made, and keep it for the table of results."""
         self.notes.append(line)
         self._say(line)
 
@@ -70,50 +60,11 @@ class Experiment:
         return check(self.data)
 
     @cached_property
-    def device(self) -> torch.device:
-        """Where networks train. A GPU is tried first, and `auto` falls back to the CPU."""
-        if self.machines.device == "cpu":  # without waking CUDA
-            return torch.device("cpu")
-        if self.machines.ray is not None:
-            gpus = self._cluster.gpus()
-        else:
-            gpus = torch.cuda.is_available() * torch.cuda.device_count()
-        device = self.machines.choose_device(gpus)
-        if device.type == "cpu":
-            return device
-        checks = self._check_gpus(device)
-        problem = next((check.problem for check in checks if check.problem), None)
-        if problem is None:
-            self._gpu_memory = min(check.memory for check in checks)
-            return device
-        if self.machines.device != "auto":
-            raise InputError(f"{problem}; --device cpu trains without it")
-        self.note(f"training on the CPU, because {problem}")
-        return torch.device("cpu")
-
-    def _check_gpus(self, device: torch.device) -> list[GpuCheck]:
-        if self.machines.ray is not None:
-            return self._cluster.check_gpus()
-        return get_world().all_gather(check_gpu(str(device)))
-
-    @property
-    def _on_gpu(self) -> bool:
-        return self.device.type == "cuda"
-
-    @property
-    def _local_device(self) -> torch.device:
-        return local_device(str(self.device))
+    def executor(self) -> Executor:
+        return self._closing.enter_context(self.machines.start(self.trainer, self.note))
 
     def close(self) -> None:
-        if "_cluster" in vars(self):
-            self._cluster.close()
-
-    @cached_property
-    def _cluster(self) -> "Cluster":
-        from gcnlab.study.executors.ray import Cluster
-
-        assert self.machines.ray is not None
-        return Cluster(self.machines.ray, self.trainer)
+        self._closing.close()
 
     def job(self, method: Method, run: int) -> Job:
         """Every method gets the same split and seed for the same `run`."""
@@ -137,7 +88,7 @@ class Experiment:
     def _job(self, method: Method, run: int, purpose: str, *attempt: int) -> Job:
         split = self.plan.split_number(run)
         seed = derive_seed(self.plan.seed, purpose, run, *attempt) if method.spec else 0
-        device = self.device if method.spec else torch.device("cpu")
+        device = self.executor.device if method.spec else torch.device("cpu")
         identity = method.identity(self._unversioned) | {
             "purpose": purpose,
             "data": self.data.fingerprint,
@@ -147,11 +98,8 @@ class Experiment:
             "device": device.type,
             "versions": VERSIONS,
         }
-        threads = threads_for(self.data, method)
-        if method.spec and get_world().size > 1:
-            identity["processes"] = get_world().size
-            threads = max(min(threads, granted_cores() // get_world().local_size), 1)
-        return Job(method, split, seed, threads, identity, str(device))
+        job = Job(method, split, seed, threads_for(self.data, method), identity, str(device))
+        return self.executor.prepare(job) if method.spec else job
 
     def _hash_split(self, number: int) -> str:
         parts = vars(self.data.split(number, self.plan.seed)).values()
@@ -173,7 +121,7 @@ class Experiment:
             sorted(missing, key=lambda job: job.threads), lambda job: job.threads
         ):
             batch = list(alike)
-            with closing(self.execute(iter(batch), batch)) as finished:
+            with closing(self.executor.run(iter(batch), batch)) as finished:
                 for run in finished:
                     if run.storable:
                         self.folder.write_run(run, prediction_log(self.trainer.learner, run))
@@ -182,47 +130,3 @@ class Experiment:
                     self.listener(activity, len(runs), len(distinct))
         self.trainer.tell = lambda _: None
         return runs
-
-    def width(self, threads: int) -> int:
-        """How many runs of this many threads go at once, memory allowing."""
-        if self.machines.ray is not None:
-            return self._cluster.width(threads, self._on_gpu)
-        if get_world().size > 1:
-            return 1
-        return self.machines.jobs or (_STREAMS if self._on_gpu else usable_cores() // threads)
-
-    def room(self) -> int:
-        """The most memory that one run could have, in bytes."""
-        on_host = total_memory() if self.machines.ray is None else self._cluster.room()
-        return min(on_host, self._gpu_memory) if self._on_gpu else on_host
-
-    def execute(self, jobs: Iterator[Job], like: Sequence[Job]) -> Generator[Run, None, None]:
-        """Runs as they finish. `like` are the jobs, or samples of those still to be drawn."""
-        methods = {job.method: job for job in like}
-        threads = max(job.threads for job in like)
-        memory = max(memory_for(self.data, method)[1] for method in methods)
-        count = min(self.width(threads), len(like))
-        if self.machines.ray is not None:
-            yield from self._cluster.run(jobs, len(like), threads, memory, self._on_gpu)
-        elif get_world().size > 1:
-            yield from (
-                self.trainer.run(get_world().broadcast(j) if j.is_shared else j) for j in jobs
-            )
-        elif self._on_gpu:
-            count = min(count, torch.cuda.mem_get_info(self._local_device)[0] // memory)
-            yield from run_on_streams(self.trainer, jobs, max(count, 1), self._local_device)
-        else:
-            yield from self._on_cores(
-                jobs, methods.values(), min(count, available_memory() // memory)
-            )
-
-    def _on_cores(self, jobs: Iterator[Job], like: Collection[Job], count: int) -> Iterator[Run]:
-        fork = can_fork(max(job.threads for job in like))
-        # If the system kills a worker for its memory the study lives on, so even a lone worker
-        # is worth having where it costs no copy of the data. jobs=1 stays here, for debuggers.
-        if self.machines.jobs == 1 or (count <= 1 and not fork):
-            return map(self.trainer.run, jobs)
-        if fork:
-            for job in like:
-                self.trainer.warm_up(job)
-        return run_in_workers(self.trainer, jobs, max(count, 1), fork)

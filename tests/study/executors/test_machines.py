@@ -1,12 +1,13 @@
 """What the machine and the caller's settings may, and may not, do to a study."""
 
+import sys
+
 import pytest
 import torch
 from helpers import quick_study, scores
 
 from gcnlab import InputError
-from gcnlab.study import experiment
-from gcnlab.study.executors import gpu_check
+from gcnlab.study.executors import cuda, executor, gpu_check, machines
 from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
 
 
@@ -14,7 +15,7 @@ from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
 def unusable_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(experiment, "check_gpu", lambda _: GpuCheck("the card is too old"))
+    monkeypatch.setattr(machines, "check_gpu", lambda _: GpuCheck("the card is too old"))
 
 
 def test_auto_falls_back_to_the_cpu_and_says_why(unusable_gpu):
@@ -38,24 +39,32 @@ def test_the_check_names_the_library_that_failed(monkeypatch):
 
 
 def test_gpu_runs_are_sized_by_the_smallest_gpu(monkeypatch):
-    class Cluster:
-        def gpus(self):
-            return 2
+    checks = [GpuCheck(None, 80 << 30), GpuCheck(None, 16 << 30)]
+    monkeypatch.setattr(machines, "_count_local_gpus", lambda: 2)
+    monkeypatch.setattr(machines, "_check_local_gpus", lambda _: checks)
+    monkeypatch.setattr(executor, "total_memory", lambda: 500 << 30)
+    with machines.Machines().start(None, print) as started:
+        assert started.device.type == "cuda"
+        assert started.memory_limit() == 16 << 30
 
-        def room(self):
-            return 500 << 30
 
-        def check_gpus(self):
-            return [GpuCheck(None, 80 << 30), GpuCheck(None, 16 << 30)]
+def test_the_cuda_executor_starts_as_many_streams_as_fit_in_free_memory(monkeypatch):
+    def on_streams(trainer, jobs, count, device):
+        raise SystemExit(f"{count} streams on {device}")
 
-    def stop_with_room(own):
-        raise SystemExit(room(own))
+    monkeypatch.setattr(machines, "_count_local_gpus", lambda: 2)
+    monkeypatch.setattr(machines, "check_gpu", lambda _: GpuCheck(None, 16 << 30))
+    monkeypatch.setattr(executor, "memory_for", lambda *_: (0, 1 << 30))
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (7 << 29, 16 << 30))
+    monkeypatch.setattr(cuda, "run_on_streams", on_streams)
+    with pytest.raises(SystemExit, match="3 streams on cuda:1"):
+        quick_study(device="cuda:1", jobs=None, runs=8)
 
-    room = experiment.Experiment.room
-    monkeypatch.setattr(experiment.Experiment, "_cluster", Cluster())
-    monkeypatch.setattr(experiment.Experiment, "room", stop_with_room)
-    with pytest.raises(SystemExit, match=str(16 << 30)):
-        quick_study(ray="auto", jobs=None)
+
+def test_a_missing_ray_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(InputError, match="--ray needs Ray"):
+        quick_study(ray="local", jobs=None)
 
 
 def precisions():

@@ -1,6 +1,7 @@
 """Ray, on loopback, in a process of its own."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +56,28 @@ def last_line_of(*arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
+def test_the_loopback_settings_hold_inside_the_block_and_end_with_it(tmp_path, monkeypatch):
+    """It starts no cluster."""
+    from ray._private import ray_constants
+
+    from gcnlab.study.executors.ray import starting_on_loopback
+
+    monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "1")
+    monkeypatch.setenv("HOME", str(tmp_path / "own"))
+    with pytest.raises(KeyboardInterrupt), starting_on_loopback(str(tmp_path)):
+        assert not ray_constants.ENABLE_RAY_CLUSTER
+        assert os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] == "0"
+        assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
+        assert Path("~/ray_bootstrap_config.yaml").expanduser().read_text() == "{}"
+        os.environ["SET_BY_RAY"] = "1"
+        raise KeyboardInterrupt
+    assert ray_constants.ENABLE_RAY_CLUSTER
+    assert Path.home() == tmp_path / "own"
+    assert os.environ["RAY_USAGE_STATS_ENABLED"] == "1"
+    assert "SET_BY_RAY" not in os.environ
+
+
 def test_two_nodes_give_the_local_scores_though_one_is_killed(tmp_path):
     options = {"plugins": [EXAMPLES / "my_layer.py"], "runs": 6}
     local = scores(quick_study(["norm=contrast"], base={"epochs": 200}, **options))
@@ -66,18 +89,18 @@ def test_two_nodes_give_the_local_scores_though_one_is_killed(tmp_path):
 LOCAL = """
 import json, os, ray
 from helpers import quick_study, scores
-from gcnlab.study.executors.ray import Cluster
+from gcnlab.study.executors.ray import RayExecutor
 
-seen, submit = {}, Cluster._submit
+seen, submit = {}, RayExecutor._submit
 
-def look_and_submit(cluster, *arguments):
+def look_and_submit(executor, *arguments):
     if not seen:
         seen["home"] = os.environ["HOME"]
         seen["workers_home"] = ray.get(ray.remote(lambda: os.environ["HOME"]).remote())
         seen["addresses"] = [node["NodeManagerAddress"] for node in ray.nodes()]
-    return submit(cluster, *arguments)
+    return submit(executor, *arguments)
 
-Cluster._submit = look_and_submit
+RayExecutor._submit = look_and_submit
 quick_study(ray="local", jobs=None, runs=1)  # a second cluster must start too
 print(json.dumps([seen, scores(quick_study(ray="local", jobs=None))]))
 """
@@ -93,14 +116,14 @@ def test_a_local_cluster_keeps_to_loopback_and_leaves_home_alone_though_ray_was_
 GPU_NODE = """
 import json, sys
 from helpers import quick_study
-from gcnlab.study.executors.ray import Cluster, starting_on_loopback
+from gcnlab.study.executors.ray import RayExecutor, starting_on_loopback
 
 with starting_on_loopback(sys.argv[1]):
     import ray
 
     ray.init("local", num_cpus=1, num_gpus=1, include_dashboard=False)
-    events, submit, wait = [], Cluster._submit, ray.wait
-    Cluster._submit = lambda *given: events.append("submit") or submit(*given)
+    events, submit, wait = [], RayExecutor._submit, ray.wait
+    RayExecutor._submit = lambda *given: events.append("submit") or submit(*given)
     ray.wait = lambda *given: events.append("wait") or wait(*given)
     study = quick_study(ray="auto", jobs=None, runs=5)
     print(json.dumps([events, study.results.data["notes"]]))

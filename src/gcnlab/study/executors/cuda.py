@@ -1,22 +1,40 @@
 """Running jobs side by side on one GPU."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from threading import Event, Lock
 
 import torch
 
 from gcnlab.store import Run
-from gcnlab.study.isolation import isolated
+from gcnlab.study.executors.executor import Executor, Runs
+from gcnlab.study.executors.gpu_check import Gpu
+from gcnlab.study.isolation import isolated, local_device
 from gcnlab.study.jobs import Job
 from gcnlab.study.trainer import Trainer
 from gcnlab.training.cuda_streams import RunStream
 
+_STREAMS = 6
 
-def run_on_streams(
-    trainer: Trainer, jobs: Iterator[Job], count: int, device: torch.device
-) -> Iterator[Run]:
-    """Runs as they finish. A job is taken from `jobs` only when a stream is free for it."""
+
+class CudaExecutor(Executor):
+    """Gives each run a thread and a CUDA stream. `streams` is how many go at once."""
+
+    def __init__(self, trainer: Trainer, gpu: Gpu, streams: int | None) -> None:
+        super().__init__(trainer, gpu)
+        self._streams = streams or _STREAMS
+
+    def concurrency(self, threads: int) -> int:
+        return self._streams
+
+    def run(self, jobs: Iterator[Job], samples: Sequence[Job]) -> Runs:
+        device = local_device(str(self.device))
+        count = self._count_workers(samples, torch.cuda.mem_get_info(device)[0])
+        return run_on_streams(self.trainer, jobs, count, device)
+
+
+def run_on_streams(trainer: Trainer, jobs: Iterator[Job], count: int, device: torch.device) -> Runs:
+    """Yield runs as they finish. A job is taken from `jobs` only when a stream is free."""
     turn, over = Lock(), Event()
     free = [RunStream(device, turn) for _ in range(count)]
     busy: dict[Future[Run], RunStream] = {}

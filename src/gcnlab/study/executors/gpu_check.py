@@ -8,15 +8,20 @@ from gcnlab import ops
 from gcnlab.study.isolation import isolated, local_device
 
 
+class Gpu(NamedTuple):
+    device: torch.device
+    memory: int  # in bytes, of the smallest GPU that runs may go to
+
+
 class GpuCheck(NamedTuple):
     problem: str | None  # why runs cannot use the GPU
     memory: int = 0  # in bytes
 
 
 def check_gpu(name: str = "cuda") -> GpuCheck:
-    """Runs a torch kernel and a Triton kernel on a GPU of this machine.
+    """Run a torch kernel and a Triton kernel on a GPU of this machine.
 
-    torch also lists cards that its build has no code for, and Triton needs a C compiler.
+    A listed GPU may be unusable: torch may have no code for it, and Triton needs a C compiler.
     """
     library = f"torch {torch.__version__}"
     try:

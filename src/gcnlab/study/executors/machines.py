@@ -1,17 +1,26 @@
-"""Where a study's runs go."""
+"""Choosing an executor and a device from the options `jobs`, `ray` and `device`."""
 
 import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import torch
 
 from gcnlab.errors import InputError
+from gcnlab.study.executors.cuda import CudaExecutor
+from gcnlab.study.executors.executor import Executor
+from gcnlab.study.executors.gpu_check import Gpu, GpuCheck, check_gpu
+from gcnlab.study.executors.process import ProcessExecutor
+from gcnlab.study.executors.torchrun import TorchrunExecutor
+from gcnlab.study.trainer import Trainer
 from gcnlab.training.distributed import get_world
 
 
 @dataclass(frozen=True)
 class Machines:
-    """Only the kind of device, and the size of a `torchrun` world, can change a result."""
+    """Where a study runs. Only the device type and torchrun's world size can change a result."""
 
     jobs: int | None = None
     ray: str | None = None
@@ -29,14 +38,59 @@ class Machines:
         if ":" in self.device and (self.ray or get_world().size > 1):
             raise InputError("Ray and torchrun deal out the GPUs themselves; use the device cuda")
 
-    def choose_device(self, gpus: int) -> torch.device:
-        """For a device other than the CPU. `gpus` is how many there are where the runs go."""
-        if self.device == "auto" and not gpus:
-            return torch.device("cpu")
+    @contextmanager
+    def start(self, trainer: Trainer, note: Callable[[str], None]) -> Iterator[Executor]:
+        """Start the executor that the options ask for. `note` is told of a fallback to the CPU."""
+        if self.ray is not None:
+            if find_spec("ray") is None:
+                raise InputError(
+                    "--ray needs Ray: install gcnlab with its `ray` extra, on Python 3.14"
+                )
+            from gcnlab.study.executors import ray
+
+            with ray.connected(self.ray):
+                gpu = self._choose_gpu(ray.count_gpus, ray.check_gpus, note)
+                yield ray.RayExecutor(trainer, gpu)
+            return
+        gpu = self._choose_gpu(_count_local_gpus, _check_local_gpus, note)
+        if get_world().size > 1:
+            yield TorchrunExecutor(trainer, gpu)
+        elif gpu:
+            yield CudaExecutor(trainer, gpu, self.jobs)
+        else:
+            yield ProcessExecutor(trainer, self.jobs)
+
+    def _choose_gpu(
+        self,
+        count_gpus: Callable[[], int],
+        check_gpus: Callable[[str], list[GpuCheck]],
+        note: Callable[[str], None],
+    ) -> Gpu | None:
+        """The GPU to train on, once it has passed a check, or None for the CPU."""
+        if self.device == "cpu":  # without initialising CUDA
+            return None
+        count = count_gpus()
+        if self.device == "auto" and not count:
+            return None
         device = torch.device("cuda" if self.device == "auto" else self.device)
-        if max(device.index or 0, get_world().local_size - 1) >= gpus:
-            found = f"{gpus} GPU{'s' * (gpus != 1)}"
+        if max(device.index or 0, get_world().local_size - 1) >= count:
+            found = f"{count} GPU{'s' * (count != 1)}"
             why = "" if self.ray or torch.version.cuda else ", as this is a CPU build of torch"
             each = " for each process" if get_world().size > 1 else ""
             raise InputError(f"there is no {device}{each}: found {found}{why}")
-        return device
+        checks = check_gpus(str(device))
+        problem = next((check.problem for check in checks if check.problem), None)
+        if problem is None:
+            return Gpu(device, min(check.memory for check in checks))
+        if self.device != "auto":
+            raise InputError(f"{problem}; --device cpu trains without it")
+        note(f"training on the CPU, because {problem}")
+        return None
+
+
+def _count_local_gpus() -> int:
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
+def _check_local_gpus(device: str) -> list[GpuCheck]:
+    return get_world().all_gather(check_gpu(device))

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
@@ -19,13 +19,38 @@ import psutil
 import torch
 
 from gcnlab.data import Dataset
+from gcnlab.hardware import available_memory, usable_cores
 from gcnlab.spec.components import COMPONENTS, PLUGIN_PREFIX
 from gcnlab.store import Run, RunInfo
+from gcnlab.study.executors.executor import Executor, Runs
 from gcnlab.study.jobs import Job
 from gcnlab.study.trainer import Trainer
 
 # A job is tried again after its worker dies, in case the cause lay elsewhere.
 ATTEMPTS = 2
+
+
+class ProcessExecutor(Executor):
+    """Trains on the CPU in worker processes: `workers` of them, or enough for all the cores."""
+
+    def __init__(self, trainer: Trainer, workers: int | None) -> None:
+        super().__init__(trainer)
+        self._workers = workers
+
+    def concurrency(self, threads: int) -> int:
+        return self._workers or usable_cores() // threads
+
+    def run(self, jobs: Iterator[Job], samples: Sequence[Job]) -> Runs:
+        count = self._count_workers(samples, available_memory())
+        fork = can_fork(max(job.threads for job in samples))
+        # A study survives a worker that is killed for its memory, so even one worker is worth
+        # having if it needs no copy of the data. jobs=1 stays in this process, for debuggers.
+        if self._workers == 1 or (count == 1 and not fork):
+            return (self.trainer.run(job) for job in jobs)
+        if fork:
+            for job in {job.method: job for job in samples}.values():
+                self.trainer.warm_up(job)
+        return run_in_workers(self.trainer, jobs, count, fork)
 
 
 def can_fork(threads: int) -> bool:
@@ -34,7 +59,7 @@ def can_fork(threads: int) -> bool:
 
 
 def pack(trainer: Trainer, checkpoints: Path | None) -> bytes:
-    """All of a trainer but its data, with the registered components, for another process."""
+    """Pickle a trainer without its data, and the registered components, for another process."""
     for name, module in list(sys.modules.items()):
         if name.startswith(PLUGIN_PREFIX):
             cloudpickle.register_pickle_by_value(module)
@@ -48,8 +73,8 @@ def unpack(packed: bytes, data: Dataset) -> Trainer:
     return Trainer(data, *settings)
 
 
-def lost(job: Job, how: str) -> Run:
-    return Run(RunInfo(job.key, job.identity, failure=how), storable=False)
+def lost(job: Job, reason: str) -> Run:
+    return Run(RunInfo(job.key, job.identity, failure=reason), storable=False)
 
 
 def _serve(connection: Connection, given: Trainer | tuple[bytes, Dataset], parent: int) -> None:
@@ -88,8 +113,8 @@ class _Worker:
         self.connection.close()
 
 
-def run_in_workers(trainer: Trainer, jobs: Iterator[Job], count: int, fork: bool) -> Iterator[Run]:
-    """Runs as they finish. A job is taken from `jobs` only when a worker is free for it."""
+def run_in_workers(trainer: Trainer, jobs: Iterator[Job], count: int, fork: bool) -> Runs:
+    """Yield runs as they finish. A job is taken from `jobs` only when a worker is free."""
     if fork:
         context: Any = multiprocessing.get_context("fork")
     else:  # unlike "spawn", it does not run the user's script again

@@ -3,32 +3,34 @@
 import logging
 import os
 import site
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from unittest.mock import patch
 
 from gcnlab.errors import InputError
 from gcnlab.store import Run
-from gcnlab.study.executors.gpu_check import GpuCheck, check_gpu
+from gcnlab.study.executors.executor import Executor, Runs
+from gcnlab.study.executors.gpu_check import Gpu, GpuCheck, check_gpu
 from gcnlab.study.executors.process import lost, pack, unpack
 from gcnlab.study.jobs import VERSIONS, Job, unique_token
 from gcnlab.study.trainer import Trainer
 
+ray = import_module("ray")  # an optional extra, which the type checker may not have
+
 _RETRIES = 3
 _MOST_SUBMITTED = 1000
-_trainers: dict[str, Trainer] = {}  # in a worker: the one that it last served
+_trainers: dict[str, Trainer] = {}  # in a worker: the trainer of the last study that it served
 
 
 def _run_remotely(token: str, parts: list[Any], job: Job) -> Run:
-    """`parts` are references, which a worker follows only for its first job of a study."""
+    """`parts` are object references, which a worker fetches only for its first job of a study."""
     if job.identity["versions"] != VERSIONS:
         return lost(job, f"a cluster node has {VERSIONS}, not {job.identity['versions']}")
     if token not in _trainers:
-        code, data = import_module("ray").get(parts)
+        code, data = ray.get(parts)
         _trainers.clear()
         _trainers[token] = unpack(code, data)
     return _trainers[token].run(job)
@@ -54,101 +56,89 @@ def starting_on_loopback(home: str) -> Iterator[None]:
     if (token := Path.home() / ".ray" / "auth_token").exists():
         changes["RAY_AUTH_TOKEN_PATH"] = os.environ.get("RAY_AUTH_TOKEN_PATH", str(token))
     # Ray reads the same switch for this process when it is imported, which may be long past.
-    constants = import_module("ray._private.ray_constants")
-    with patch.dict(os.environ, changes), patch.object(constants, "ENABLE_RAY_CLUSTER", False):
+    constants: Any = import_module("ray._private.ray_constants")
+    was_enabled = constants.ENABLE_RAY_CLUSTER
+    environment = os.environ.copy()
+    try:
+        constants.ENABLE_RAY_CLUSTER = False
+        os.environ.update(changes)
+        yield
+    finally:
+        constants.ENABLE_RAY_CLUSTER = was_enabled
+        os.environ.clear()  # Ray sets variables too, which must not reach the next cluster
+        os.environ.update(environment)
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Connect to Ray, unless the caller already has. The address "local" starts a cluster."""
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    with ExitStack() as closing:
+        try:
+            if not ray.is_initialized():
+                _connect(address, closing)
+        except (OSError, ValueError) as error:
+            reason = " ".join(str(error).split())
+            raise InputError(f"cannot reach Ray at {address}: {reason}") from None
         yield
 
 
-class Cluster:
-    """A connection, which must be closed. An address of "local" starts a cluster here."""
+def _connect(address: str, closing: ExitStack) -> None:
+    with ExitStack() as starting:
+        options: dict[str, Any] = {}
+        if address == "local":
+            # Workers get the real home folder back, where their caches are.
+            runtime = {"env_vars": {"HOME": str(Path.home())}}
+            options = {"include_dashboard": False, "runtime_env": runtime}
+            home = closing.enter_context(TemporaryDirectory())
+            starting.enter_context(starting_on_loopback(home))
+        closing.callback(ray.shutdown)
+        ray.init(address, logging_level=logging.ERROR, **options)
 
-    def __init__(self, address: str, trainer: Trainer) -> None:
-        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-        try:
-            ray = self._ray = import_module("ray")
-        except ImportError:
-            raise InputError(
-                "--ray needs Ray: install gcnlab with its `ray` extra, on Python 3.14"
-            ) from None
-        self._closing = ExitStack()
-        try:
-            if not ray.is_initialized():
-                self._connect(address)
-        except (OSError, ValueError) as error:
-            self.close()
-            reason = " ".join(str(error).split())
-            raise InputError(f"cannot reach Ray at {address}: {reason}") from None
+
+def _nodes() -> dict[str, dict[str, float]]:
+    """The resources of each live machine, by its id."""
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
+
+
+def count_gpus() -> int:
+    return int(sum(node.get("GPU", 0) for node in _nodes().values()))
+
+
+def check_gpus(device: str) -> list[GpuCheck]:
+    """Try one GPU on each machine that has any."""
+    task = ray.remote(num_cpus=0, num_gpus=1)(check_gpu)
+    machines = [name for name, node in _nodes().items() if node.get("GPU")]
+    place = import_module("ray.util.scheduling_strategies").NodeAffinitySchedulingStrategy
+    # Soft, so that a machine which has just left the cluster fails nothing.
+    tasks = [task.options(scheduling_strategy=place(name, soft=True)) for name in machines]
+    return list(ray.get([each.remote(device) for each in tasks]))
+
+
+class RayExecutor(Executor):
+    """Makes each job a Ray task, which Ray repeats if its worker dies. Use it in `connected`."""
+
+    def __init__(self, trainer: Trainer, gpu: Gpu | None) -> None:
+        super().__init__(trainer, gpu)
         # Ray copies an object to each machine once, and shares its arrays between workers there.
         self._parts = [ray.put(pack(trainer, checkpoints=None)), ray.put(trainer.data)]
         self._token = unique_token()
         # Declared apart, so that Ray ends a GPU's worker with its job and the next starts afresh.
         self._remote = [ray.remote(num_gpus=gpus)(_run_remotely) for gpus in (0, 1)]
 
-    def _connect(self, address: str) -> None:
-        with ExitStack() as starting:
-            options: dict[str, Any] = {}
-            if address == "local":
-                # Workers get the real home folder back, where their caches are.
-                runtime = {"env_vars": {"HOME": str(Path.home())}}
-                options = {"include_dashboard": False, "runtime_env": runtime}
-                home = self._closing.enter_context(TemporaryDirectory())
-                starting.enter_context(starting_on_loopback(home))
-            self._closing.callback(self._ray.shutdown)
-            self._ray.init(address, logging_level=logging.ERROR, **options)
+    def concurrency(self, threads: int) -> int:
+        on_cpus = sum(int(node.get("CPU", 0)) // threads for node in _nodes().values())
+        return max(count_gpus() if self.gpu else on_cpus, 1)
 
-    def close(self) -> None:
-        self._closing.close()
-
-    def _nodes(self) -> list[dict[str, float]]:
-        return [node["Resources"] for node in self._ray.nodes() if node["Alive"]]
-
-    def gpus(self) -> int:
-        return int(sum(node.get("GPU", 0) for node in self._nodes()))
-
-    def check_gpus(self) -> list[GpuCheck]:
-        """Tries one GPU on each machine that has any."""
-        ray = self._ray
-        task = ray.remote(num_cpus=0, num_gpus=1)(check_gpu)
-        machines = [n["NodeID"] for n in ray.nodes() if n["Alive"] and n["Resources"].get("GPU")]
-        place = import_module("ray.util.scheduling_strategies").NodeAffinitySchedulingStrategy
-        # Soft, so that a machine which has just left the cluster fails nothing.
-        tasks = [task.options(scheduling_strategy=place(name, soft=True)) for name in machines]
-        checks: list[GpuCheck] = ray.get([each.remote() for each in tasks])
-        return checks
-
-    def room(self) -> int:
-        """The host memory of the largest machine, in bytes."""
-        return int(max(node.get("memory", 0) for node in self._nodes()))
-
-    def width(self, threads: int, gpu: bool) -> int:
-        """How many jobs fit at once, as the cluster is now."""
-        cpus = sum(int(node.get("CPU", 0)) // threads for node in self._nodes())
-        return max(self.gpus() if gpu else cpus, 1)
-
-    def _submit(self, job: Job, memory: int) -> Any:
-        """Asks for no more than the largest node has, or Ray would wait for ever."""
-        gpus = int(job.device != "cpu")
-        largest = max(self._nodes(), key=lambda n: (n.get("GPU", 0) >= gpus, n.get("CPU", 0)))
-        options = {
-            "num_cpus": min(job.threads, max(int(largest.get("CPU", 0)), 1)),
-            "memory": min(memory, int(largest.get("memory", 0))),
-        }
-        task = self._remote[gpus].options(max_retries=_RETRIES, **options)
-        return task.remote(self._token, self._parts, job)
-
-    def run(
-        self, jobs: Iterator[Job], known: int, threads: int, memory: int, gpu: bool
-    ) -> Iterator[Run]:
-        """Runs as they finish. Ray repeats a job whose worker or node dies.
-
-        An autoscaler adds machines for waiting tasks. So the first `known` jobs are submitted at
-        once, and a search, which draws each job from the results so far, keeps one waiting.
-        """
-        ray = self._ray
+    def run(self, jobs: Iterator[Job], samples: Sequence[Job]) -> Runs:
+        threads = max(job.threads for job in samples)
+        memory = self._memory_per_run(samples)
         running: dict[Any, Job] = {}
         try:
             while True:
-                wanted = max(self.width(threads, gpu) + 1, min(known, _MOST_SUBMITTED))
+                # An autoscaler adds machines only for waiting tasks. So submit all known jobs at
+                # once, and in a search, which chooses jobs as it goes, keep one waiting.
+                wanted = max(self.concurrency(threads) + 1, min(len(samples), _MOST_SUBMITTED))
                 while len(running) < wanted and (job := next(jobs, None)) is not None:
                     running[self._submit(job, memory)] = job
                 if not running:
@@ -158,10 +148,23 @@ class Cluster:
                 try:
                     run = ray.get(ready)
                 except ray.exceptions.RayError as error:
-                    run = lost(
-                        finished, f"lost on the cluster: {str(error).strip().splitlines()[-1]}"
-                    )
+                    reason = str(error).strip().splitlines()[-1]
+                    run = lost(finished, f"lost on the cluster: {reason}")
                 yield run
         finally:
             for reference in running:
                 ray.cancel(reference, force=True)
+
+    def _host_memory(self) -> int:
+        return int(max(node.get("memory", 0) for node in _nodes().values()))
+
+    def _submit(self, job: Job, memory: int) -> Any:
+        """Ask for no more than the largest machine has, or Ray would wait for ever."""
+        gpus = int(job.device != "cpu")
+        largest = max(_nodes().values(), key=lambda n: (n.get("GPU", 0) >= gpus, n.get("CPU", 0)))
+        task = self._remote[gpus].options(
+            max_retries=_RETRIES,
+            num_cpus=min(job.threads, max(int(largest.get("CPU", 0)), 1)),
+            memory=min(memory, int(largest.get("memory", 0))),
+        )
+        return task.remote(self._token, self._parts, job)

@@ -29,7 +29,8 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
         raise InputError("torchrun shares out sampled batches of nodes, which this study has not")
     if chosen or not can_sample:
         return False
-    need, room = max(memory_for(data, method)[1] for method in trained), experiment.room()
+    need = max(memory_for(data, method)[1] for method in trained)
+    room = experiment.executor.memory_limit()
     base = Spec(**plan.baseline)
     steps = math.ceil(len(data.split(0, plan.seed).train) / BATCH_SIZE)
     changes = {"batch_size": BATCH_SIZE} | {

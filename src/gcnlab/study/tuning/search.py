@@ -47,7 +47,7 @@ class Search:
         switch_to_batches(experiment, [Method(Spec(**experiment.plan.baseline))])
         self._base = Spec(**experiment.plan.baseline)
         self._sample = experiment.trial(Method(self._base), 0)
-        self._workers = experiment.width(self._sample.threads)
+        self._workers = experiment.executor.concurrency(self._sample.threads)
         self._memory = available_memory()
         searched = json.dumps([self._sample.identity, sorted(held)], sort_keys=True)
         name = hashlib.sha256(searched.encode()).hexdigest()[:8]
@@ -61,7 +61,8 @@ class Search:
 
     def run(self) -> None:
         experiment = self._experiment
-        with closing(experiment.execute(self._jobs(), [self._sample] * self._workers)) as runs:
+        samples = [self._sample] * self._workers
+        with closing(experiment.executor.run(self._jobs(), samples)) as runs:
             for run in runs:
                 self._sampler.record(self._trial(run))
                 experiment.listener("searching", min(self._elapsed(), self._budget), self._budget)

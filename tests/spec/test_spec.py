@@ -28,6 +28,8 @@ from gcnlab.study.planning.variants import standard_variants
         ({"aggregate": "cosine", "temperature": 0}, "greater than 0"),
         ({"layers": 1, "norm": "batch"}, "needs a graph layer before the output layer"),
         ({"alpha": 0.2}, "needs residual=initial"),
+        ({"negatives": 8}, "needs decoder=distmult or decoder=complex"),
+        ({"heuristics": False}, "needs decoder=pair, as in link prediction"),
     ],
 )
 def test_a_mistake_gets_one_line(settings, message):
@@ -53,6 +55,9 @@ def test_replacing_a_component_drops_its_options():
     assert gat.but(aggregate="gcn") == Spec()
     assert gat.but(aggregate="gcn").but(aggregate="gat").heads == 1
     assert gat.but(aggregate="gatv2").heads == 8
+    assert Spec(residual="initial", alpha=0.3).but(residual="add") == Spec(residual="add")
+    assert Spec(decoder="complex", negatives=8).but(decoder="pair") == Spec(decoder="pair")
+    assert gat.but(layers=0, decoder="distmult") == Spec(layers=0, decoder="distmult")
     assert Spec(norm="neighborhood", hops=2, norm_position="after_activation").but(
         layers=1
     ) == Spec(layers=1)

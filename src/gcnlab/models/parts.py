@@ -56,7 +56,7 @@ class Conv(Layer):
 def _registered(spec: Spec, key: str, *widths: int) -> Adapter:
     component, options = spec.component(key), spec.options_of(key)
     assert component.build is not None
-    if "bias" in component.defaults:
+    if component.takes_bias:
         options["bias"] = spec.bias
     module = component.build(*widths[len(widths) - component.widths :], **options)
     return Adapter(module, f"{key}={getattr(spec, key)}", widths[-1])

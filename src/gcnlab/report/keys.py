@@ -3,7 +3,7 @@
 from textwrap import fill
 
 from gcnlab.spec import PRESETS, Spec
-from gcnlab.spec.components import COMPONENTS, owners
+from gcnlab.spec.components import COMPONENTS, describe_owners
 from gcnlab.spec.keys import Needs
 from gcnlab.spec.spec import choices
 from gcnlab.spec.text import format_value
@@ -16,14 +16,14 @@ def _keys() -> list[tuple[str, str, str, str]]:
         meaning = field.description or ""
         if words := choices(key):
             meaning += f" One of {', '.join(words)}."
-        needs = [" or ".join(owners(key))] if owners(key) else []
+        needs = [owners] if (owners := describe_owners(key)) else []
         needs += [need.what for need in field.metadata if isinstance(need, Needs)]
         rows.append((key, format_value(field.default), meaning, "; ".join(needs)))
     for family in COMPONENTS.values():
         for component in family.values():
             for key, default in component.defaults.items():
                 if key not in Spec.model_fields:
-                    rows.append((key, format_value(default), "Yours.", " or ".join(owners(key))))
+                    rows.append((key, format_value(default), "Yours.", describe_owners(key)))
     return rows
 
 

@@ -1,4 +1,4 @@
-"""The aggregators and norms that a `Spec` can name, built in or registered by the user."""
+"""The aggregators, norms, skips and decoders that a `Spec` can name, and the options of each."""
 
 import hashlib
 import importlib.machinery
@@ -14,24 +14,30 @@ from pathlib import Path
 from typing import Any
 
 from gcnlab.errors import InputError
+from gcnlab.spec.keys import Keys
 
 PLUGIN_PREFIX = "gcnlab_plugin_"
 
 
 @dataclass(frozen=True)
 class Component:
-    options: tuple[str, ...] = ()
-    owns_weights: bool = False  # an aggregator that cannot be used without its own transform
-    widths: int = 0  # how many its constructor takes; with two, no norm can reach inside it
+    """One choice of aggregator, norm, skip or decoder, either built in or registered by a user."""
+
+    options: tuple[str, ...] = ()  # the keys that act only while this component is chosen
+    owns_weights: bool = False  # an aggregator that includes its own linear transform
+    widths: int = 0  # the channel counts its constructor takes; with two, no norm fits inside it
+    hint: str = ""  # follows its name in messages
     # The rest describes a registered module.
     build: Callable[..., Any] | None = None
-    defaults: dict[str, Any] = field(default_factory=dict)
+    defaults: dict[str, Any] = field(default_factory=dict)  # of its options
+    takes_bias: bool = False
     code: str | None = None  # a hash of its source file, if it has one
 
 
 # The neighbourhood norms that remember earlier snapshots of a graph that grows.
 STATEFUL_NORMS = ("frozen", "frozen_fixed", "window", "window_fixed")
 _ATTENTION = ("heads", "attention_dropout")
+_TRIPLES = ("inverse_vectors", "loss", "negatives", "penalty")
 COMPONENTS: dict[str, dict[str, Component]] = {
     "aggregate": {
         "gcn": Component(("propagation",)),
@@ -46,49 +52,81 @@ COMPONENTS: dict[str, dict[str, Component]] = {
         "none": Component(),
         "neighborhood": Component(("hops", "beta", "pooled")),
         "neighborhood_fixed": Component(("hops", "beta", "pooled")),
-        "frozen": Component(("hops", "beta")),
-        "frozen_fixed": Component(("hops", "beta")),
-        "window": Component(("window", "beta")),
-        "window_fixed": Component(("window", "beta")),
-        **{name: Component() for name in ("batch", "layer", "graph", "pair", "node")},
+        **dict.fromkeys(["frozen", "frozen_fixed"], Component(("hops", "beta"))),
+        **dict.fromkeys(["window", "window_fixed"], Component(("window", "beta"))),
+        **dict.fromkeys(["batch", "layer", "graph", "pair", "node"], Component()),
+    },
+    "residual": {
+        **dict.fromkeys(["none", "add", "linear", "scaled"], Component()),
+        "initial": Component(("alpha", "lambda_")),
+        "dense": Component(),
+    },
+    "decoder": {
+        "none": Component(),
+        **dict.fromkeys(["distmult", "complex"], Component(_TRIPLES)),
+        "pair": Component(("heuristics",), hint=", as in link prediction"),
     },
 }
 
 
-def owners(option: str) -> list[str]:
-    """The components that declare this option, as `key=name`."""
-    return [
-        f"{key}={name}"
+def owners(option: str) -> dict[str, Component]:
+    """Return the components that declare this option, by `key=name`."""
+    return {
+        f"{key}={name}": component
         for key, family in COMPONENTS.items()
         for name, component in family.items()
         if option in component.options
-    ]
+    }
 
 
-def register_aggregator[ModuleClass: Callable[..., Any]](
-    name: str, module: ModuleClass
-) -> ModuleClass:
-    """Makes `aggregate=name` build this module, whose `forward` takes (x, graph or edge_index).
+def describe_owners(option: str) -> str:
+    """Say which components declare this option, as in "aggregate=gat or aggregate=gatv2"."""
+    return " or ".join(name + component.hint for name, component in owners(option).items())
 
-    If its constructor needs `(channels)` or nothing, it mixes features that the block has
-    already transformed. If it needs `(in_channels, out_channels)`, it is the whole convolution.
-    Its arguments with a number, text or boolean as default become `Spec` keys.
+
+# The keys that belong to no component.
+COMMON_KEYS = frozenset(key for key in Keys.model_fields if not owners(key))
+# A registered module's argument with one of these names keeps its default, and is not a key.
+_RESERVED = {*COMMON_KEYS, *_TRIPLES, "heuristics", "lambda_"}
+_RESERVED |= {*dir(Keys), "but", "component", "resolved", "settings"}
+
+
+def register_aggregator[Module: Callable[..., Any]](name: str, module: Module) -> Module:
+    """Register a graph layer of your own as `aggregate=name`, and return it.
+
+    Args:
+        name: Letters, digits, `_` and `-`.
+        module: A module class whose `forward` takes x [nodes, channels] and `edge_index` or
+            `graph`. If its constructor needs `(in_channels, out_channels)`, it is the whole
+            convolution. If it needs `(channels)` or nothing, it follows the block's linear layer.
+            Its arguments that default to a number, string or boolean become `Spec` keys.
+
+    >>> layer = gcnlab.register_aggregator("my_sage", gcnlab.nn.SAGEConv)
+    >>> gcnlab.Spec(aggregate="my_sage", aggr="sum")
+    Spec(aggregate='my_sage', aggr='sum')
     """
-    return _register("aggregate", name, module, most_widths=2)
+    _register("aggregate", name, module, most_widths=2)
+    return module
 
 
-def register_norm[ModuleClass: Callable[..., Any]](name: str, module: ModuleClass) -> ModuleClass:
-    """Makes `norm=name` build this module, whose `forward` takes x and may take the graph.
+def register_norm[Module: Callable[..., Any]](name: str, module: Module) -> Module:
+    """Register a normalisation layer of your own as `norm=name`, and return it.
 
-    Its constructor needs `(channels)` or nothing. Its arguments with a number, text or boolean
-    as default become `Spec` keys.
+    Args:
+        name: Letters, digits, `_` and `-`.
+        module: A module class whose `forward` takes x [nodes, channels], and optionally
+            `edge_index` or `graph`. Its constructor needs `(channels)` or nothing. Its arguments
+            that default to a number, string or boolean become `Spec` keys.
+
+    >>> layer = gcnlab.register_norm("my_norm", torch.nn.LayerNorm)
+    >>> gcnlab.Spec(norm="my_norm", eps=0.1)
+    Spec(norm='my_norm', eps=0.1)
     """
-    return _register("norm", name, module, most_widths=1)
+    _register("norm", name, module, most_widths=1)
+    return module
 
 
-def _register[ModuleClass: Callable[..., Any]](
-    key: str, name: str, module: ModuleClass, most_widths: int
-) -> ModuleClass:
+def _register(key: str, name: str, module: Callable[..., Any], most_widths: int) -> None:
     if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z][\w-]*", name):
         raise InputError(f"a component's name is letters, digits, _ and -, not {name!r}")
     if name in COMPONENTS[key] and COMPONENTS[key][name].build is None:
@@ -105,10 +143,16 @@ def _register[ModuleClass: Callable[..., Any]](
             f"all but {most_widths} channel count(s) must have defaults"
         )
     defaults = {a.name: a.default for a in arguments if isinstance(a.default, int | float | str)}
+    options = {option: value for option, value in defaults.items() if option not in _RESERVED}
     COMPONENTS[key][name] = Component(
-        tuple(defaults), len(needed) == 2, len(needed), module, defaults, _code_hash(module)
+        options=tuple(options),
+        owns_weights=len(needed) == 2,
+        widths=len(needed),
+        build=module,
+        defaults=options,
+        takes_bias="bias" in defaults,
+        code=_code_hash(module),
     )
-    return module
 
 
 def _code_hash(module: Any) -> str | None:
@@ -129,7 +173,7 @@ def _code_hash(module: Any) -> str | None:
 
 
 def load_plugin(path: str | Path) -> None:
-    """Runs a Python file that registers components."""
+    """Run a Python file that registers components."""
     file = Path(path).expanduser().resolve()
     if not file.is_file():
         raise InputError(f"there is no plugin file {path}")

@@ -1,12 +1,13 @@
-"""Every key of a `Spec`: its range, default and meaning, and when it acts."""
+"""The type, range, default and meaning of each built-in `Spec` key.
+
+A key acts if its `Needs` hold and, if it is a component's option, that component is chosen.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
-
-from gcnlab.spec.components import COMPONENTS
 
 
 @dataclass(frozen=True)
@@ -29,13 +30,12 @@ WIDTH = Needs("a hidden layer or a decoder", lambda s: HIDDEN.holds(s) or s.deco
 HIDDEN_BLOCK = Needs("a graph layer before the output layer", lambda s: s.hidden_blocks)
 NORMED_BLOCK = Needs("a graph layer before the output layer or decoder", lambda s: s.normed_blocks)
 NORM = Needs("a norm", lambda s: s.norm != "none")
-INITIAL = Needs("residual=initial", lambda s: s.residual == "initial")
 SKIP = Needs(
     "a residual other than none or initial", lambda s: s.residual not in ("none", "initial")
 )
 WEIGHTLESS = Needs(
     "an aggregator without weights of its own, such as gcn or cosine",
-    lambda s: not COMPONENTS["aggregate"][s.aggregate].owns_weights,
+    lambda s: not s.component("aggregate").owns_weights,
 )
 SQUARE = Needs(
     "a graph layer between two hidden ones (add input_linear=true or more layers)",
@@ -48,9 +48,7 @@ DENSE = Needs(
     lambda s: s.transform and (s.input_linear or s.dense_output),
 )
 BATCHES = Needs("batch_size above 0", lambda s: s.batch_size)
-TRIPLES = Needs("decoder=distmult or decoder=complex", lambda s: s.scores_triples)
 NO_TRIPLES = Needs("a task other than triples", lambda s: not s.scores_triples)
-PAIRS = Needs("decoder=pair, as in link prediction", lambda s: s.decoder == "pair")
 RGCN = Needs("aggregate=rgcn", lambda s: s.aggregate == "rgcn")
 POOLED = Needs("pooled=true if aggregate=rgcn", lambda s: s.pooled or s.aggregate != "rgcn")
 NO_BASES = Needs("bases=0", lambda s: not s.bases)
@@ -111,14 +109,12 @@ class Keys(BaseModel):
         True, "Average each relation's messages apart, and not all of a node's together."
     )
 
-    residual: Annotated[Literal["none", "add", "linear", "scaled", "initial", "dense"], LAYERS] = (
-        _key("none", "The skip connection of each graph layer.")
-    )
+    residual: Annotated[str, LAYERS] = _key("none", "The skip connection of each graph layer.")
     residual_position: Annotated[
         Literal["before_activation", "after_activation"], SKIP, HIDDEN_BLOCK
     ] = _key("before_activation", "Where the skip joins.")
-    alpha: Annotated[float, INITIAL] = _key(0.1, "The first representation's share.", gt=0, le=1)
-    lambda_: Annotated[float, INITIAL, TRANSFORM, WEIGHTLESS, SQUARE] = _key(
+    alpha: float = _key(0.1, "The first representation's share.", gt=0, le=1)
+    lambda_: Annotated[float, TRANSFORM, WEIGHTLESS, SQUARE] = _key(
         0.0, "Above 0, GCNII's identity mapping: layer l's weights count log(lambda / l + 1).", ge=0
     )
     jump: Annotated[Literal["none", "concat", "max", "sum"], TRANSFORM, SEVERAL] = _key(
@@ -140,22 +136,20 @@ class Keys(BaseModel):
         False, "Take statistics over all neighbours together, and not by relation."
     )
 
-    decoder: Literal["none", "distmult", "complex", "pair"] = _key(
+    decoder: str = _key(
         "none", "What scores a triple or a link from its ends' vectors. The task sets it."
     )
-    heuristics: Annotated[bool, PAIRS] = _key(
+    heuristics: bool = _key(
         True, "Also give the decoder a pair's common neighbours and, with times, its history."
     )
-    inverse_vectors: Annotated[bool, TRIPLES] = _key(
+    inverse_vectors: bool = _key(
         True, "Ask for a relation's heads with a vector of their own, and not with its tails'."
     )
-    loss: Annotated[Literal["softmax", "logistic"], TRIPLES] = _key(
+    loss: Literal["softmax", "logistic"] = _key(
         "softmax", "Whether a true answer competes with the wrong ones, or each is scored alone."
     )
-    negatives: Annotated[int, TRIPLES] = _key(
-        512, "Entities sampled as wrong answers to each training query.", ge=1
-    )
-    penalty: Annotated[float, TRIPLES] = _key(
+    negatives: int = _key(512, "Entities sampled as wrong answers to each training query.", ge=1)
+    penalty: float = _key(
         0.0,
         "The weight of a triple's vectors' cubed entries (N3); with loss=logistic, of their mean "
         "squares.",
@@ -200,7 +194,7 @@ class Keys(BaseModel):
 
     @property
     def normed_blocks(self) -> int:
-        """How many have a norm. Before a decoder the last has one too, but no activation."""
+        """How many graph layers have a norm. Before a decoder, the last layer has one too."""
         return self.layers if self.transform and self.decoder != "none" else self.hidden_blocks
 
     @property

@@ -4,37 +4,16 @@ from typing import Any
 
 from gcnlab.spec.spec import Spec
 
-_TRAINING_KEYS = (
-    "lr",
-    "weight_decay",
-    "clip",
-    "epochs",
-    "patience",
-    "stop",
-    "row_normalize",
-    "batch_size",
-)
-# Where it is an encoder, these govern what lies around it.
-_DECODER_KEYS = (
-    "decoder",
-    "inverse_vectors",
-    "hidden",
-    "dropout",
-    "loss",
-    "negatives",
-    "penalty",
-    "heuristics",
-)
-_SAMPLING_KEYS = ("fanout", "layers")  # `layers` is then the depth of the sampled subgraph
+_OPTIMIZER_KEYS = ("lr", "weight_decay", "clip", "epochs", "patience", "stop")
 
 
 def own_model_settings(spec: Spec) -> dict[str, Any]:
-    """Those of the spec's settings that act when it trains a user's model."""
-    keys: list[str] = [*_TRAINING_KEYS]
-    if spec.decoder != "none":
-        keys += _DECODER_KEYS
+    """Return the settings that have an effect when `spec` trains a user's own model."""
+    keys = [*_OPTIMIZER_KEYS, "row_normalize", "batch_size"]
+    if spec.decoder != "none":  # the model is then the encoder
+        keys += ["decoder", "hidden", "dropout", *spec.options_of("decoder")]
     elif spec.batch_size:
-        keys += _SAMPLING_KEYS
-    if spec.scores_triples:  # their task drops the edges; elsewhere the built-in model does
+        keys += ["fanout", "layers"]  # `layers` is the depth of the sampled subgraph
+    if spec.scores_triples:  # here the task drops edges; elsewhere the built-in model does
         keys.append("edge_dropout")
     return {key: value for key, value in spec.settings().items() if key in keys}

@@ -18,10 +18,15 @@ PRESETS: dict[str, dict[str, Any]] = PAPERS | _read(_HERE / "presets.toml")
 
 
 def preset(name: str, data: str | None = None) -> Spec:
-    """A published setting.
+    """Return the `Spec` of a published model.
 
-    Some papers tune by data set: `"chen2020/pubmed"` names one of theirs, and a bare name takes
-    the one for the data set called `data`, or else the paper's first.
+    Args:
+        name: A preset that `gcnlab keys` lists. For a paper that tunes by data set, a name such
+            as `"chen2020/pubmed"` picks one of its settings.
+        data: The data set whose setting a bare name picks. The default is the paper's first.
+
+    >>> gcnlab.preset("chen2020", "pubmed").layers
+    16
     """
     paper, _, tuned_for = name.lower().partition("/")
     if paper not in PRESETS:

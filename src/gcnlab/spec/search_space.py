@@ -6,9 +6,9 @@ from typing import Any
 
 from gcnlab.spec import Spec
 
-# Takes a name and its values, and picks one. Numbers are in order, which a sampler can use.
+# Picks one of a key's values. Numbers come sorted, so that a sampler can use their order.
 Pick = Callable[[str, Sequence[Any]], Any]
-# Each family of models: what it fixes, and what it searches.
+# For each family of models: the keys that it fixes, and the values that it searches.
 Families = dict[str, tuple[dict[str, Any], dict[str, Sequence[Any]]]]
 
 OPTIONS: dict[str, Sequence[Any]] = {
@@ -29,7 +29,7 @@ class Space:
         return {**self.training, **self.shared, **self.families[family][1]}
 
     def suitable_families(self, base: Spec, held: Mapping[str, Any]) -> list[str]:
-        """The families that fix no key against a value that the user holds."""
+        """Return the families that agree with the keys that the user has set (`held`)."""
         return [
             name
             for name, (fixed, _) in self.families.items()
@@ -37,7 +37,7 @@ class Space:
         ]
 
     def draw(self, family: str, pick: Pick, base: Spec, held: Mapping[str, Any]) -> Spec:
-        """A point of the space, as changes to `base`. Keys that the user holds stay as they are."""
+        """Return `base` with a value picked for each searched key that is not `held`."""
         searched = self.searched(family).items()
         drawn = {key: pick(key, values) for key, values in searched if key not in held}
         spec = base.where_acting(**self.families[family][0] | drawn)
@@ -45,7 +45,7 @@ class Space:
         return spec
 
     def starting_points(self, base: Spec) -> list[tuple[str, dict[str, Any]]]:
-        """For each, its family and the value of every key that `draw` will ask for."""
+        """Return the family of each first trial, and its value for every searched key."""
         return [
             (family, {key: changes.get(key, getattr(base, key)) for key in self.searched(family)})
             for family, changes in self.starts

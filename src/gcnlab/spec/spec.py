@@ -1,4 +1,6 @@
-"""A model and its training, as one frozen value."""
+"""`Spec`: a model and its training, as one frozen value."""
+
+from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import combinations
@@ -7,131 +9,135 @@ from typing import Any, Self, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError, model_serializer
 
 from gcnlab.errors import InputError, unknown
-from gcnlab.spec.components import COMPONENTS, Component, owners
+from gcnlab.spec.components import COMMON_KEYS, COMPONENTS, Component, describe_owners, owners
 from gcnlab.spec.keys import SQUARE, Keys, Needs
 from gcnlab.spec.text import format_value
 from gcnlab.validation import explained
 
 _SPELLINGS = {"lambda": "lambda_"}  # a Python keyword
-# Keys of the block itself; a registered module's argument of the same name is not exposed.
-_BLOCK_KEYS = frozenset(key for key in Keys.model_fields if not owners(key)) - {"alpha"}
-_BLOCK_KEYS |= frozenset(dir(Keys)) | {"but", "component", "resolved", "settings"}
-_OPTIONAL_KEYS = [key for key, field in Keys.model_fields.items() if field.default is None]
+_DEFAULTS = {key: field.default for key, field in Keys.model_fields.items()}
+_METADATA = {key: field.metadata for key, field in Keys.model_fields.items()}
+# The keys that decide which layers and components exist, in the order that they are settled.
+_STRUCTURE = ("transform", "input_linear", "output_linear", *COMPONENTS)
 
 
-class Spec(Keys):
-    """`Spec(layers=3, residual="add")`. Every key given either acts or is refused."""
+class Draft(Keys):
+    """Keys with valid names and values, which unlike a `Spec`'s need not act or fit together."""
 
-    def __init__(self, **settings: Any) -> None:
-        typed = canonical_keys(settings)
-        self._validate(typed)
-        self.require_acting(typed)
+    def __init__(self, /, **settings: Any) -> None:
+        values = canonical_keys(settings)
+        for key, value in values.items():
+            if _DEFAULTS.get(key, "") is None and value == "none":  # as typed, or in TOML
+                values[key] = None
+        for key, family in COMPONENTS.items():
+            name = values[key] = values.get(key, _DEFAULTS[key]) or "none"
+            if not isinstance(name, str) or name not in family:
+                raise unknown(key, name, family)
+            for option, default in family[name].defaults.items():
+                values[option] = _parse_like(default, option, values.get(option, default))
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise explained(error, show=format_value) from None
 
-    @classmethod
-    def require_valid(cls, changes: Mapping[str, Any]) -> None:
-        """Checks names and ranges, which do not depend on the spec that is to be changed."""
-        object.__new__(cls)._validate(canonical_keys(changes))
+    def component(self, key: str) -> Component:
+        """Return the component chosen for `aggregate`, `norm`, `residual` or `decoder`."""
+        return COMPONENTS[key][getattr(self, key)]
+
+    def options_of(self, key: str) -> dict[str, Any]:
+        """Return the values of the options that `component(key)` declares."""
+        return {name: getattr(self, name) for name in self.component(key).options}
+
+    def why_idle(self, key: str) -> str | None:
+        """Return what this key needs in order to have an effect, or None if it has one."""
+        if key not in COMMON_KEYS:
+            declaring = [c for c in map(self.component, COMPONENTS) if key in c.options]
+            if not declaring:
+                return describe_owners(key)
+            if any(component.build for component in declaring):
+                return None
+        for need in _METADATA[key]:
+            if isinstance(need, Needs) and not need.holds(self):
+                return need.what
+        return None
+
+
+class Spec(Draft):
+    """A model and its training, as one frozen value.
+
+    Each graph layer is `dropout -> conv -> + skip -> norm -> activation`.
+
+    Args:
+        **settings: Any of the keys that `gcnlab keys` lists, as values or as text. A key that
+            would have no effect, such as `heads` without attention, raises an `InputError`.
+
+    >>> gat = gcnlab.Spec(layers=3, aggregate="gat", heads=8)
+    >>> gat.but(aggregate="sage")
+    Spec(layers=3, aggregate='sage')
+    """
+
+    def __init__(self, /, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.require_acting(canonical_keys(settings))
+
+    @staticmethod
+    def require_valid(changes: Mapping[str, Any]) -> None:
+        """Check names and ranges, which do not depend on the spec that is to be changed."""
+        Draft(**changes)
 
     def but(self, **changes: Any) -> Self:
-        """A copy with these changes. Inherited keys that no longer act are dropped."""
+        """Return a copy with these changes. Inherited keys that lose their effect are dropped."""
         changed = self.where_acting(**changes)
         changed.require_acting(canonical_keys(changes))
         return changed
 
     def where_acting(self, **changes: Any) -> Self:
-        """As `but`, except that a change which would not act is left out."""
-        typed, inherited = canonical_keys(changes), self.settings()
-        for option in self._replaced_options(typed):
-            inherited.pop(option, None)
-        spec, settings = object.__new__(type(self)), inherited | typed
-        while True:  # dropping one key can idle or wake another
-            spec._validate(settings)
-            idle = [key for key in settings if spec.why_idle(key)]
-            if not idle:
-                spec._check_combination()
-                return spec
-            for key in ["transform"] if "transform" in idle else idle:
-                del settings[key]
+        """Like `but`, except that a change with no effect is left out instead of refused."""
+        typed = canonical_keys(changes)
+        replaced = self._replaced_options(typed)
+        settings = {k: value for k, value in self.settings().items() if k not in replaced} | typed
+        draft = Draft(**settings)
+        for key in _STRUCTURE:
+            if draft.why_idle(key):
+                draft = draft.model_copy(update={key: _DEFAULTS[key]})
+        return type(self)(**{k: value for k, value in settings.items() if not draft.why_idle(k)})
 
     def settings(self) -> dict[str, Any]:
-        """Every key that acts. `Spec(**spec.settings())` is the same spec."""
+        """Return every key that has an effect. `Spec(**spec.settings())` equals `spec`."""
         return {key: value for key, value in self if value is not None and not self.why_idle(key)}
 
     def resolved(self) -> Self:
-        """With the norm's position spelled out, as it is built and stored."""
+        """Return a copy with `norm_position` filled in, which is what gets built and stored."""
         if self.norm_position or self.norm == "none":
             return self
         adaptive = self.norm in ("neighborhood", "frozen", "window")
         early = adaptive and self.component("aggregate").widths < 2
         return self.but(norm_position="before_aggregation" if early else "after_skip")
 
-    def changes_from(self, other: "Spec") -> dict[str, Any]:
-        """The fewest changes that make `other` into this spec."""
-        replaced = {
-            key: name for key in COMPONENTS if (name := getattr(self, key)) != getattr(other, key)
-        }
-        theirs = dict(other) | other._replaced_options(replaced)
+    def changes_from(self, other: Spec) -> dict[str, Any]:
+        """Return the fewest changes that turn `other` into this spec."""
+        theirs = dict(other) | other._replaced_options(dict(self))
         return {k: value for k, value in self if theirs.get(k) != value and not self.why_idle(k)}
 
     def _replaced_options(self, typed: Mapping[str, Any]) -> dict[str, Any]:
-        """The defaults that a registered component's options take as it comes or goes."""
+        """The options of the registered components that `typed` swaps in or out, with defaults."""
         defaults: dict[str, Any] = {}
         for key, family in COMPONENTS.items():
             if typed.get(key, getattr(self, key)) != getattr(self, key):
-                for option in self.component(key).defaults:
-                    defaults[option] = getattr(Keys.model_fields.get(option), "default", None)
+                defaults |= {name: _DEFAULTS.get(name) for name in self.component(key).defaults}
                 defaults |= family.get(str(typed[key]), Component()).defaults
-        return {option: value for option, value in defaults.items() if option not in _BLOCK_KEYS}
-
-    def component(self, key: str) -> Component:
-        return COMPONENTS[key][getattr(self, key)]
-
-    def options_of(self, key: str) -> dict[str, Any]:
-        """The values of the options that the aggregator or the norm declares."""
-        names = self.component(key).options
-        return {name: getattr(self, name) for name in names if name not in _BLOCK_KEYS}
-
-    def why_idle(self, key: str) -> str | None:
-        """What this key needs in order to act, or None if it acts."""
-        if key not in _BLOCK_KEYS:
-            if any(key in self.component(family).defaults for family in COMPONENTS):
-                return None
-            declared = any(key in self.component(family).options for family in COMPONENTS)
-            if not declared and key != "alpha":
-                return " or ".join(owners(key))
-        for need in type(self).model_fields[key].metadata:
-            if isinstance(need, Needs) and not need.holds(self):
-                return need.what
-        return None
+        return defaults
 
     def require_acting(self, typed: Mapping[str, Any]) -> None:
+        """Raise an `InputError` if one of these keys has no effect, or if keys conflict."""
         for key, value in typed.items():
             if value is not None and (need := self.why_idle(key)):
-                raise InputError(
-                    f"{key}={format_value(value)} would change nothing: it needs {need}"
-                )
+                shown = format_value(value)
+                raise InputError(f"{key}={shown} would change nothing: it needs {need}")
         self._check_combination()
-
-    def _validate(self, settings: Mapping[str, Any]) -> None:
-        values = dict(settings)
-        for key in _OPTIONAL_KEYS:
-            if values.get(key) == "none":  # how None is typed, and written in TOML
-                values[key] = None
-        for key, family in COMPONENTS.items():
-            name = values[key] = values.get(key, Keys.model_fields[key].default) or "none"
-            if not isinstance(name, str) or name not in family:
-                raise unknown(key, name, family)
-            for option, default in family[name].defaults.items():
-                if option not in _BLOCK_KEYS:
-                    values[option] = _like(default, option, values.get(option, default))
-        try:
-            Keys.__init__(self, **values)
-        except ValidationError as error:
-            raise explained(error, show=format_value) from None
 
     def _check_combination(self) -> None:
         parts = {f"{key}={getattr(self, key)}": {*self.options_of(key)} for key in COMPONENTS}
-        parts["residual=initial"] = {"alpha"} if self.residual == "initial" else set()
         for (first, own), (second, others) in combinations(parts.items(), 2):
             if shared := own & others:
                 raise InputError(
@@ -177,13 +183,13 @@ class Spec(Keys):
 
 
 def canonical_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings under their proper names; an unknown key is an error."""
+    """Return the settings under their standard spellings. An unknown key is an error."""
     renamed = {}
     for typed, value in settings.items():
         key = _SPELLINGS.get(typed, typed.replace("-", "_"))
-        if key not in Keys.model_fields and (key in _BLOCK_KEYS or not owners(key)):
+        if key not in _DEFAULTS and not owners(key):
             registered = (c.options for family in COMPONENTS.values() for c in family.values())
-            raise unknown("key", typed, [*Keys.model_fields, *(o for c in registered for o in c)])
+            raise unknown("key", typed, [*_DEFAULTS, *(o for c in registered for o in c)])
         if key in renamed:
             raise InputError(f"{key} is given twice")
         renamed[key] = value
@@ -191,7 +197,7 @@ def canonical_keys(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def choices(key: str) -> list[str]:
-    """The words that a key accepts."""
+    """Return the words that a key accepts."""
     if key in COMPONENTS:
         return list(COMPONENTS[key])
     annotation = Keys.model_fields[key].annotation
@@ -201,7 +207,7 @@ def choices(key: str) -> list[str]:
     return [word for word in (*get_args(annotation), *nested) if isinstance(word, str)]
 
 
-def _like(default: Any, key: str, value: Any) -> Any:
+def _parse_like(default: Any, key: str, value: Any) -> Any:
     try:
         return TypeAdapter(type(default)).validate_python(value)
     except ValidationError as error:

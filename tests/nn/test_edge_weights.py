@@ -5,7 +5,7 @@ import torch
 from helpers import PATH_EDGES, PATH_X, pyg
 
 from gcnlab import Graph, InputError, nn
-from gcnlab.nn import edge_weights
+from gcnlab.graph import graph as graph_module
 
 NORMALIZING = [
     nn.GCNConv(1, 1),
@@ -64,8 +64,8 @@ def test_learned_weights_are_refused_once_they_turn_negative():
 
 
 def test_a_graphs_weights_are_read_once(monkeypatch):
-    reads, original = [], edge_weights._range
-    monkeypatch.setattr(edge_weights, "_range", lambda w: reads.append(w) or original(w))
+    reads, original = [], graph_module._range
+    monkeypatch.setattr(graph_module, "_range", lambda w: reads.append(w) or original(w))
     edges = PATH_EDGES.clone()
     for layer in NORMALIZING[:-1] * 2:
         layer(PATH_X, edges, SIGNED.abs())

@@ -2,8 +2,7 @@
 
 from gcnlab.graph.convert import EdgeInput, as_graph
 from gcnlab.graph.csr import CSR
-from gcnlab.graph.forward import ForwardGraph
-from gcnlab.graph.graph import Graph, Propagation, Structure
+from gcnlab.graph.graph import ForwardGraph, Graph, Propagation, Structure
 from gcnlab.graph.receptive_field import ReceptiveField
 from gcnlab.graph.typed import TypedGraph
 

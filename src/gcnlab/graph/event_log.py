@@ -42,12 +42,6 @@ class EventLog:
             raise ValueError("each key needs a time")
         out = np.full((len(keys), 1 + len(LAGS)), np.inf, np.float32)
         out[:, 0] = 0
-        arguments = (
-            self._rows.indptr,
-            self._rows.indices,
-            readonly_int32(keys),
-            readonly_int32(now),
-            out,
-        )
-        run_parts(_recall.compiled(), even_bounds(len(keys), 64), *arguments)
+        arguments = self._rows.indptr, self._rows.indices, readonly_int32(keys), readonly_int32(now)
+        run_parts(_recall.compiled(), even_bounds(len(keys), 64), *arguments, out)
         return out

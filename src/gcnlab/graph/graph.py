@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
@@ -12,6 +14,7 @@ from torch import Tensor
 
 from gcnlab.errors import InputError, unknown
 from gcnlab.graph.csr import CSR, index_array
+from gcnlab.graph.devices import capturing
 from gcnlab.graph.pattern import MAX_ENTRIES, Pattern, memoize
 from gcnlab.graph.topology import Topology
 from gcnlab.jit.eager import eager
@@ -23,15 +26,17 @@ _MAX_EDGES = MAX_ENTRIES // 2  # neighbourhoods hold each edge both ways
 
 
 class Structure(ABC):
-    """What a layer asks of a graph.
+    """The interface between layers and graphs.
 
-    It reads rows for `num_nodes` nodes and writes rows for the first `num_targets` of them.
+    A layer reads rows for `num_nodes` nodes and writes rows for the first `num_targets` of them.
     The two are equal except in a stage of a `ReceptiveField`.
     """
 
     num_nodes: int
     num_targets: int
     weighted: bool
+    degree: Tensor  # each target's number of distinct neighbours; shared, so do not edit it
+    mean_degree: float  # over the whole graph
     _derived: dict[Hashable, Any]
 
     @abstractmethod
@@ -51,34 +56,52 @@ class Structure(ABC):
     def neighborhoods(self, hops: int = 1) -> CSR:
         """The other nodes within `hops` of each target, whatever the edges' direction, once."""
 
-    @property
-    @abstractmethod
-    def degree(self) -> Tensor:
-        """Each target's number of distinct neighbours. It is shared: do not edit it."""
-
-    @property
-    @abstractmethod
-    def mean_degree(self) -> float:
-        """The mean of `degree` over the whole graph."""
+    def require_usable_weights(self, *, signed: bool = False) -> None:  # noqa: B027
+        """Refuse edge weights that are not finite, or that are negative unless `signed`."""
 
     def _cached[Derived](self, key: Hashable, build: Callable[[], Derived]) -> Derived:
         return memoize(self._derived, key, build)
 
 
 class Graph(Structure):
-    """Edges from `edge_index[0]` to `edge_index[1]`, exactly as given.
+    """An immutable graph, which any layer takes in place of `edge_index`.
 
-    It copies its input and caches what layers derive from it. Weights that need gradients are
-    the exception: they are held by reference, and nothing made of them is kept.
+    It copies its input and caches what layers derive from it, such as the normalised adjacency.
+    Weights that need gradients are instead held by reference, and never cached.
+
+    Args:
+        edge_index: [2, edges], sources and then targets. No loop or reverse edge is added.
+        num_nodes: By default, the largest index plus one.
+        edge_weight: [edges].
+
+    >>> gcnlab.Graph([[0, 1], [1, 2]]).degree
+    tensor([1., 2., 1.])
     """
 
-    topology: Topology
-    _weight: Tensor | None
-    _learned: bool
+    _forward_only = False
+    _frozen = False
 
     def __init__(
         self, edge_index: Any, num_nodes: int | None = None, edge_weight: Any = None
     ) -> None:
+        shared = isinstance(edge_index, Topology)  # of another graph, so already checked
+        self.topology: Topology = edge_index if shared else self._checked(edge_index, num_nodes)
+        self.num_nodes = self.num_targets = self.topology.num_nodes
+        self._learned = isinstance(edge_weight, Tensor) and edge_weight.requires_grad
+        if edge_weight is not None and not self._learned:
+            with torch.inference_mode(False):
+                edge_weight = torch.asarray(edge_weight, copy=True)
+        if edge_weight is not None and edge_weight.shape != (self.num_edges,):
+            raise InputError(
+                f"edge_weight must have shape [{self.num_edges}], one number an edge, "
+                f"not {list(edge_weight.shape)}"
+            )
+        self._weight: Tensor | None = edge_weight
+        self.weighted = edge_weight is not None
+        self._derived = {}
+        self._frozen = True
+
+    def _checked(self, edge_index: Any, num_nodes: int | None) -> Topology:
         limit = _MAX_EDGES if num_nodes is None else int(num_nodes)
         shape = np.shape(edge_index)
         if len(shape) != 2 or shape[0] != 2:
@@ -87,28 +110,16 @@ class Graph(Structure):
             raise InputError(f"a graph holds from 0 to {_MAX_EDGES:,} nodes, and as many edges")
         ends = index_array(edge_index, "edge_index", limit)
         nodes = int(ends.max(initial=-1)) + 1 if num_nodes is None else limit
-        self._adopt(Topology(ends[0], ends[1], nodes), edge_weight)
-
-    def _adopt(self, topology: Topology, weight: Any) -> None:
-        learned = isinstance(weight, Tensor) and weight.requires_grad
-        if weight is not None:
-            if not learned:
-                with torch.inference_mode(False):
-                    weight = torch.asarray(weight, copy=True)
-            if weight.shape != topology.source.shape:
-                raise InputError(
-                    f"edge_weight must have shape [{len(topology.source)}], one number an edge, "
-                    f"not {list(weight.shape)}"
-                )
-        nodes = topology.num_nodes
-        vars(self).update(topology=topology, num_nodes=nodes, num_targets=nodes, _derived={})
-        vars(self).update(_weight=weight, weighted=weight is not None, _learned=learned)
+        return Topology(ends[0], ends[1], nodes, self._forward_only)
 
     def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("a Graph is immutable; make another, or use reweighted()")
+        if self._frozen:
+            raise AttributeError("a Graph is immutable; make another, or use reweighted()")
+        super().__setattr__(name, value)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Graph, (self.edge_index, self.num_nodes, self._weight)
+        kind = ForwardGraph if self.topology.forward_only else Graph
+        return kind, (self.edge_index, self.num_nodes, self._weight)
 
     def __repr__(self) -> str:
         return f"Graph(nodes={self.num_nodes}, edges={self.num_edges})"
@@ -129,7 +140,7 @@ class Graph(Structure):
         return None if self._weight is None else self._weight.clone()
 
     def tensors(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
-        """The edges and their weights for PyG layers, made again only if one was edited."""
+        """Return `edge_index` and `edge_weight` for PyG layers, safe from edits in place."""
         key = ("edges", device)
         if key in self._derived and not self.topology.matches(self._derived[key]):
             del self._derived[key]
@@ -149,9 +160,19 @@ class Graph(Structure):
     @eager
     def reweighted(self, edge_weight: Any) -> Graph:
         """The same edges with other weights, sharing all that does not depend on weights."""
-        graph = object.__new__(Graph)
-        graph._adopt(self.topology, edge_weight)
-        return graph
+        return Graph(self.topology, edge_weight=edge_weight)
+
+    def require_usable_weights(self, *, signed: bool = False) -> None:
+        weight = self._weight
+        if weight is None or not len(weight) or capturing(weight):
+            return
+        read = partial(_range, weight)  # learned weights change, so they are read on each call
+        low, high = read() if self._learned else self._cached("weight range", read)
+        if not (math.isfinite(low) and math.isfinite(high)):
+            raise _weight_error("be finite", weight, ~weight.isfinite())
+        if low < 0 and not signed:
+            rule = "not be negative in a layer that normalises them"
+            raise _weight_error(rule, weight, weight < 0)
 
     def has_weights(self, edge_weight: Tensor | None) -> bool:
         """Whether these are the graph's weights, by content."""
@@ -176,7 +197,7 @@ class Graph(Structure):
         learned = self._learned
 
         def build() -> CSR:
-            pattern = self.topology.messages(bool(self_loops)).pattern
+            pattern = self.topology.messages(bool(self_loops))[0]
             csr = CSR(pattern, self._entry_weights(self_loops, wide), fixed=not learned)
             return csr if propagation == "sum" else _normalized(csr, propagation, wide)
 
@@ -194,7 +215,7 @@ class Graph(Structure):
             loops = weight.new_full((self.num_nodes,), self_loops)
             others = weight[~mask] if len(looped) else weight
             weight = torch.cat([others, loops.index_put((looped,), weight[mask])])
-        rank = topology.messages(bool(self_loops)).rank.astype(np.int64)
+        rank = topology.messages(bool(self_loops))[1].astype(np.int64)
         positions = torch.as_tensor(rank, device=weight.device)
         return torch.empty_like(weight).scatter(0, positions, weight)
 
@@ -204,16 +225,36 @@ class Graph(Structure):
             raise InputError(f"hops must be 1 or more, not {hops}")
         return CSR(self.topology.neighborhoods(hops))
 
-    @property
+    @cached_property
     @eager
-    def degree(self) -> Tensor:
-        neighbors = self.topology.neighborhoods(1)
-        return self._cached("degree", lambda: torch.from_numpy(neighbors.row_lengths()).float())
+    def degree(self) -> Tensor:  # type: ignore[override]
+        with torch.inference_mode(False):
+            return torch.from_numpy(self.topology.neighborhoods(1).row_lengths()).float()
 
-    @property
+    @cached_property
     @eager
-    def mean_degree(self) -> float:
+    def mean_degree(self) -> float:  # type: ignore[override]
         return len(self.topology.neighborhoods(1).indices) / max(self.num_nodes, 1)
+
+
+class ForwardGraph(Graph):
+    """A graph in which a node's neighbours are only the nodes that send it messages.
+
+    Use it where edges lead forward in time: a plain `Graph` counts neighbours in both directions,
+    so its degrees and norms would see later nodes. The edges must be distinct, with no self loop.
+    """
+
+    _forward_only = True
+
+
+def _range(weight: Tensor) -> tuple[float, float]:
+    low, high = weight.detach().aminmax()
+    return low.item(), high.item()
+
+
+def _weight_error(rule: str, weight: Tensor, faulty: Tensor) -> InputError:
+    edge = int(faulty.nonzero()[0])
+    return InputError(f"edge weights must {rule}, but edge {edge} weighs {weight[edge].item():g}")
 
 
 def _normalized(csr: CSR, propagation: Propagation, dtype: torch.dtype) -> CSR:
@@ -238,7 +279,7 @@ def _normalized(csr: CSR, propagation: Propagation, dtype: torch.dtype) -> CSR:
 
 
 def _by_counts(pattern: Pattern, exponent: float, dtype: torch.dtype) -> Tensor:
-    """The same for edges without weights. A loader's new graph pays for this at every step."""
+    """`_normalized` without weights. It must be fast: a loader gives a new graph at every step."""
     counts = pattern.row_lengths()
     degree = np.maximum(counts, 1, dtype=np.float64 if dtype is torch.float64 else np.float32)
     weight = (degree**-exponent).take(pattern.entry_rows())

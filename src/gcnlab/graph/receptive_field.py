@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -43,7 +44,7 @@ class ReceptiveField:
         self._stages: dict[tuple[int, int], Stage] = {}
 
     def stage(self, reach: int, hops: int) -> Stage:
-        """For a layer that looks `hops` away, when its input is known out to `reach` hops."""
+        """Return the graph for a layer that reads `hops` away, with input out to `reach` hops."""
         sizes = self._sizes[reach], self._sizes[reach - hops]
         if sizes not in self._stages:
             self._stages[sizes] = Stage(self.graph, self.nodes, self.positions, *sizes)
@@ -77,10 +78,11 @@ class Stage(Structure):
     def neighborhoods(self, hops: int = 1) -> CSR:
         return self._rows(hops, lambda: self._graph.neighborhoods(hops))
 
-    @property
-    def degree(self) -> Tensor:
-        return self._cached("degree", lambda: self._graph.degree[torch.from_numpy(self._targets)])
+    @cached_property
+    def degree(self) -> Tensor:  # type: ignore[override]
+        with torch.inference_mode(False):
+            return self._graph.degree[torch.from_numpy(self._targets)]
 
-    @property
-    def mean_degree(self) -> float:
+    @cached_property
+    def mean_degree(self) -> float:  # type: ignore[override]
         return self._graph.mean_degree

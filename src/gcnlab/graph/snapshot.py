@@ -15,7 +15,7 @@ from gcnlab.graph.window import Queues, StoredNeighbors
 
 
 class SnapshotHistory(NamedTuple):
-    """The snapshots up to and with one."""
+    """The events and sizes of every snapshot up to and including the current one."""
 
     events: Array  # [2, count], in order
     event_counts: Array  # in each snapshot
@@ -26,33 +26,31 @@ class SnapshotHistory(NamedTuple):
 
 
 class Snapshot(Graph):
-    """Nodes are numbered as they arrive, so an earlier snapshot's are this one's first."""
+    """One snapshot. Nodes are numbered by arrival, so those of earlier snapshots come first.
 
-    past: SnapshotHistory
-    # By size, each node's last neighbours. Their rows are those of the snapshot in which the event
-    # came, and every snapshot's rows follow the nodes' own, the earliest first.
-    window: Callable[[int], StoredNeighbors]
+    With no `past`, each edge is an event of the only snapshot. `window(size)` gives each node's
+    last neighbours, as rows of [x, snapshot 0's x, snapshot 1's x, ...] from when each event came.
+    """
 
-    @staticmethod
-    def of(graph: Graph, past: SnapshotHistory | None = None) -> Snapshot:
-        """With no `past`, each edge is an event of the one and only snapshot."""
+    def __init__(
+        self,
+        graph: Graph,
+        past: SnapshotHistory | None = None,
+        window: Callable[[int], StoredNeighbors] | None = None,
+    ) -> None:
         if past is None:
-            counts = np.array([[graph.num_edges], [graph.num_nodes]])
-            past = SnapshotHistory(
-                graph.edge_index.numpy(), counts[0], counts[1], after_training=False
-            )
-        snapshot = object.__new__(Snapshot)
-        vars(snapshot).update(vars(graph), past=past, window=cache(partial(_window, past)))
-        return snapshot
+            counts = np.array([graph.num_edges]), np.array([graph.num_nodes])
+            past = SnapshotHistory(graph.edge_index.numpy(), *counts, after_training=False)
+        self.past = past
+        self.window = window or cache(partial(_window, past))
+        super().__init__(graph.topology, edge_weight=graph._weight)
 
     def reweighted(self, edge_weight: Any) -> Snapshot:
-        snapshot = Snapshot.of(super().reweighted(edge_weight), self.past)
-        vars(snapshot)["window"] = self.window
-        return snapshot
+        return Snapshot(super().reweighted(edge_weight), self.past, self.window)
 
 
 def _window(past: SnapshotHistory, size: int) -> StoredNeighbors:
-    """Its degrees are counted from their mean, which moves as the graph grows."""
+    """The degrees come with their mean subtracted, as that mean moves while the graph grows."""
     nodes, queues = np.arange(past.node_counts[-1]), Queues(size)
     first_rows = len(nodes) + past.node_counts.cumsum() - past.node_counts
     columns = int(first_rows[-1]) + len(nodes)

@@ -1,6 +1,5 @@
 """A graph's edges without their weights, and the patterns that follow from them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -23,22 +22,13 @@ def _differences(start: int, stop: int, given: Any, source: Any, target: Any) ->
     return bits
 
 
-@dataclass(frozen=True)
-class Messages:
-    """The edges that a layer sends messages along, grouped by target."""
-
-    pattern: Pattern
-    rank: Array  # for each edge, its position in the pattern
-
-
 class Topology:
-    def __init__(self, source: Array, target: Array, num_nodes: int) -> None:
-        self.source, self.target, self.num_nodes = (
-            readonly_int32(source),
-            readonly_int32(target),
-            num_nodes,
-        )
-        self._messages: dict[bool, Messages] = {}
+    def __init__(
+        self, source: Array, target: Array, num_nodes: int, forward_only: bool = False
+    ) -> None:
+        self.source, self.target = readonly_int32(source), readonly_int32(target)
+        self.num_nodes, self.forward_only = num_nodes, forward_only  # see `ForwardGraph`
+        self._messages: dict[bool, tuple[Pattern, Array]] = {}
         self._neighborhoods: dict[int, Pattern] = {}
         self._copies: dict[torch.device, torch.Tensor] = {}
 
@@ -67,14 +57,17 @@ class Topology:
         ends = (self.source, self.target) if kept.all() else (self.source[kept], self.target[kept])
         return np.concatenate([ends[0], nodes]), np.concatenate([ends[1], nodes])
 
-    def messages(self, self_loops: bool) -> Messages:
+    def messages(self, self_loops: bool) -> tuple[Pattern, Array]:
+        """Return the edges grouped by target, and each edge's position in that pattern."""
         if self_loops not in self._messages:
             source, target = self.edges(self_loops)
             shape = (self.num_nodes, self.num_nodes)
-            self._messages[self_loops] = Messages(*Pattern.from_pairs(target, source, shape))
+            self._messages[self_loops] = Pattern.from_pairs(target, source, shape)
         return self._messages[self_loops]
 
     def neighborhoods(self, hops: int) -> Pattern:
+        if self.forward_only and hops == 1:
+            return self.messages(False)[0]
         if hops not in self._neighborhoods:
             self._neighborhoods[hops] = (
                 simple_undirected(self.source, self.target, self.num_nodes)

@@ -20,13 +20,11 @@ MAX_TYPES = 1 << 20
 
 
 class TypedGraph(Graph):
-    """Layers that read types see `relations`; the others see the plain edges between the same
-    pairs of nodes."""
-
-    relations: Relations
+    """A `Graph` with `relations`. Layers that ignore edge types see the `plain` graph."""
 
     def __init__(self, plain: Graph, relations: Relations) -> None:
-        vars(self).update(vars(plain), relations=relations, _derived={})
+        self.relations = relations
+        super().__init__(plain.topology, edge_weight=plain._weight)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TypedGraph, (self.reweighted(self._weight), self.relations)
@@ -39,7 +37,7 @@ class TypedGraph(Graph):
         return tensor[:2], tensor[2]
 
     def pair_numbers(self) -> tuple[Array, Array, int]:
-        """For plain and for typed edges, the number of each one's unordered pair; their count."""
+        """Number the unordered node pairs: return each plain and typed edge's, and the count."""
 
         def build() -> tuple[Array, Array, int]:
             lists = self.topology, self.relations
@@ -53,14 +51,13 @@ class TypedGraph(Graph):
         return self._cached("pair numbers", build)
 
     def edge_subgraph(self, kept: Array) -> TypedGraph:
-        """With the typed edges that this mask marks, and the plain edges that they still back."""
+        """Keep the typed edges in this mask, and the plain edges between the same pairs."""
         plain_pairs, typed_pairs, count = self.pair_numbers()
         typed, backed = np.flatnonzero(kept), np.zeros(count, bool)
         backed[typed_pairs.take(typed)] = True
         edges, whole = np.flatnonzero(backed.take(plain_pairs)), self.topology
         topology = Topology(whole.source.take(edges), whole.target.take(edges), self.num_nodes)
-        plain = object.__new__(Graph)
-        plain._adopt(topology, None if self._weight is None else self._weight[edges])
+        plain = Graph(topology, edge_weight=None if self._weight is None else self._weight[edges])
         return TypedGraph(plain, self.relations.taking(typed))
 
 

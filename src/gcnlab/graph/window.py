@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from gcnlab.errors import InputError
 from gcnlab.graph.csr import CSR
-from gcnlab.graph.graph import Propagation, Structure
+from gcnlab.graph.graph import Structure
 from gcnlab.graph.pattern import MAX_ENTRIES, Array, readonly_int32
 from gcnlab.jit.kernel import Kernel
 
@@ -61,7 +60,7 @@ def _grown(array: Array, length: int) -> Array:
 
 
 class Queues:
-    """Says which slot holds each of a node's last `size` pushes. What is in a slot is not here."""
+    """Tracks which slots hold each node's last `size` pushes. The caller stores their content."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -86,7 +85,7 @@ class Queues:
         return slots
 
     def restore(self, degree: Array) -> Array:
-        """Fills empty queues as if each node had had so many pushes. Gives the slots, by node."""
+        """Fill empty queues as if node n had had `degree[n]` pushes. Return the slots, by node."""
         slots = self.push(np.arange(len(degree)).repeat(np.minimum(degree, self.size)))
         nodes = np.flatnonzero(degree)
         self._degree[nodes], self.pushes = degree[nodes], int(degree.sum())
@@ -114,25 +113,12 @@ class StoredNeighbors(Structure):
 
     def __init__(self, members: CSR, degree: Array, mean_degree: float) -> None:
         self.num_targets, self.num_nodes = members.shape
-        self._members, self._mean_degree = members, mean_degree
+        self._members, self.mean_degree = members, mean_degree
         with torch.inference_mode(False):
-            self._degree = torch.from_numpy(degree)
+            self.degree = torch.from_numpy(degree)
 
-    def adjacency(
-        self,
-        propagation: Propagation = "sum",
-        self_loops: float = 0.0,
-        dtype: torch.dtype = torch.float32,
-    ) -> CSR:
+    def adjacency(self, *args: Any, **kwargs: Any) -> CSR:
         raise TypeError("stored features serve statistics, and send no messages")
 
     def neighborhoods(self, hops: int = 1) -> CSR:
         return self._members
-
-    @property
-    def degree(self) -> Tensor:
-        return self._degree
-
-    @property
-    def mean_degree(self) -> float:
-        return self._mean_degree

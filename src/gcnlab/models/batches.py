@@ -17,15 +17,16 @@ from gcnlab.spec import Spec
 
 
 class Batches:
-    """Inputs for one model. A user's module, which takes any graph, gets the sampled subgraph."""
+    """Samples a model's input for each batch. A user's module gets a plain sampled subgraph."""
 
     def __init__(self, features: Any, graph: Graph, model: Network, spec: Spec) -> None:
         self._features, self._spec = features, spec
         self._form = InputFormat.of(model, spec)
         self._sampler, self._steps = NeighborSampler(graph, spec.fanout), None
+        module: Any
         for module in model.modules():
             if getattr(module, "cached", None) is True:  # PyG's layer would keep the first batch
-                vars(module)["cached"] = False
+                module.cached = False
         if not adapters_in(model):
             recorder, training = StepRecorder(graph), model.training
             with torch.no_grad():
@@ -34,7 +35,7 @@ class Batches:
             self._steps = recorder.steps
 
     def sample(self, targets: Array, seed: int) -> tuple[Features, Graph | ReceptiveField]:
-        """What to give the model, whose first rows of output are then the targets'."""
+        """Return the model's arguments. The first rows of its output then belong to `targets`."""
         if self._steps is None:
             nodes, subgraph = self._sampler.subgraph(targets, self._spec.layers, seed)
             return self._inputs(nodes), subgraph

@@ -16,13 +16,13 @@ class ForwardState:
         self._shares: dict[int, Tensor] = {}
 
     def share_of_initial(self, alpha: float, rows: int) -> Tensor:
-        """Made once for all the layers with this many rows, so their gradients join early."""
+        """Return alpha * initial[:rows]. Layers share it, so its backward pass runs once."""
         if rows not in self._shares:
             assert self.initial is not None
             self._shares[rows] = alpha * self.initial[:rows]
         return self._shares[rows]
 
     def step(self, hops: int) -> Structure:
-        """The graph for the next layer that looks `hops` away."""
+        """Return the graph for the next layer, which reads nodes up to `hops` away."""
         self._reach -= hops
         return self._graph.stage(self._reach + hops, hops)

@@ -1,4 +1,4 @@
-"""The least that a model must be given in order to score some nodes."""
+"""Turning features and a graph into a model's arguments."""
 
 from typing import Any, NamedTuple
 
@@ -43,7 +43,7 @@ class InputFormat(NamedTuple):
 
 
 class ModelInput:
-    """Features and structure for `nodes`: their receptive field, or with no `reach` the graph."""
+    """The input that scores `nodes`: their `reach`-hop receptive field, or else the whole graph."""
 
     def __init__(
         self,

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import reduce
-from itertools import zip_longest
 from typing import cast
 
 import torch
@@ -14,9 +13,9 @@ from gcnlab.graph import Graph, ReceptiveField, TypedGraph, as_graph
 from gcnlab.graph.typed import relations_of
 from gcnlab.models.block import Block
 from gcnlab.models.forward_state import ForwardState
+from gcnlab.models.fusion import fuse, hidden_block_class
 from gcnlab.models.network import Network, derive_seed
 from gcnlab.models.parts import ACTIVATIONS
-from gcnlab.models.skips import Residual
 from gcnlab.models.stateful_norms import has_stateful_norm
 from gcnlab.models.user_modules import Adapter, adapters_in
 from gcnlab.nn.linear import Layer, Linear
@@ -31,10 +30,21 @@ _JUMPS: dict[str, Callable[[list[Tensor]], Tensor]] = {
 
 
 class Model(Network):
-    """Maps (x, edge_index or graph) to [nodes, out_channels] scores.
+    """The graph neural network that a `Spec` describes.
 
-    Each layer starts from (seed, its name), so two specs share the start of what they share.
-    With `aggregate=rgcn` it needs the number of `relations`, and is called with `edge_type`.
+    Called as `(x, edge_index, edge_weight=None, edge_type=None)`, it maps x [nodes, in_channels]
+    to scores [nodes, out_channels]. A `Graph` may stand in for `edge_index`.
+
+    Args:
+        spec: The architecture.
+        in_channels, out_channels: The number of features, and of classes or targets.
+        seed: Each layer is initialised from (seed, layer name), so that variants get the same
+            initial weights for the layers that they share.
+        relations: The number of edge types, which `aggregate=rgcn` needs along with `edge_type`.
+
+    >>> model = gcnlab.Model(gcnlab.Spec(residual="add"), 16, 7)
+    >>> model(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 7])
     """
 
     def __init__(
@@ -50,15 +60,13 @@ class Model(Network):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)  # for user modules that cannot be reset
             self._build(spec.resolved(), in_channels, out_channels)
-        self._output_dropout = spec.dropout
-        self._fuse_dropout()
-        self._foreign = bool(adapters_in(self))
-        self._whole = bool(self._foreign or self.relations or has_stateful_norm(self))
-        self.is_static = not (self._whole or spec.edge_dropout)
+        self._has_user_code = bool(adapters_in(self))
+        self._needs_whole_graph = self._has_user_code or self.relations or has_stateful_norm(self)
+        self.is_static = not (self._needs_whole_graph or spec.edge_dropout)
         aggregator = spec.component("aggregate")
         self.takes_sparse = spec.input_linear or aggregator.build is None or aggregator.widths < 2
         self._hops = sum(block.hops + (block.norm_hops or 0) for block in self._blocks)
-        self._start = {
+        self._start = {  # users' modules may have no reset_parameters
             name: parameter.detach().clone()
             for name, parameter in self.named_parameters()
             if ".module." in name and not nn.parameter.is_lazy(parameter)
@@ -72,9 +80,12 @@ class Model(Network):
         widths = [width if spec.transform else out_channels]
         self._blocks: list[Block] = []
         for number in range(spec.layers):
-            width = spec.hidden if number < spec.hidden_blocks else out_channels
-            self._blocks.append(Block(spec, widths, width, self.relations))
+            hidden = number < spec.hidden_blocks
+            width = spec.hidden if hidden else out_channels
+            block = hidden_block_class(spec) if hidden else Block
+            self._blocks.append(block(spec, widths, width, self.relations))
             widths = [*widths, width]
+        self._output_dropout = fuse(self._blocks, spec)
         self.blocks = nn.ModuleList(self._blocks)
         joined = width * (spec.layers if spec.jump == "concat" else 1)
         late = spec.transform and spec.dense_output
@@ -82,20 +93,6 @@ class Model(Network):
         blind = any(adapter.ignores_weights for adapter in adapters_in(self._blocks[0].conv))
         if spec.edge_dropout and blind:
             raise InputError(f"edge_dropout needs aggregate={spec.aggregate} to take edge_weight")
-
-    def _fuse_dropout(self) -> None:
-        """Moves a dropout to the end of the block before it, if nothing needs the undropped."""
-        spec = self.spec
-        for block, following in zip_longest(self._blocks, self._blocks[1:]):
-            is_initial = spec.residual == "initial" and block is self._blocks[0] and not self.input
-            skip = following and following.skip
-            skipped = isinstance(skip, Residual) and skip.lin is None
-            if block.ends_in_relu and spec.jump == "none" and not (is_initial or skipped):
-                block.next_dropout = spec.dropout
-                if following is None:
-                    self._output_dropout = 0.0
-                else:
-                    following.dropout = 0.0
 
     @torch.no_grad()
     def reset_parameters(self) -> None:
@@ -114,9 +111,7 @@ class Model(Network):
         spec = self.spec
         unfrozen = any(training or not norm.frozen for norm in self.whole_graph_norms())
         changing = training and (spec.norm == "batch" or spec.edge_dropout)
-        if self._whole or unfrozen or changing:
-            return None
-        return self._hops
+        return None if self._needs_whole_graph or unfrozen or changing else self._hops
 
     def layers_by_role(self) -> tuple[nn.Module, list[nn.Module]]:
         dense: list[nn.Module] = [lin for lin in (self.input, self.output) if lin is not None]
@@ -140,9 +135,9 @@ class Model(Network):
     def embed_and_score(
         self, x: Features, edges: Tensor | Graph | ReceptiveField, edge_weight: Tensor | None = None
     ) -> tuple[Features, Tensor]:
-        """What the output layer reads, and what it writes."""
+        """Return the output layer's input and its output."""
         spec, training = self.spec, self.training
-        state = ForwardState(self._graph(edges, x.shape[0], edge_weight), self._hops)
+        state = ForwardState(self._drop_edges(edges, x.shape[0], edge_weight), self._hops)
         if spec.input_linear:
             assert self.input is not None
             x = self.input(ops.dropout(x, spec.input_dropout, training))
@@ -171,7 +166,7 @@ class Model(Network):
         scores: Tensor = self.output(ops.dropout(x, dropout, self.training))
         return scores
 
-    def _graph(
+    def _drop_edges(
         self, edges: Tensor | Graph | ReceptiveField, nodes: int, edge_weight: Tensor | None
     ) -> Graph | ReceptiveField:
         if isinstance(edges, ReceptiveField):
@@ -180,7 +175,7 @@ class Model(Network):
         assert isinstance(graph, Graph)
         if not (self.training and self.spec.edge_dropout):
             return graph
-        if isinstance(graph, TypedGraph) and (self.relations or self._foreign):
+        if isinstance(graph, TypedGraph) and (self.relations or self._has_user_code):
             _, typed_pairs, pairs = graph.pair_numbers()
             stays = ops.dropout(torch.ones(pairs, device="cpu"), self.spec.edge_dropout) > 0
             return graph.edge_subgraph(stays.numpy()[typed_pairs])
@@ -196,7 +191,7 @@ def _reset(module: nn.Module, name: str, seed: int) -> None:
     torch.default_generator.manual_seed(derive_seed(seed, name))
     if isinstance(module, Layer):
         module.reset_own_parameters()
-    elif not isinstance(module, nn.ModuleList):  # its children's start is its own affair
+    elif not isinstance(module, nn.ModuleList):  # it initialises its own children
         owner = module.module if isinstance(module, Adapter) else module
         getattr(owner, "reset_parameters", lambda: None)()
         return

@@ -1,4 +1,4 @@
-"""What training and scoring ask of any model."""
+"""The base class of every model that is trained or scored."""
 
 import hashlib
 from contextlib import ExitStack
@@ -21,7 +21,7 @@ class Network(nn.Module):
     is_static = False  # whether every pass does the same operations, so that it can be replayed
 
     def reach(self, training: bool) -> int | None:
-        """How many hops away a node's score looks, or None if it needs the whole graph."""
+        """Return the radius of a node's receptive field, or None if it is the whole graph."""
         return None
 
     def layers_by_role(self) -> tuple[nn.Module, list[nn.Module]]:
@@ -33,7 +33,7 @@ class Network(nn.Module):
 
     @torch.no_grad()
     def freeze(self, x: Features, graph: Graph | ReceptiveField) -> None:
-        """Fixes whole-graph statistics at this graph's, so that new nodes move no old score."""
+        """Freeze whole-graph norms on this graph, so that adding nodes changes no old score."""
         with ExitStack() as stack:
             for norm in self.whole_graph_norms():
                 stack.enter_context(norm.freezing())

@@ -1,7 +1,8 @@
-"""From the names in a `Spec` to the modules of a block."""
+"""Tables from the names in a `Spec` to the modules of a block."""
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -24,17 +25,15 @@ ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "tanh": torch.tanh,
 }
 
-_PLAIN_NORMS: dict[str, Callable[[int], nn.Module]] = {
-    "batch": layers.BatchNorm,
-    "layer": partial(layers.LayerNorm, mode="node"),
-    "graph": layers.GraphNorm,
-    "pair": lambda _: layers.PairNorm(),
-    "node": lambda _: layers.NodeNorm(),
-}
+
+class ConvShape(NamedTuple):
+    widths: tuple[int, int]  # input and output
+    hidden: bool  # false in the output layer
+    relations: int
 
 
 class Conv(Layer):
-    """A convolution made of a transform and a mixing step, each of which may be absent."""
+    """A linear transform and then an aggregation (`mix`). Either may be absent."""
 
     def __init__(self, mix: nn.Module | None, widths: tuple[int, int] | None, bias: bool) -> None:
         super().__init__()
@@ -53,56 +52,84 @@ class Conv(Layer):
         return h if self.bias is None else h + self.bias
 
 
+def _attention(layer: Callable[..., nn.Module], spec: Spec, shape: ConvShape) -> nn.Module:
+    options = spec.options_of("aggregate")
+    heads = options["heads"] = spec.heads if shape.hidden else 1
+    options["dropout"] = options.pop("attention_dropout")
+    return layer(shape.widths[0], shape.widths[1] // heads, bias=spec.bias, **options)
+
+
+def _rgcn(spec: Spec, shape: ConvShape) -> nn.Module:
+    blocks = spec.blocks if spec.blocks > 1 and shape.widths == (spec.hidden, spec.hidden) else None
+    aggr = "mean" if spec.relation_means else "node_mean"
+    sizes = *shape.widths, shape.relations
+    return layers.RGCNConv(*sizes, spec.bases or None, blocks, aggr, bias=spec.bias)
+
+
+def _neighborhood(width: int, hops: int, beta: float, pooled: bool, adaptive: bool) -> nn.Module:
+    if pooled:
+        return layers.NeighborhoodNorm(width, hops, beta, adaptive=adaptive)
+    return layers.RelationalNeighborhoodNorm(width, beta, adaptive=adaptive)
+
+
+# Aggregators that have no weights, and so can follow any linear layer or none.
+_MIXES: dict[str, Callable[[Spec], nn.Module | None]] = {
+    "gcn": lambda spec: layers.Propagate(spec.propagation),
+    "cosine": lambda spec: layers.CosineAttention(spec.temperature, spec.attention_dropout),
+    "none": lambda spec: None,
+}
+_CONVS: dict[str, Callable[[Spec, ConvShape], nn.Module]] = {
+    "gcn": lambda s, shape: layers.GCNConv(*shape.widths, bias=s.bias, propagation=s.propagation),
+    "sage": lambda s, shape: layers.SAGEConv(*shape.widths, bias=s.bias),
+    "gat": partial(_attention, layers.GATConv),
+    "gatv2": partial(_attention, layers.GATv2Conv),
+    "rgcn": _rgcn,
+}
+_PLAIN_NORMS: dict[str, Callable[[int], nn.Module]] = {
+    "batch": layers.BatchNorm,
+    "layer": partial(layers.LayerNorm, mode="node"),
+    "graph": layers.GraphNorm,
+    "pair": lambda _: layers.PairNorm(),
+    "node": lambda _: layers.NodeNorm(),
+}
+# These read the edges. Each also has a `_fixed` form.
+_GRAPH_NORMS: dict[str, Callable[..., nn.Module]] = {
+    "neighborhood": _neighborhood,
+    "frozen": FrozenNorm,
+    "window": WindowNorm,
+}
+
+
 def _registered(spec: Spec, key: str, *widths: int) -> Adapter:
-    component, options = spec.component(key), spec.options_of(key)
+    component = spec.component(key)
     assert component.build is not None
-    if component.takes_bias:
-        options["bias"] = spec.bias
+    options = spec.options_of(key) | ({"bias": spec.bias} if component.takes_bias else {})
     module = component.build(*widths[len(widths) - component.widths :], **options)
     return Adapter(module, f"{key}={getattr(spec, key)}", widths[-1])
 
 
 def build_mix(spec: Spec, width: int) -> nn.Module | None:
-    """The aggregator alone, for those that have no transform of their own."""
-    if spec.aggregate == "gcn":
-        return layers.Propagate(spec.propagation)
-    if spec.aggregate == "cosine":
-        return layers.CosineAttention(spec.temperature, spec.attention_dropout)
-    return None if spec.aggregate == "none" else _registered(spec, "aggregate", width)
+    """Build an aggregator that has no linear transform of its own."""
+    build = _MIXES.get(spec.aggregate)
+    return build(spec) if build else _registered(spec, "aggregate", width)
 
 
-def build_conv(spec: Spec, widths: tuple[int, int], is_output: bool, relations: int) -> nn.Module:
-    if spec.aggregate == "rgcn":
-        blocks = spec.blocks if spec.blocks > 1 and widths == (spec.hidden, spec.hidden) else None
-        aggr = "mean" if spec.relation_means else "node_mean"
-        return layers.RGCNConv(*widths, relations, spec.bases or None, blocks, aggr, bias=spec.bias)
-    if spec.aggregate == "gcn":
-        return layers.GCNConv(*widths, bias=spec.bias, propagation=spec.propagation)
-    if spec.aggregate == "sage":
-        return layers.SAGEConv(*widths, bias=spec.bias)
-    if spec.aggregate in ("gat", "gatv2"):
-        heads = 1 if is_output else spec.heads
-        kind: Callable[..., nn.Module] = layers.GATv2Conv
-        if spec.aggregate == "gat":
-            kind = partial(layers.GATConv, value_dropout=spec.value_dropout)
-        shape = widths[0], widths[1] // heads, heads
-        return kind(*shape, dropout=spec.attention_dropout, bias=spec.bias)
+def build_conv(spec: Spec, shape: ConvShape) -> nn.Module:
+    if spec.aggregate in _CONVS:
+        return _CONVS[spec.aggregate](spec, shape)
     if spec.component("aggregate").owns_weights:
-        return Conv(_registered(spec, "aggregate", *widths), None, bias=False)
-    return Conv(build_mix(spec, widths[1]), widths, spec.bias)
+        return Conv(_registered(spec, "aggregate", *shape.widths), None, bias=False)
+    return Conv(build_mix(spec, shape.widths[1]), shape.widths, spec.bias)
 
 
-def build_norm(spec: Spec, width: int) -> tuple[nn.Module | None, int | None]:
-    """The norm, and how many hops it looks if it is to be given the graph."""
+def build_norm(spec: Spec, width: int) -> tuple[nn.Module, int | None]:
+    """Return the norm, and how many hops it reads, or None if it takes no graph."""
+    if spec.component("norm").build:
+        return _registered(spec, "norm", width), 0
     if spec.norm in _PLAIN_NORMS:
         return _PLAIN_NORMS[spec.norm](width), None
-    form, adaptive = spec.norm.removesuffix("_fixed"), not spec.norm.endswith("_fixed")
-    if form == "window":
-        return WindowNorm(width, spec.window, spec.beta, adaptive=adaptive), 1
-    if form == "frozen":
-        return FrozenNorm(width, spec.hops, spec.beta, adaptive=adaptive), spec.hops
-    if form == "neighborhood":
-        if spec.aggregate == "rgcn" and not spec.pooled:
-            return layers.RelationalNeighborhoodNorm(width, spec.beta, adaptive=adaptive), 1
-        return layers.NeighborhoodNorm(width, spec.hops, spec.beta, adaptive=adaptive), spec.hops
-    return (None, None) if spec.norm == "none" else (_registered(spec, "norm", width), 0)
+    options = spec.options_of("norm")
+    if "pooled" in options and spec.aggregate != "rgcn":  # there are no relations to keep apart
+        options["pooled"] = True
+    name = spec.norm.removesuffix("_fixed")
+    return _GRAPH_NORMS[name](width, adaptive=name == spec.norm, **options), options.get("hops", 1)

@@ -1,4 +1,4 @@
-"""A model's scores on a small fixed graph, which show whether its code has changed since."""
+"""Scoring a small fixed graph, to detect that a saved model's code has changed."""
 
 import numpy as np
 import torch

@@ -43,10 +43,10 @@ class Residual(Layer):
 class DenseSkip(Layer):
     """h + a projection of the inputs of this and every earlier graph layer."""
 
-    def __init__(self, earlier: list[int], width: int, bias: bool) -> None:
+    def __init__(self, widths: list[int], width: int, bias: bool) -> None:
         super().__init__()
         self.lins = nn.ModuleList(
-            Linear(source, width, bias and number == 0) for number, source in enumerate(earlier)
+            Linear(source, width, bias and number == 0) for number, source in enumerate(widths)
         )
 
     def forward(self, h: Tensor, x: Features, state: ForwardState) -> Tensor:
@@ -58,7 +58,7 @@ class DenseSkip(Layer):
 class InitialSkip(Layer):
     """(1 - alpha) h + alpha h0, then optionally GCNII's map (1 - beta) I + beta W."""
 
-    identity: Tensor  # with its factor
+    identity: Tensor  # (1 - beta) I
 
     def __init__(self, widths: tuple[int, int], bias: bool, alpha: float, beta: float) -> None:
         super().__init__()
@@ -80,11 +80,11 @@ class InitialSkip(Layer):
         return ops.linear(h, torch.add(self.identity, self.mapping.weight, alpha=self.beta))
 
 
-def build_skip(spec: Spec, earlier: list[int], width: int, mapped: bool) -> nn.Module | None:
-    """For the graph layer of this width, after those whose input widths are `earlier`[:-1]."""
-    widths, number = (earlier[-1], width), len(earlier)
+def build_skip(spec: Spec, in_widths: list[int], width: int, mapped: bool) -> nn.Module | None:
+    """Build the skip of a `Block` with these widths. `mapped` adds GCNII's identity mapping."""
+    widths, number = (in_widths[-1], width), len(in_widths)
     if spec.residual == "dense":
-        return DenseSkip(earlier, width, spec.bias)
+        return DenseSkip(in_widths, width, spec.bias)
     if spec.residual == "initial":
         if number == 1 and spec.transform and not spec.input_linear:
             return None  # this layer makes the initial representation

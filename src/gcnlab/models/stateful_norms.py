@@ -17,7 +17,7 @@ from gcnlab.nn.neighborhood_norm import NeighborhoodNorm
 class WindowNorm(Layer):
     """`WindowedNeighborhoodNorm`, given each snapshot's new events with that snapshot's features.
 
-    Every epoch has the same events, so who is in whose window is the snapshot's to keep.
+    Every epoch has the same events, so the snapshot caches the members of each window.
     """
 
     def __init__(self, channels: int, window: int, beta: float, adaptive: bool) -> None:
@@ -27,15 +27,14 @@ class WindowNorm(Layer):
         self._seen: list[Tensor] = []
 
     def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        snapshot = graph if isinstance(graph, Snapshot) else Snapshot.of(graph)
+        snapshot = graph if isinstance(graph, Snapshot) else Snapshot(graph)
         earlier = len(snapshot.past.node_counts) - 1
         self._seen[earlier:] = [x.detach().clone()]
         return cast(Tensor, self.norm(torch.cat([x, *self._seen]), snapshot.window(self.window)))
 
 
 class FrozenNorm(Layer):
-    """Each node keeps the neighbours that it had when training ended, with their features of
-    that time. A later node has none."""
+    """`NeighborhoodNorm` on the neighbours and features at training's end. New nodes have none."""
 
     _kept: tuple[Tensor, Graph]
 

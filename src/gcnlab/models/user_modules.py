@@ -20,9 +20,15 @@ from gcnlab.nn.windowed_norm import WindowedNeighborhoodNorm
 
 @dataclass(frozen=True)
 class Factory:
-    """A function from (in_channels, out_channels) to a fresh model.
+    """A model of your own, to compare with the built-in ones.
 
-    Its stored runs are reused only if it has a `version`, which must change with its code.
+    Args:
+        build: Takes (in_channels, out_channels) and returns a new module, which maps x and
+            `edge_index` to [nodes, out_channels].
+        version: Lets a study reuse the model's stored runs. Change it when the code changes.
+
+    >>> gcnlab.Factory(gcnlab.nn.SAGEConv, version="1")(16, 7).out_channels
+    7
     """
 
     build: Callable[[int, int], nn.Module]
@@ -107,7 +113,7 @@ def adapters_in(model: nn.Module) -> list[Adapter]:
 
 
 class UserModel(Network):
-    """A whole model of the user's."""
+    """Wraps the model that a user's `Factory` builds."""
 
     _made: ClassVar[WeakSet[nn.Module]] = WeakSet()
 
@@ -136,7 +142,7 @@ class UserModel(Network):
 
 @torch.no_grad()
 def pin_mean_degree(model: nn.Module, graph: Graph) -> None:
-    """A window's degrees count events, and so it keeps a mean of its own."""
+    """Fix each neighbourhood norm's mean degree. Windowed norms count events, and are skipped."""
     for module in model.modules():
         if isinstance(module, WindowedNeighborhoodNorm):
             continue

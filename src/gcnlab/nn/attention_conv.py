@@ -8,7 +8,6 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Graph, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.edge_weights import require_usable_weights
 from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, Linear, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, first_rows, require_matrix
@@ -67,7 +66,7 @@ class AttentionConv(Layer, GraphLayer):
         if before_aggregation is not None:
             h = before_aggregation(h)
         graph = as_graph(edge_index, len(h), edge_weight)
-        require_usable_weights(graph)
+        graph.require_usable_weights()
         csr = graph.adjacency("sum", float(self.add_self_loops), h.dtype)
         operands = csr, *self.score(x, self.by_head(h), graph.num_targets)
         averaged = self.heads > 1 and not self.concat
@@ -94,5 +93,5 @@ class AttentionConv(Layer, GraphLayer):
 
     def _edges_and_ranks(self, graph: Graph, device: torch.device) -> tuple[Tensor, Tensor]:
         edges = np.stack(graph.topology.edges(self.add_self_loops), dtype=np.int64)
-        rank = graph.topology.messages(self.add_self_loops).rank.astype(np.int64)
+        rank = graph.topology.messages(self.add_self_loops)[1].astype(np.int64)
         return torch.as_tensor(edges, device=device), torch.as_tensor(rank, device=device)

@@ -4,7 +4,6 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.edge_weights import require_usable_weights
 from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.messages import require_matrix
 
@@ -31,7 +30,7 @@ class CosineAttention(GraphLayer):
     ) -> Tensor:
         require_matrix(x)
         graph = as_graph(edge_index, len(x), edge_weight)
-        require_usable_weights(graph)
+        graph.require_usable_weights()
         csr = graph.adjacency("sum", float(self.add_self_loops), x.dtype)
         one_head = x.unsqueeze(1)
         score = ops.Cosine(one_head, one_head, 1 / self.temperature)

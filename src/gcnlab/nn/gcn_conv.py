@@ -5,7 +5,6 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR, EdgeInput, Propagation, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.edge_weights import require_usable_weights
 from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, Linear, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, transform_and_propagate
@@ -56,7 +55,7 @@ class GCNConv(Layer, GraphLayer):
     ) -> Tensor:
         def adjacency(num_nodes: int, dtype: torch.dtype) -> CSR:
             graph = as_graph(edge_index, num_nodes, edge_weight)
-            require_usable_weights(graph, signed=not self.normalize or self.propagation == "sum")
+            graph.require_usable_weights(signed=not self.normalize or self.propagation == "sum")
             if not self.normalize:
                 return graph.adjacency("sum", 0.0, dtype)
             # PyG doubles the loops of an `improved` layer only when the edges have weights.
@@ -78,6 +77,6 @@ class Propagate(GraphLayer):
         self, x: Tensor, edge_index: EdgeInput, edge_weight: Tensor | None = None
     ) -> Tensor:
         graph = as_graph(edge_index, len(x), edge_weight)
-        require_usable_weights(graph, signed=self.propagation == "sum")
+        graph.require_usable_weights(signed=self.propagation == "sum")
         csr = graph.adjacency(self.propagation, float(self.add_self_loops), x.dtype)
         return ops.propagate(csr, x)

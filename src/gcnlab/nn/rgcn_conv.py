@@ -7,7 +7,6 @@ from gcnlab.graph import CSR, EdgeInput, as_graph
 from gcnlab.graph.relations import Divisor, Relations
 from gcnlab.graph.typed import relations_of
 from gcnlab.jit.eager import eager
-from gcnlab.nn.edge_weights import require_usable_weights
 from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, bias_or_none
 from gcnlab.nn.messages import BeforeAggregation, Features, require_matrix
@@ -79,7 +78,7 @@ class RGCNConv(Layer, GraphLayer):
             raise InputError("RGCNConv transforms by relation, so nothing can come in between")
         x = self._features(x)
         graph = as_graph(edge_index, x.shape[0])
-        require_usable_weights(graph, signed=_DIVISORS[self.aggr] is None)
+        graph.require_usable_weights(signed=_DIVISORS[self.aggr] is None)
         relations = relations_of(graph, edge_type, self.num_relations)
         weight = self.weight if self.comp is None else torch.tensordot(self.comp, self.weight, 1)
         if self._transforms_first(x, relations):

@@ -5,7 +5,6 @@ from torch.nn import functional
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR, EdgeInput, Propagation, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.edge_weights import require_usable_weights
 from gcnlab.nn.graph_layer import GraphLayer
 from gcnlab.nn.linear import Layer, Linear
 from gcnlab.nn.messages import (
@@ -59,7 +58,7 @@ class SAGEConv(Layer, GraphLayer):
     ) -> Tensor:
         def adjacency(num_nodes: int, dtype: torch.dtype) -> CSR:
             graph = as_graph(edge_index, num_nodes, edge_weight)
-            require_usable_weights(graph, signed=self.aggr != "mean")
+            graph.require_usable_weights(signed=self.aggr != "mean")
             return graph.adjacency(_PROPAGATIONS[self.aggr], 0.0, dtype)
 
         require_matrix(x)

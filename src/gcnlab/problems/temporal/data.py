@@ -49,7 +49,7 @@ class TimedDataset(Dataset):
 
         kind = ForwardGraph if self.recipe.clock.forward_only else Graph
         graph = kind(self.edge_index, self.num_nodes, self.edge_weight)
-        return graph if self.past is None else Snapshot.of(graph, self.past)
+        return graph if self.past is None else Snapshot(graph, self.past)
 
     def facts(self) -> dict[str, Any]:
         clock, timeline = self.recipe.clock, self.timeline

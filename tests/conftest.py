@@ -56,3 +56,15 @@ def private_components():
     before = {key: dict(family) for key, family in COMPONENTS.items()}
     yield
     COMPONENTS.update(before)
+
+
+@pytest.fixture(autouse=True)
+def private_methods():
+    """The same for methods, once the built-in ones have registered."""
+    import gcnlab.problems.registry  # noqa: F401
+    from gcnlab.methods.method import METHODS
+
+    before = dict(METHODS)
+    yield
+    METHODS.clear()
+    METHODS.update(before)

@@ -11,6 +11,8 @@ import torch
 
 import gcnlab
 from gcnlab.graph import CSR
+from gcnlab.methods.method import METHODS, RunContext
+from gcnlab.store import RunInfo
 
 PATH_EDGES = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
 PATH_X = torch.tensor([[1.0], [2.0], [6.0]])
@@ -108,3 +110,11 @@ def user_tables():
     source, target = data.edge_index[:, data.edge_index[0] < data.edge_index[1]]
     edges = {"from": ids[source], "to": ids[target], "calls": random.integers(1, 9, len(source))}
     return pd.DataFrame(nodes), pd.DataFrame(edges)
+
+
+def control_outputs(learner, name, split, metric):
+    """The validation and test outputs of a control that is not a network."""
+    method = METHODS[name]()
+    context = RunContext(learner, split, metric, 0, RunInfo("", {}), None, None)
+    model, valid = method.fit(context)
+    return valid, method.test(model, context)

@@ -21,11 +21,14 @@ if TYPE_CHECKING:
     from gcnlab.data import generate as generate
     from gcnlab.errors import InputError as InputError
     from gcnlab.graph import Graph as Graph
+    from gcnlab.methods.method import Method as Method
+    from gcnlab.methods.method import register_method as register_method
     from gcnlab.models import Factory as Factory
     from gcnlab.models import Model as Model
     from gcnlab.predictor import Predictor as Predictor
     from gcnlab.predictor import load_model as load_model
     from gcnlab.problems.loading import load as load
+    from gcnlab.problems.nodes.baselines import NodeMethod as NodeMethod
     from gcnlab.spec import Spec as Spec
     from gcnlab.spec import preset as preset
     from gcnlab.spec import register_aggregator as register_aggregator
@@ -42,9 +45,11 @@ _MODULES = {
     "data": ["Dataset", "generate"],
     "errors": ["InputError"],
     "graph": ["Graph"],
+    "methods.method": ["Method", "register_method"],
     "models": ["Factory", "Model"],
     "predictor": ["Predictor", "load_model"],
     "problems.loading": ["load"],
+    "problems.nodes.baselines": ["NodeMethod"],
     "spec": ["Spec", "preset", "register_aggregator", "register_norm"],
 }
 

@@ -301,7 +301,7 @@ def test_a_model_that_remembers_is_read_on_the_same_snapshot_as_the_baseline():
 
 def test_batches_do_not_hide_the_memory_that_a_pass_over_the_graph_needs(monkeypatch):
     def memory_for(data, method):
-        return 0, 0 if method.spec.batch_size else 1 << 60
+        return 0 if method.spec.batch_size else 1 << 60
 
     monkeypatch.setattr(stored_runs, "memory_for", memory_for)
     found = stored(quick_study(base={"batch_size": 64, "fanout": 2, "epochs": 2}, runs=1))

@@ -156,7 +156,7 @@ def test_a_truncated_damaged_or_newer_file_is_refused(tmp_path, predictor):
         path.write_bytes(content)
         with pytest.raises(InputError, match=message):
             gcnlab.load_model(path)
-    save_file(weights, path, header | {"gcnlab_format": "2"})
+    save_file(weights, path, header | {"gcnlab_format": "3"})
     with pytest.raises(InputError, match="newer gcnlab"):
         gcnlab.load_model(path)
 

@@ -67,9 +67,6 @@ class SignLearner(Learner):
     def test_outputs(self, model, spec, split):
         return edge_logits(model, spec, Inputs(self.data), split.test).numpy()
 
-    def control(self, name, split, metric):
-        raise NotImplementedError
-
     def test_log(self, items, labels, outputs):
         return {"edge": items.tolist(), "prediction": outputs.argmax(1).tolist()}
 

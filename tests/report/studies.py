@@ -2,6 +2,8 @@
 
 import numpy as np
 
+import gcnlab.problems.registry  # noqa: F401 - registers the controls
+from gcnlab.methods.method import METHODS
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results, Row, StudyFolder
 from gcnlab.store.diagnosis import (
@@ -37,6 +39,7 @@ def row(name, verdict=None, role="variant", **fields):
     mean = None if verdict == "failed" else 0.8 + (difference or 0)
     plain = {
         "spec": None if name in ("majority", "label-propagation") else {},
+        "description": METHODS[name].description if name in METHODS else "",
         "runs": [],
         "scores": [],
         "parameters": 23_063,

@@ -23,6 +23,7 @@ MODELS = {
         f"--label plan {TINY} --try norm=neighborhood --runs 2 --out study",
         "",
     ),
+    "dated": ("--nodes dated.csv --edges calls.csv", f"--label plan --time day {ALONE}", ""),
     "triples": ("--edges facts.csv", ALONE, "--query u1,calls,? --query ?,lives_in,Oslo --top 3"),
     "links": ("--edges calls.csv", f"--task link {ALONE}", "--query u1,? --query u2,u3 --top 3"),
     "events": ("--edges calls.csv", f"--time at {ALONE}", "--query u1,? --query u2,u3 --top 3"),
@@ -46,6 +47,7 @@ def write_tables(count=60):
     facts = [(one, "calls", other) for one, other in zip(ids[source], ids[target], strict=True)]
     facts += [(user, "lives_in", city) for user, city in zip(ids, users["city"], strict=True)]
     pd.DataFrame(users).to_csv("users.csv", index=False)
+    pd.DataFrame(users | {"day": np.arange(count) // 2}).to_csv("dated.csv", index=False)
     calls.to_csv("calls.csv", index=False)
     pd.DataFrame(facts, columns=["head", "relation", "tail"]).to_csv("facts.csv", index=False)
 
@@ -65,6 +67,9 @@ def main():
         gcnlab(f"export {training.split()[-1]} --variant norm=neighborhood --out {name}.gcnlab")
         asked.append(f"{name}.gcnlab {data} {queries}".strip())
         gcnlab(f"predict {asked[-1]} --out {name}-predicted.csv")
+    gcnlab("export study --variant label-propagation --out control.gcnlab")
+    asked.append(f"control.gcnlab {MODELS['nodes'][0]}")
+    gcnlab(f"predict {asked[-1]} --out control-predicted.csv")
     Path("predict-arguments.txt").write_text("".join(f"{line}\n" for line in asked))
     shutil.rmtree("scratch")
     Path("study/report.html").unlink()  # large, and never read back

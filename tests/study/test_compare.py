@@ -12,6 +12,7 @@ from sklearn.metrics import accuracy_score
 import gcnlab
 from gcnlab import InputError, Spec
 from gcnlab.data.splits.splitters import FixedSplits
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.study import trainer
 from gcnlab.study.executors import process
 from gcnlab.study.planning import resources
@@ -202,7 +203,7 @@ def test_a_variant_that_diverges_or_is_too_large_fails_alone():
 
 def test_workers_are_limited_by_memory(monkeypatch):
     counts, run = [], process.run_in_workers
-    need = resources.memory_for(gcnlab.load(TINY), trainer.Method(Spec(**QUICK)))[1]
+    need = resources.memory_for(gcnlab.load(TINY), NetworkMethod(Spec(**QUICK)))
     monkeypatch.setattr(process, "available_memory", lambda: int(2.5 * need))
     monkeypatch.setattr(process, "run_in_workers", lambda *a: counts.append(a[2]) or run(*a))
     quick_study(runs=6, jobs=5)

@@ -13,6 +13,7 @@ from gcnlab.data.features.given_roles import overridden
 from gcnlab.data.inspection.leaks import refuse_suspects
 from gcnlab.data.sources.named import known_name
 from gcnlab.errors import InputError
+from gcnlab.methods.controls import chosen_controls, require_known_controls
 from gcnlab.problems.loading import load
 from gcnlab.problems.problem import Problem
 from gcnlab.problems.registry import problem_of
@@ -83,6 +84,7 @@ def make_request(
     plan = plan.but(plugins=list(dict.fromkeys(files)), controls=_controls(controls), **settings)
     for plugin in plan.plugins:
         load_plugin(plugin)
+    require_known_controls(plan.controls)
     if preset and isinstance(base, Spec):
         raise InputError("give a preset or a whole Spec as the baseline, not both")
     name = data.name if isinstance(data, Dataset) else data if isinstance(data, str) else None
@@ -111,7 +113,7 @@ def make_request(
         whole_graph=not baseline.batch_size if "batch_size" in typed else None,
         sweep=swept,
         variants=(plan.variants or {}) | changes,
-        controls=kind.chosen_controls(plan.controls),
+        controls=chosen_controls(kind, plan.controls),
     )
     check_variants(kind, plan, factories)
     plan = plan.but(only_split=_only_split(plan, loaded, tuning=searching or plan.tune > 0))

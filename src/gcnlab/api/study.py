@@ -79,9 +79,13 @@ class Study:
         key = max(row.runs, key=lambda key: self._run(key).info.valid_score or 0.0)
         run = self._run(key, weights=True)
         factory = run.info.factory
-        if row.spec is None or not (row.exportable or factory in self._factories):
-            what = "a model of your own, whose code is not stored" if factory else "a control"
-            raise InputError(f"{row.name!r} is {what}; choose another variant")
+        if not (row.exportable or factory in self._factories):
+            if factory:
+                why = "is a model of your own, whose code is not stored"
+            else:
+                why = "is a control that left no model to export"
+            raise InputError(f"{row.name!r} {why}; choose another variant")
+        identity = run.info.identity
         calibration = run.items["valid_outputs"], run.items["valid_labels"]
         scores = {"valid_score": run.info.valid_score, "test_score": run.info.test_score}
         origin = {
@@ -90,7 +94,8 @@ class Study:
             "run": row.runs.index(key),
         }
         description = Description(
-            spec=row.spec,
+            method=identity.get("method", "network"),
+            spec=row.spec or identity["settings"],
             recipe=self._recipe,
             in_channels=self.results.data["features"],
             temperature=fit_temperature(self._recipe["target_kind"], *calibration),
@@ -103,10 +108,11 @@ class Study:
         return Predictor(description, run.weights, own)
 
     def _best_row(self) -> Row:
+        """Of the controls, only the networks that can be exported, such as `mlp`, take part."""
         trained = [
             row
             for row in self.results.variants
-            if row.exportable or (row.role == "variant" and row.mean is not None)
+            if row.mean is not None and row.spec and (row.exportable or row.role == "variant")
         ]
         if not trained:
             raise InputError("no variant of this study finished all its runs")

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
+from gcnlab.methods.method import METHODS, Method
+from gcnlab.methods.network import NetworkMethod, unregistered
 from gcnlab.models import Factory, Model
 from gcnlab.models.probe import probe_scores
 from gcnlab.problems.loading import load_with, read_recipe
 from gcnlab.problems.registry import problem_named
 from gcnlab.problems.scorer import Wanted
 from gcnlab.spec import Spec, load_plugin
-from gcnlab.spec.components import COMPONENTS
 from gcnlab.store.model_file import Description, read_model, write_model
+from gcnlab.store.run import Arrays
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,30 +32,22 @@ class Predictor:
     """Scores the graph it was trained on, a grown one or another one, under the user's names."""
 
     def __init__(
-        self, description: Description, weights: Mapping[str, Array], factory: Factory | None = None
+        self, description: Description, weights: Arrays, factory: Factory | None = None
     ) -> None:
-        for key, known in COMPONENTS.items():
-            if (name := description.spec.get(key, "none")) not in known:
-                raise InputError(
-                    f"this model uses {key}={name}; register that first, or name its file "
-                    "with --plugin"
-                )
-        self._description, self._recipe = description, read_recipe(description.recipe)
-        self.spec, self.origin = Spec(**description.spec), description.origin
-        self.id_column = self._recipe.id or "id"
-        self.kind, self.classes = self._recipe.kind, self._recipe.target_names
-        problem, in_channels = problem_named(self.kind), description.in_channels
-        self._scorer = problem.scorer(description, self._recipe, self.spec)
-        self.module = problem.build_model(self._recipe, in_channels, self.spec, 0, factory)
-        self._is_foreign = factory is not None
-        try:
-            self.module.load_state_dict({name: torch.tensor(a) for name, a in weights.items()})
-        except RuntimeError as error:
-            detail = " ".join(str(error).split())[:200]
-            raise InputError(
-                f"the weights do not fit the model's code as it is now: {detail}"
-            ) from None
-        self.module.eval()
+        known: dict[str, type[Method]] = {NetworkMethod.name: NetworkMethod, **METHODS}
+        if description.method not in known:
+            raise unregistered(f"the method {description.method}")
+        self._method = method = known[description.method].from_settings(description.spec)
+        self._description, self._is_foreign = description, factory is not None
+        recipe = read_recipe(description.recipe)
+        self.kind, self.classes = recipe.kind, recipe.target_names
+        self.id_column, self.origin = recipe.id or "id", description.origin
+        self.spec = method.spec if isinstance(method, NetworkMethod) else None
+
+        problem, spec = problem_named(self.kind), self.spec or Spec()
+        self._scorer = problem.scorer(description, recipe, spec)
+        build = partial(problem.build_model, recipe, description.in_channels, spec, 0, factory)
+        self.module = method.load(weights, build)
         if description.probe is not None and isinstance(self.module, Model):
             expected = np.array(description.probe)
             if np.abs(probe_scores(self.module) - expected).max() > 1e-3 * np.abs(expected).max():
@@ -64,7 +57,8 @@ class Predictor:
                 )
 
     def __repr__(self) -> str:
-        return f"Predictor({self.origin['variant']!r} on {self.origin['data']!r}, {self.spec!r})"
+        settings = self.spec or self._method
+        return f"Predictor({self.origin['variant']!r} on {self.origin['data']!r}, {settings!r})"
 
     def save(self, path: str | Path) -> None:
         """Writes one file, atomically, that `load_model` reads."""
@@ -73,10 +67,7 @@ class Predictor:
                 f"{self.origin['variant']!r} is your own code, which a model file cannot hold; "
                 "save its `module.state_dict()`, or choose another variant"
             )
-        weights = {
-            name: tensor.numpy(force=True) for name, tensor in self.module.state_dict().items()
-        }
-        write_model(Path(path).expanduser(), self._description, weights)
+        write_model(Path(path).expanduser(), self._description, self._method.save(self.module))
 
     def predict(
         self,
@@ -101,10 +92,11 @@ class Predictor:
         `[("ann", "bob"), ("ann", None)]`, or with no queries for every source.
         """
         wanted = Wanted(only, embeddings, queries, top, keep_known)
+        if self.spec is None:
+            wanted.refuse("embeddings", because=f"{self._method.name} is not a network")
         self._scorer.check(wanted)
         loaded = load_with(self._scorer.recipe, data, **options)
-        with torch.no_grad():
-            frame = self._scorer.score(self.module.eval(), loaded, wanted)
+        frame = self._method.predict(self.module, self._scorer, loaded, wanted)
         frame.attrs["notes"] = [note.text() for note in loaded.notes]
         for line in frame.attrs["notes"]:
             _log.warning(line)

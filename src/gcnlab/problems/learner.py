@@ -39,10 +39,6 @@ class Learner[Data: Dataset](ABC):
     def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array: ...
 
     @abstractmethod
-    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
-        """The validation and test outputs of a method that has no network."""
-
-    @abstractmethod
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
         """A run's test predictions, under the user's names and safe in a spreadsheet."""
 

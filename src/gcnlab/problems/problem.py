@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gcnlab.data import Dataset, LoadOptions, Recipe
@@ -11,7 +10,6 @@ from gcnlab.errors import InputError
 from gcnlab.problems.source import Source
 from gcnlab.spec import Spec, preset
 from gcnlab.spec.components import STATEFUL_NORMS
-from gcnlab.spec.plan import USUAL_CONTROLS
 from gcnlab.spec.search_space import Space
 from gcnlab.spec.text import format_value
 
@@ -50,11 +48,10 @@ class Problem(ABC):
 
     preset: str | None = None  # the default baseline; None for `Spec()`
     modifications: tuple[str, ...] = ()  # tried one at a time where no variant is named
-    controls: tuple[str, ...] = ()  # those that a study has by default
-    other_controls: tuple[str, ...] = ("widened",)
     decoders: tuple[str, ...] = ("none",)  # the first is given to a spec that has none
     serves: tuple[tuple[str, Any], ...] = ()  # the keys and values in `NEEDS` that it takes
 
+    reads_features = True  # so that a network can learn without the edges
     scores_in_one_pass = False  # one pass over `data.graph` scores every node
     has_snapshots = False  # a model sees the graph at several moments
     samples_neighbors = False  # `batch_size` trains on sampled neighbourhoods
@@ -119,15 +116,3 @@ class Problem(ABC):
                 )
         if reason := self.why_unusable(spec):
             raise InputError(reason)
-
-    def chosen_controls(self, asked: Sequence[str]) -> list[str]:
-        """The controls that were asked for, with the usual ones spelled out."""
-        names = [n for one in asked for n in (self.controls if one == USUAL_CONTROLS else [one])]
-        possible = (*self.controls, *self.other_controls)
-        for name in names:
-            if name not in possible:
-                raise InputError(
-                    f"the {name} control cannot act in {self.title}; "
-                    f"choose from {', '.join(possible)}"
-                )
-        return list(dict.fromkeys(names))

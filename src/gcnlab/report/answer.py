@@ -14,18 +14,6 @@ from gcnlab.spec.text import format_changes
 from gcnlab.store import Results, Row
 
 _MOST_NAMED = 4
-CONTROLS = {
-    "majority": "ignores both features and edges",
-    "label-propagation": "uses no features",
-    "mlp": "passes no messages",
-    "shuffled-edges": "uses a shuffled graph",
-    "widened": "is only a wider baseline",
-    "frequency": "ranks by how often an entity occurs with the relation",
-    "distmult": "passes no messages",
-    "edgebank": "only remembers past edges",
-    "adamic-adar": "only counts shared neighbours, and gives rare ones more weight",
-    "heuristics": "has no graph layers, and uses only counts such as shared neighbours",
-}
 _OUTCOMES = {
     "better": "better",
     "equivalent": "equivalent",
@@ -46,12 +34,11 @@ def answer(results: Results) -> list[Markup]:
     sentence = _main_clause(results, models, tried)
     if winners := _winners(controls):
         winner = winners[0]
-        what = CONTROLS.get(winner.name.split(",")[0])
         sentence += _say(
             "; {} the control {}{} beats {} by {} points",
             "but" if _winners(tried) else "and",
             winner,
-            f", which {what}," if what else "",
+            winner.description and f", which {winner.description},",
             _baseline(winner),
             _gap(winner, results),
         )

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from rich.cells import cell_len
 
 from gcnlab.report import curves, differences, readings, table
-from gcnlab.report.answer import CONTROLS, answer, breakable
+from gcnlab.report.answer import answer, breakable
 from gcnlab.report.axes import minus, shorten
 from gcnlab.report.breakdowns import breakdowns
 from gcnlab.report.figures import VERDICT_STYLES, Figure
@@ -85,7 +85,7 @@ class Page:
         stored, results = self._stored, self._stored.results
         models = [row for row in results.variants if row.spec is not None]
         planned = stored.plan.variants or {}
-        kinds = [row.name.split(",")[0] for row in results.variants if row.role == "control"]
+        described = [row for row in results.variants if row.description]
         return _render(
             "page.html",
             results=results,
@@ -94,7 +94,7 @@ class Page:
             footnote=table.footnote(results)[:2],
             changes={row.name: self._changes(row) for row in models},
             baseline=self._baseline(),
-            controls={name: CONTROLS[name] for name in kinds if name in CONTROLS},
+            controls={row.name.split(",")[0]: row.description for row in described},
             some=self._drawn_note(),
             models=len(models),
             most_runs=curves.MOST_RUNS,

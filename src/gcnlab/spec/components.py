@@ -151,11 +151,11 @@ def _register(key: str, name: str, module: Callable[..., Any], most_widths: int)
         build=module,
         defaults=options,
         takes_bias="bias" in defaults,
-        code=_code_hash(module),
+        code=code_hash(module),
     )
 
 
-def _code_hash(module: Any) -> str | None:
+def code_hash(module: Any) -> str | None:
     """Covers its file, and the imported files beside it, as a class may lean on any of them."""
     path = getattr(sys.modules.get(getattr(module, "__module__", "")), "__file__", None)
     name = getattr(module, "__qualname__", "<unnamed>")

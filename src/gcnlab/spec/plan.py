@@ -2,28 +2,14 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from gcnlab.errors import InputError
 from gcnlab.validation import validated
 
-Control = Literal[
-    "usual",
-    "majority",
-    "label-propagation",
-    "mlp",
-    "frequency",
-    "distmult",
-    "adamic-adar",
-    "edgebank",
-    "heuristics",
-    "shuffled-edges",
-    "widened",
-]
-CONTROLS: tuple[Control, ...] = get_args(Control)
-USUAL_CONTROLS = CONTROLS[0]  # stands for those of the kind of problem, until the data is read
+USUAL_CONTROLS = "usual"  # stands for those of the kind of problem, until the data is read
 DEFAULT_CONTROLS = (USUAL_CONTROLS,)
 
 # The data options that may name a file.
@@ -37,7 +23,7 @@ class Plan(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**63)
     metric: str | None = None
     margin: float = Field(default=0.01, ge=0, lt=1)
-    controls: tuple[Control, ...] = DEFAULT_CONTROLS
+    controls: tuple[str, ...] = DEFAULT_CONTROLS
     tune: int = Field(default=0, ge=0, le=10_000)  # trials for each variant
     only_split: int | None = Field(default=None, ge=1)  # which given split to stay within
     whole_graph: bool = False  # never switch to mini-batches for want of memory

@@ -20,7 +20,7 @@ from gcnlab.store.diagnosis import Diagnosis
 from gcnlab.store.results import Results
 from gcnlab.store.run import Run, is_damaged, read_curves, read_run, write_columns, write_run
 
-FORMAT = 1
+FORMAT = 2
 # Its presence marks the folder as ours, and it is made before anything else is written.
 _LOCK = ".gcnlab"
 # What a file manager leaves in a folder that is otherwise empty.

@@ -14,11 +14,12 @@ from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.store.run import Arrays
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Description(BaseModel):
-    spec: dict[str, Any]
+    method: str = "network"
+    spec: dict[str, Any]  # the method's settings
     recipe: dict[str, Any]
     in_channels: int
     temperature: float

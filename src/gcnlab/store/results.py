@@ -12,7 +12,7 @@ class Row:
 
     name: str
     role: Literal["baseline", "variant", "control"]
-    spec: dict[str, Any] | None  # None for a control that has no model
+    spec: dict[str, Any] | None  # None for a method that is not a network
     runs: list[str]  # keys in the store
     scores: list[float | None]
     parameters: int
@@ -28,6 +28,7 @@ class Row:
     sweep: dict[str, Any] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     exportable: bool = False
+    description: str = ""  # of a control, such as "passes no messages"
     # Further tables by title, as columns. The first names the rows; the rest are means over runs.
     breakdown: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from gcnlab.data import DataCheck, Dataset, check
+from gcnlab.methods.method import Method
 from gcnlab.models import Factory
 from gcnlab.models.network import derive_seed
 from gcnlab.problems.registry import first_split_and_metric
@@ -18,7 +19,7 @@ from gcnlab.spec.plan import Plan
 from gcnlab.store import Run, StudyFolder
 from gcnlab.study.executors.executor import Executor
 from gcnlab.study.executors.machines import Machines
-from gcnlab.study.jobs import VERSIONS, Job, Method, unique_token
+from gcnlab.study.jobs import VERSIONS, Job, unique_token
 from gcnlab.study.logs import prediction_log
 from gcnlab.study.planning.resources import threads_for
 from gcnlab.study.trainer import Trainer
@@ -87,8 +88,8 @@ class Experiment:
 
     def _job(self, method: Method, run: int, purpose: str, *attempt: int) -> Job:
         split = self.plan.split_number(run)
-        seed = derive_seed(self.plan.seed, purpose, run, *attempt) if method.spec else 0
-        device = self.executor.device if method.spec else torch.device("cpu")
+        seed = derive_seed(self.plan.seed, purpose, run, *attempt) if method.is_random else 0
+        device = self.executor.device if method.uses_gpu else torch.device("cpu")
         identity = method.identity(self._unversioned) | {
             "purpose": purpose,
             "data": self.data.fingerprint,
@@ -99,7 +100,7 @@ class Experiment:
             "versions": VERSIONS,
         }
         job = Job(method, split, seed, threads_for(self.data, method), identity, str(device))
-        return self.executor.prepare(job) if method.spec else job
+        return self.executor.prepare(job) if method.uses_gpu else job
 
     def _hash_split(self, number: int) -> str:
         parts = vars(self.data.split(number, self.plan.seed)).values()

@@ -102,12 +102,13 @@ def _row(entry: PlannedRow, runs: list[Run], problem: Problem) -> Row:
     row = Row(
         entry.name,
         entry.role,
-        spec=method.settings(),
+        spec=infos[0].identity.get("spec"),
         runs=[info.key for info in infos],
         scores=[None if info.failure else info.test_score for info in infos],
         parameters=max(info.parameters for info in infos),
         seconds=fmean(info.seconds for info in infos),
         sweep=entry.sweep,
+        description=method.description,
         flags=[entry.note] if entry.note else [],
     )
     if failures := [info.failure for info in infos if info.failure]:
@@ -117,20 +118,12 @@ def _row(entry: PlannedRow, runs: list[Run], problem: Problem) -> Row:
     scores = [score for score in row.scores if score is not None]
     row.mean, row.std = fmean(scores), stdev(scores) if len(scores) > 1 else None
     row.valid_mean = fmean(info.valid_score or 0.0 for info in infos)
-    row.exportable = method.spec is not None and not (method.factory or method.shuffled_edges)
+    row.exportable = method.is_exportable
 
-    if infos[0].ignores_weights:
-        row.flags.append("does not take the edge weights")
-    sampled = method.spec and method.spec.batch_size and problem.samples_neighbors
-    if sampled and method.runs_user_code:
-        row.flags.append("trained with the degrees of sampled subgraphs")
     # A component and its own options are one change.
     replaced = {f"{key}={value}" for key, value in entry.changes.items()}
     things = [key for key in entry.changes if not replaced & {*owners(key)}]
     if len(things) > 1:
         row.flags.append(f"changes {len(things)} things")
-    if method.spec is not None:
-        cap = method.spec.epochs
-        if capped := sum(info.hit_the_cap(cap) for info in infos):
-            row.flags.append(f"hit the epoch cap in {capped} of {len(infos)} runs")
+    row.flags += method.flags(problem, infos)
     return row

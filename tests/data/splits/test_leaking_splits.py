@@ -119,7 +119,8 @@ def test_validation_and_test_share_no_negative(seed):
     data = gcnlab.load(nx.gnp_random_graph(30, 0.6, seed=seed), task="link", split="50/25/25")
     problem, split = learner_for(data), data.split(0, 0)
     valid, test = (
-        set(map(frozenset, problem._asked(split, part)[1].T.tolist())) for part in ("valid", "test")
+        set(map(frozenset, problem.eval_pairs(split, part)[1].T.tolist()))
+        for part in ("valid", "test")
     )
     assert not valid & test
 

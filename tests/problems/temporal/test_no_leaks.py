@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from helpers import control_outputs
 
 import gcnlab
 from gcnlab.graph import Graph
@@ -45,7 +46,10 @@ def test_a_future_event_changes_no_earlier_score_of_a_link_or_its_negatives(tabl
     before = [run.log[run.log["time"].astype(float) < moment] for run in (first, second)]
     assert len(before[0]) > 100 and not first.log.equals(second.log)
     pd.testing.assert_frame_equal(*before, rtol=1e-6, atol=1e-6)
-    banks = [run.problem.control("edgebank", run.split, run.chosen)[1] for run in (first, second)]
+    banks = [
+        control_outputs(run.problem, "edgebank", run.split, run.chosen)[1]
+        for run in (first, second)
+    ]
     assert np.array_equal(*(bank[: len(before[0])] for bank in banks))
 
 
@@ -80,7 +84,7 @@ def test_a_future_event_changes_no_earlier_label(tables, fit, changes):
     assert early[0].sum() > 30 and not np.array_equal(first.outputs, second.outputs)
     assert np.array_equal(first.outputs[early[0]], second.outputs[early[1]])
     spread = [
-        run.problem.control("label-propagation", run.split, METRICS["accuracy"])[1][chosen]
+        control_outputs(run.problem, "label-propagation", run.split, METRICS["accuracy"])[1][chosen]
         for run, chosen in zip((first, second), early, strict=True)
     ]
     assert np.array_equal(*spread)

@@ -26,7 +26,7 @@ def test_having_no_edge_does_not_give_away_the_links_of_a_random_graph():
     problem, split = learner_for(data), data.split(0, 0)
     degrees = np.bincount(data.links.pairs[:, split.train].ravel(), minlength=data.num_nodes)
     for part in ("valid", "test"):
-        guess = np.column_stack([-degrees[ends].min(0) for ends in problem._asked(split, part)])
+        guess = np.column_stack([-degrees[ends].min(0) for ends in problem.eval_pairs(split, part)])
         assert METRICS["link_auc"].score(guess, guess[:, 0]) == pytest.approx(0.5, abs=0.03)
     (note,) = (note for note in data.notes if note.kind == "new_nodes")
     assert note.count + len(split.test) == round(0.1 * data.links.pairs.shape[1])

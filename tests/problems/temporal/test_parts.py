@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import torch
-from helpers import assert_all_close, leaf, with_gradients
+from helpers import assert_all_close, control_outputs, leaf, with_gradients
 from sklearn.metrics import roc_auc_score
 
 import gcnlab
@@ -80,14 +80,14 @@ def test_negatives_come_from_the_past_and_do_not_happen_now(stream):
 def test_edgebank_is_one_for_the_pairs_that_have_met(tables):
     data = gcnlab.load(edges=tables[1], time="at", directed=True)
     problem, split, timeline = learner_for(data), data.split(0, 0), data.timeline
-    outputs = problem.control("edgebank", split, METRICS["link_auc"])[1]
+    outputs = control_outputs(problem, "edgebank", split, METRICS["link_auc"])[1]
     first = {}
     for pair, time in zip(timeline.ends.T.tolist(), timeline.time, strict=True):
         first.setdefault(tuple(pair), time)
     for column, pairs in zip(outputs.T, problem.pairs(split.test), strict=True):
         asked = zip(pairs.T.tolist(), timeline.time[split.test], strict=True)
         assert column.tolist() == [first.get(tuple(pair), np.inf) < time for pair, time in asked]
-    forgetful = problem.control("edgebank", split, METRICS["historical_auc"])[1]
+    forgetful = control_outputs(problem, "edgebank", split, METRICS["historical_auc"])[1]
     assert np.array_equal(outputs[:, 0], outputs[:, 2])
     assert forgetful[:, 2].mean() < min(forgetful[:, 0].mean(), outputs[:, 2].mean())
 

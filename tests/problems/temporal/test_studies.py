@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from helpers import control_outputs
 
 import gcnlab
 from gcnlab.cli import main
@@ -154,7 +155,7 @@ def test_a_model_trained_for_historical_negatives_ranks_them_better(real_data, f
     data = gcnlab.load("collegemsg")
     runs = [fit(data, name, layers=0, epochs=3) for name in ("link_auc", "historical_auc")]
     for run, other in (runs, runs[::-1]):
-        bank = run.problem.control("edgebank", run.split, run.chosen)[1]
+        bank = control_outputs(run.problem, "edgebank", run.split, run.chosen)[1]
         rivals = [run.chosen.score(outputs, run.labels) for outputs in (bank, other.outputs)]
         assert run.chosen.score(run.outputs, run.labels) > max(rivals)
 

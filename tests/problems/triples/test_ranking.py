@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from helpers import assert_all_close, leaf, with_gradients
+from helpers import assert_all_close, control_outputs, leaf, with_gradients
 
 import gcnlab
 from gcnlab.metrics import METRICS
@@ -93,7 +93,7 @@ def test_the_frequency_control_is_the_naive_one(facts):
         heads, tails = (own[:, 0] == h).sum(), (own[:, 2] == t).sum()
         return {"tail": tails, "head": heads, "relation": heads * tails / len(own)}[side]
 
-    valid, test = learner_for(data).control("frequency", split, METRICS["mrr"])
+    valid, test = control_outputs(learner_for(data), "frequency", split, METRICS["mrr"])
     seen = listed(data, np.append(split.train, split.valid))
     np.testing.assert_array_equal(
         valid, naive_ranks(score, listed(data, split.valid), {*seen}, 48, 3)

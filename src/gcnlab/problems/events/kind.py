@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import gcnlab.problems.events.baselines  # noqa: F401 - registers the controls
 from gcnlab.problems.events.data import EventDataset, EventRecipe
 from gcnlab.problems.events.load import load_events, load_events_with
 from gcnlab.problems.links.kind import PairProblem
@@ -26,7 +27,6 @@ class Events(PairProblem):
     recipe_type = EventRecipe
     preset = "events"
     modifications = ("heuristics=false", *NORMS_OVER_TIME)
-    controls = ("edgebank", "heuristics", "mlp")
     serves = tuple(("norm", name) for name in STATEFUL_NORMS)
     has_snapshots = True
 

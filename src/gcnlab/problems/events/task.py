@@ -1,8 +1,7 @@
 """Predicting each event of a stream from those strictly before it."""
 
 from collections.abc import Callable, Iterator
-from functools import cache, lru_cache, partial
-from itertools import product
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -23,9 +22,6 @@ from gcnlab.problems.problem import Problem
 from gcnlab.problems.temporal.periods import period_tables
 from gcnlab.problems.temporal.snapshots import Snapshots
 from gcnlab.spec import Spec
-
-# How long EdgeBank may remember a pair, as shares of the number of training events.
-_MEMORIES = (np.inf, 0.2, 0.02, 0.002)
 
 
 class EventLearner(PairLearner[EventDataset]):
@@ -85,25 +81,10 @@ class EventLearner(PairLearner[EventDataset]):
         visited = self._snapshots.visit(model, spec, exam)
         return torch.cat([exam[n].scores(model, spec, self._snapshots.at(n)) for n in visited])
 
-    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
-        """EdgeBank (Poursafaei et al., 2022): 1 for a pair that has had an event, else 0.
-
-        How long it remembers is chosen on validation and, unless the edges are directed, whether
-        it remembers the way back too.
-        """
-
-        @cache
-        def ages(part: str, either_way: bool) -> Array:
-            items = getattr(split, part)
-            now, columns = self._history.moments[items], self.pairs(items)
-            return np.column_stack([self._history.ages(p, now, either_way) for p in columns])
-
-        def bank(part: str, memory: float, either_way: bool) -> Array:
-            return np.float32(1) * (ages(part, either_way) < memory * int(split.train[-1] + 1))
-
-        choices = product(_MEMORIES, (False,) if self.data.directed else (False, True))
-        best = max(choices, key=lambda choice: metric.score(bank("valid", *choice), split.valid))
-        return bank("valid", *best), bank("test", *best)
+    def ages(self, items: Array, either_way: bool) -> Array:
+        """Return how long before these events each of their `pairs` last had one."""
+        now = self._history.moments[items]
+        return np.column_stack([self._history.ages(p, now, either_way) for p in self.pairs(items)])
 
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
         times = [self._clock.text(time) for time in self._timeline.time[items].tolist()]

@@ -1,5 +1,6 @@
 """Predicting a label for each node of a graph that grows, from the graph as it was then."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnlab.data import Split
+from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.metrics import METRICS, Metric
 from gcnlab.models import ModelInput, Network
@@ -16,7 +17,6 @@ from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.growing.data import GrowingDataset
 from gcnlab.problems.growing.own_time import OwnTimeTask, SampledOwnTimeTask, refuse_looking_ahead
 from gcnlab.problems.learner import Columns
-from gcnlab.problems.nodes.baselines import CONTROLS
 from gcnlab.problems.nodes.task import NodeLearner, NodeTask, SampledNodeTask
 from gcnlab.problems.problem import Problem
 from gcnlab.problems.temporal.periods import period_tables
@@ -81,16 +81,17 @@ class GrowingLearner(NodeLearner[GrowingDataset]):
         outputs = Objective.fit(self.target, split.train).outputs(torch.cat(scores))
         return outputs[_unsorting(moments)]
 
-    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
-        """Whatever it chooses on validation, it chooses on the graph of the time."""
+    def before_test(self, split: Split) -> tuple[Dataset, Split]:
+        known = replace(split, test=split.test[:0])
+        return self._snapshots.at(_VALIDATION).data, self._placed(known)
+
+    def at_test(self, split: Split, score: Callable[[Dataset, Split], Array]) -> Array:
         placed, moments = self._placed(split), self._moments[split.test]
-
-        def outputs(number: int, nodes: Array) -> Array:
-            then = self._snapshots.at(number).data
-            return CONTROLS[name](then, replace(placed, test=nodes), metric)[nodes]
-
-        test = [outputs(n, placed.test[moments == n]) for n in np.unique(moments).tolist()]
-        return outputs(_VALIDATION, placed.valid), np.concatenate(test)[_unsorting(moments)]
+        outputs = [
+            score(self._snapshots.at(n).data, replace(placed, test=placed.test[moments == n]))
+            for n in np.unique(moments).tolist()
+        ]
+        return np.concatenate(outputs)[_unsorting(moments)]
 
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
         nodes = self._nodes[items]

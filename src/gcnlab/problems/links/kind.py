@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import gcnlab.problems.links.baselines  # noqa: F401 - registers the controls
 from gcnlab.problems.links.data import PairRecipe
 from gcnlab.problems.links.load import load_links, load_links_with
 from gcnlab.problems.links.search_space import SPACE
@@ -52,7 +53,6 @@ class Links(PairProblem):
     recipe_type = PairRecipe
     preset = "links"
     modifications = ("residual=add", "aggregate=sage", "heuristics=false", *NORMS)
-    controls = ("adamic-adar", "heuristics", "mlp")
 
     load = staticmethod(load_links)
     load_with = staticmethod(load_links_with)

@@ -10,7 +10,6 @@ from gcnlab.data import Split
 from gcnlab.data.edges.keys import pair_keys, places_among
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
-from gcnlab.graph.overlap import overlap
 from gcnlab.metrics import Metric
 from gcnlab.models import Network
 from gcnlab.problems.inputs import Inputs, room_for
@@ -88,9 +87,9 @@ class LinkLearner(PairLearner[LinkDataset]):
             yield _scores(model, spec, folds.without(number), pairs)
 
     def scores(self, model: Network, spec: Spec, split: Split, part: str) -> Tensor:
-        return _scores(model, spec, self.trained_on(split), self._asked(split, part))
+        return _scores(model, spec, self.trained_on(split), self.eval_pairs(split, part))
 
-    def _asked(self, split: Split, part: str) -> list[Array]:
+    def eval_pairs(self, split: Split, part: str) -> list[Array]:
         """A part's links and negatives. Validation's avoid the test negatives, not test links."""
         if part == "test":
             return self.pairs(split.test)
@@ -104,15 +103,6 @@ class LinkLearner(PairLearner[LinkDataset]):
 
     def pairs(self, items: Array) -> list[Array]:
         return [self._links.pairs[:, items], self._test_negatives(len(items))]
-
-    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
-        """Adamic and Adar (2003): shared neighbours, each counting 1 / log of its degree."""
-        graph = self.trained_on(split).data.graph
-        valid, test = (
-            np.column_stack([overlap(graph, pairs)[:, 1] for pairs in self._asked(split, part)])
-            for part in ("valid", "test")
-        )
-        return valid, test
 
 
 def _scores(model: Network, spec: Spec, stage: Inputs, columns: list[Array]) -> Tensor:

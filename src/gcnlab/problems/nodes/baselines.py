@@ -1,62 +1,227 @@
-"""Predictions made without a neural network, which a GNN must beat to be worth having."""
+"""The controls for node labels, and `NodeMethod`, the base of a user's own."""
+
+from __future__ import annotations
+
+import json
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import torch
 
-from gcnlab import ops
-from gcnlab.data import Dataset, Split
+from gcnlab.data import Dataset, Split, Target
 from gcnlab.data.raw import Array
+from gcnlab.errors import InputError
+from gcnlab.methods.method import Method, RunContext, register_method
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.metrics import Metric
-from gcnlab.training.objective import Objective
+from gcnlab.spec import Spec
+from gcnlab.store.run import Arrays
 
-_SPREADS = (0.5, 0.9, 0.99)
-_STEPS = 30
-# The weight of the training mean beside the labels that reach a node: enough to break ties.
-_PRIOR = 1e-9
+if TYPE_CHECKING:
+    import pandas as pd
 
-
-def _known(data: Dataset, train: Array) -> Array:
-    """The training labels, as rows that can be averaged. Numbers are in standard units."""
-    labels = data.labels.values[train]
-    if data.labels.has_classes:
-        return np.equal.outer(labels, np.arange(len(data.labels.names))).astype(np.float32)
-    return Objective.fit(data.labels, train).wanted(labels).numpy()
+_SPREADS = (0.5, 0.9, 0.99)  # how much of a label is left after each hop
+_HOPS = 30
+_PRIOR = 1e-9  # the weight of the training mean: just enough to break ties
 
 
-def _as_outputs(data: Dataset, train: Array, averages: Array) -> Array:
-    if data.labels.kind == "numeric":
-        return Objective.fit(data.labels, train).in_units(averages)
+class NodeMethod(Method):
+    """A method for node labels that is written as two functions of a `Dataset`.
+
+    Example:
+        >>> @gcnlab.register_method
+        ... class Centroids(gcnlab.NodeMethod):
+        ...     name = "centroids"
+        ...     by_default = False
+        ...
+        ...     def fit_nodes(self, data, split, seed):
+        ...         x, y = data.features[split.train], data.labels.values[split.train]
+        ...         return {"means": [x[y == c].mean(0) for c in range(y.max() + 1)]}
+        ...
+        ...     def predict_nodes(self, model, data, nodes):
+        ...         return data.features[nodes] @ np.transpose(model["means"])
+    """
+
+    problems = ("nodes", "typed-nodes", "growing-nodes")
+
+    @abstractmethod
+    def fit_nodes(self, data: Dataset, split: Split, seed: int) -> Any:
+        """Return a model fitted to the labels of `split.train`. `split.test` is empty."""
+
+    @abstractmethod
+    def predict_nodes(self, model: Any, data: Dataset, nodes: Array) -> Array:
+        """Return logits [nodes, classes], or numbers [nodes, 1], for the nodes at these positions.
+
+        `data` may be another graph than the one that was fitted, and have no labels.
+        """
+
+    def fit(self, context: RunContext) -> tuple[Any, Array]:
+        data, split = context.learner.before_test(context.split)
+        model = self.fit_nodes(data, split, context.seed)
+        return model, self._outputs(model, data, split.valid)
+
+    def test(self, model: Any, context: RunContext) -> Array:
+        outputs: Array = context.learner.at_test(
+            context.split, lambda data, split: self._outputs(model, data, split.test)
+        )
+        return outputs
+
+    def predict(self, model: Any, scorer: Any, data: Dataset, wanted: Any) -> pd.DataFrame:
+        return scorer.table(data, wanted, partial(self._outputs, model, data))
+
+    def _outputs(self, model: Any, data: Dataset, nodes: Array) -> Array:
+        outputs = np.asarray(self.predict_nodes(model, data, nodes))
+        shape = [len(nodes), len(data.recipe.target_names) or 1]
+        if list(outputs.shape) != shape:
+            raise InputError(f"{self.name} must return the shape {shape}, not {[*outputs.shape]}")
+        return outputs
+
+
+@register_method
+class Majority(NodeMethod):
+    """Gives every node the class shares of the training labels, or their mean."""
+
+    name = "majority"
+    description = "ignores both features and edges"
+    is_random = False
+
+    def fit_nodes(self, data: Dataset, split: Split, seed: int) -> Arrays:
+        known = data.labels.restricted(split.train)
+        return {"outputs": _as_outputs(known, _as_rows(known).mean(0, keepdims=True))}
+
+    def predict_nodes(self, model: Arrays, data: Dataset, nodes: Array) -> Array:
+        return model["outputs"].repeat(len(nodes), 0)
+
+
+@register_method
+class LabelPropagation(Method):
+    """Averages the training labels that diffuse to each node (Zhou et al., 2004).
+
+    How far they spread is chosen on validation, anew in each snapshot of a growing graph.
+    The model holds that choice, and the training labels by node id.
+    """
+
+    name = "label-propagation"
+    description = "uses no features"
+    problems = NodeMethod.problems
+    is_random = False
+
+    def fit(self, context: RunContext) -> tuple[dict[str, Any], Array]:
+        data, train = context.learner.data, context.split.train
+        seen, split = data, context.split
+        if not data.inductive:  # there the test nodes stay, as nothing is learned from them
+            seen, split = context.learner.before_test(split)
+        spread, outputs = _best_spread(seen, split, context.metric)
+        ids = train if data.stored_ids is None else data.stored_ids[train]
+        model = {
+            "spread": spread,
+            "labels": data.labels.values[train],
+            "ids": np.frombuffer(json.dumps(ids.tolist()).encode(), np.uint8),
+            "computed": (seen, outputs),
+        }
+        return model, outputs[split.valid]
+
+    def test(self, model: dict[str, Any], context: RunContext) -> Array:
+        def score(data: Dataset, split: Split) -> Array:
+            seen, outputs = model["computed"]
+            if data is not seen:
+                outputs = _best_spread(data, split, context.metric)[1]
+            return np.asarray(outputs[split.test])
+
+        return np.asarray(context.learner.at_test(context.split, score))
+
+    def save(self, model: dict[str, Any]) -> Arrays:
+        return super().save({name: model[name] for name in ("spread", "labels", "ids")})
+
+    def predict(self, model: Arrays, scorer: Any, data: Dataset, wanted: Any) -> pd.DataFrame:
+        import pandas as pd
+
+        ids = [str(one) for one in json.loads(model["ids"].tobytes())]
+        sources = pd.Index(data.ids, dtype=object).get_indexer(ids)
+        if (sources < 0).all():
+            raise InputError(
+                f"{self.name} spreads the labels of its training nodes, such as {ids[0]!r}, "
+                "and none of them is in this graph"
+            )
+        kind, names = str(data.recipe.target_kind), data.recipe.target_names
+        known = Target(kind, model["labels"], np.ones(len(ids), bool), names, "")
+        (outputs,) = _propagate(data, known, sources, [float(model["spread"])])
+        return scorer.table(data, wanted, lambda nodes: outputs[nodes])
+
+
+@register_method
+class ShuffledEdges(NetworkMethod):
+    """The baseline on the same graph, with the nodes' features and labels permuted at random."""
+
+    name = "shuffled-edges"
+    description = "uses a shuffled graph"
+    problems = ("nodes",)
+    by_default = is_exportable = False
+
+    @classmethod
+    def for_baseline(cls, baseline: Spec) -> Self:
+        return cls(baseline)
+
+    def identity(self, unversioned: str) -> dict[str, Any]:
+        return super().identity(unversioned) | {"shuffled_edges": True}
+
+    def training_data(self, data: Dataset, seed: int) -> Dataset:
+        from gcnlab.models.network import derive_seed
+
+        order = np.random.default_rng(derive_seed(seed, "shuffle")).permutation(data.num_nodes)
+        return replace(data, edge_index=order.astype(np.int32)[data.edge_index])
+
+
+def _as_rows(known: Target) -> Array:
+    """Return the labels as rows that can be averaged: one-hot classes, or standardised numbers."""
+    from gcnlab.training.objective import Objective
+
+    if known.has_classes:
+        return np.equal.outer(known.values, np.arange(len(known.names))).astype(np.float32)
+    return Objective.fit(known, known.labelled).wanted(known.values).numpy()
+
+
+def _as_outputs(known: Target, averages: Array) -> Array:
+    from gcnlab.training.objective import Objective
+
+    if known.kind == "numeric":
+        return Objective.fit(known, known.labelled).in_units(averages)
     shares = averages.astype(np.float64).clip(1e-30, 1 - 1e-12)
-    logits: Array = np.log(shares) - (0 if data.labels.has_classes else np.log1p(-shares))
+    logits: Array = np.log(shares) - (0 if known.has_classes else np.log1p(-shares))
     return logits.astype(np.float32)
 
 
-def majority(data: Dataset, split: Split, metric: Metric) -> Array:
-    """Every node gets the training labels' shares, or their mean."""
-    guess = _as_outputs(data, split.train, _known(data, split.train).mean(0, keepdims=True))
-    return guess.repeat(data.num_nodes, 0)
+def _best_spread(data: Dataset, split: Split, metric: Metric) -> tuple[float, Array]:
+    """Return the spread that does best on validation, and every node's outputs with it."""
+    candidates = _propagate(data, data.labels.restricted(split.train), split.train, _SPREADS)
+    labels = data.labels.values[split.valid]
+    pairs = zip(_SPREADS, candidates, strict=True)
+    return max(pairs, key=lambda pair: metric.score(pair[1][split.valid], labels))
 
 
-def label_propagation(data: Dataset, split: Split, metric: Metric) -> Array:
-    """Each node averages the training labels that diffuse to it (Zhou et al., 2004).
+def _propagate(
+    data: Dataset, known: Target, sources: Array, spreads: Sequence[float]
+) -> list[Array]:
+    """Return every node's outputs for each spread. `sources` has each label's node, or -1."""
+    import torch
 
-    How far they spread is chosen on validation.
-    """
-    known, valid_labels = _known(data, split.train), data.labels.values[split.valid]
-    seeds = np.zeros((data.num_nodes, known.shape[1] + 1), np.float32)
-    seeds[split.train] = np.column_stack([known, np.ones(len(known))])
+    from gcnlab import ops
+
+    rows, present = _as_rows(known), sources >= 0
+    # The last column sums the weight that reaches a node, to divide the others by.
+    seeds = np.zeros((data.num_nodes, rows.shape[1] + 1), np.float32)
+    seeds[sources[present]] = np.column_stack([rows, np.ones(len(rows))])[present]
     adjacency, step = data.graph.adjacency("symmetric"), torch.from_numpy(seeds)
-    arrived = [step.clone() for _ in _SPREADS]
-    for distance in range(1, _STEPS + 1):
+    arrived = [step.clone() for _ in spreads]
+    for distance in range(1, _HOPS + 1):
         step = ops.propagate(adjacency, step)
-        for sums, spread in zip(arrived, _SPREADS, strict=True):
+        for sums, spread in zip(arrived, spreads, strict=True):
             sums.add_(step, alpha=spread**distance)
-    prior = _PRIOR * known.mean(0)
-    candidates = [
-        _as_outputs(data, split.train, (sums[:, :-1] + prior) / (sums[:, -1:] + _PRIOR))
+    prior = _PRIOR * rows.mean(0)
+    return [
+        _as_outputs(known, (sums[:, :-1] + prior) / (sums[:, -1:] + _PRIOR))
         for sums in (tensor.numpy() for tensor in arrived)
     ]
-    return max(candidates, key=lambda outputs: metric.score(outputs[split.valid], valid_labels))
-
-
-CONTROLS = {"majority": majority, "label-propagation": label_propagation}

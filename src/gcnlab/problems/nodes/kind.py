@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import gcnlab.problems.nodes.baselines  # noqa: F401 - registers the controls
 from gcnlab.data.edges.typed import TypedEdges
 from gcnlab.data.recipe import TypedRecipe
 from gcnlab.problems.nodes.data import TypedNodeDataset
@@ -28,7 +29,6 @@ RELATIONAL_NORMS = (*NORMS, "norm=neighborhood,pooled=true")
 class NodeLabels(Problem):
     """What the kinds of problem that label nodes share."""
 
-    controls = ("majority", "label-propagation", "mlp")
     samples_neighbors = True
 
     def learner(self, data: Any) -> Learner[Any]:
@@ -65,7 +65,6 @@ class Nodes(NodeLabels):
     name = "nodes"
     title = "node classification"
     modifications = ("residual=add", "aggregate=cosine", "propagation=random_walk", *NORMS)
-    other_controls = ("shuffled-edges", "widened")
     scores_in_one_pass = can_switch_to_batches = True
 
     load = staticmethod(load_nodes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,12 +29,22 @@ class NodeScorer(Scorer[Dataset]):
         wanted.refuse("queries", "top", "keep_known", because="this model labels nodes")
 
     def score(self, module: Network, data: Dataset, wanted: Wanted) -> pd.DataFrame:
-        import pandas as pd
-
         nodes = None if wanted.only is None else positions(data, wanted.only)
         if nodes is None and (prefix := "".join(data.prefixes)):  # that side has no labels
             nodes = np.flatnonzero([not text.startswith(prefix) for text in data.ids])
         outputs, embedding = self._compute(module, data, nodes, wanted.embeddings)
+        return self._frame(data, nodes, outputs, embedding)
+
+    def table(self, data: Dataset, wanted: Wanted, score: Callable[[Array], Array]) -> pd.DataFrame:
+        """Answer without a network. `score` gives the outputs of the nodes at some positions."""
+        nodes = np.arange(data.num_nodes) if wanted.only is None else positions(data, wanted.only)
+        return self._frame(data, nodes, score(nodes), None)
+
+    def _frame(
+        self, data: Dataset, nodes: Array | None, outputs: Array, embedding: Array | None
+    ) -> pd.DataFrame:
+        import pandas as pd
+
         ids = data.ids if nodes is None else data.ids[nodes]
         if not (finite := np.isfinite(outputs).all(1)).all():
             raise InputError(

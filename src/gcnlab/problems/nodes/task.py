@@ -1,7 +1,7 @@
 """Predicting a label for each node."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 import numpy as np
@@ -17,7 +17,6 @@ from gcnlab.models.network import derive_seed
 from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.learner import Columns, Learner
-from gcnlab.problems.nodes.baselines import CONTROLS
 from gcnlab.problems.nodes.tables import LabelTables
 from gcnlab.problems.problem import Problem
 from gcnlab.spec import Spec
@@ -111,22 +110,27 @@ class NodeLearner[Data: Dataset](Learner[Data]):
         super().__init__(problem, data)
         self._views, self._tables = Inputs(data), LabelTables(self.target)
 
+    def before_test(self, split: Split) -> tuple[Dataset, Split]:
+        """Return the graph that validation may see, and the split's known nodes within it."""
+        if not self.data.inductive:
+            return self.data, Split(split.train, split.valid, split.test[:0])
+        kept = np.setdiff1d(np.arange(self.data.num_nodes), split.test)
+        split = Split(kept.searchsorted(split.train), kept.searchsorted(split.valid), kept[:0])
+        return self.data.restricted(kept), split
+
+    def at_test(self, split: Split, score: Callable[[Dataset, Split], Array]) -> Array:
+        """Return the test outputs, which `score` gives for each graph that has test nodes."""
+        return score(self.data, split)
+
     def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
-        seen = self._views
-        if self.data.inductive:
-            kept = np.setdiff1d(np.arange(self.data.num_nodes), split.test)
-            seen = Inputs(self.data.restricted(kept))
-            split = Split(kept.searchsorted(split.train), kept.searchsorted(split.valid), kept[:0])
+        data, split = self.before_test(split)
+        seen = self._views if data is self.data else Inputs(data)
         pin_mean_degree(model, seen.data.graph)
         return (SampledNodeTask if spec.batch_size else NodeTask)(seen, split, model, spec, metric)
 
     def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
         view = self._views.of(split.test, model, spec, training=False)
         return Objective.fit(self.target, split.train).outputs(view.scores(model))
-
-    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
-        everywhere = CONTROLS[name](self.data, split, metric)
-        return everywhere[split.valid], everywhere[split.test]
 
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
         ids = items if self.data.stored_ids is None else self.data.ids[items]

@@ -30,6 +30,13 @@ class Facts:
         pairs = clean_edges(self.triples.index[0], self.triples.index[1]).index
         return self.triples.on(Graph(pairs, self.entities))
 
+    @cached_property
+    def counts(self) -> sparse.csr_array:
+        """How often each entity answers each relation: [relations and their inverses, entities]."""
+        queries, shape = self.queries, (2 * self.triples.num_relations, self.entities)
+        ones = np.ones(len(queries.given), np.float32)
+        return sparse.csr_array((ones, (queries.relations, queries.answers)), shape)
+
 
 class HeldOut:
     """Held-out triples, ranked with every other `known` answer filtered out."""
@@ -52,9 +59,7 @@ class HeldOut:
 
     def ranks_by_count(self, facts: Facts) -> Array:
         """The ranks when entities are scored by how often they answer the relation in training."""
-        taught, asked, count = facts.queries, self.queries, facts.triples.num_relations
-        ones, shape = np.ones(len(taught.given), np.float32), (2 * count, facts.entities)
-        counts = sparse.csr_array((ones, (taught.relations, taught.answers)), shape)
+        asked, counts, count = self.queries, facts.counts, facts.triples.num_relations
         as_tail, as_head = counts[:count].T.tocsr(), counts[count:].T.tocsr()
         sizes = counts[:count].sum(axis=1).clip(min=1)
 

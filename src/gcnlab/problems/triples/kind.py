@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import gcnlab.problems.triples.baselines  # noqa: F401 - registers the controls
 from gcnlab.problems.nodes.kind import RELATIONAL_NORMS, rgcn_memory
 from gcnlab.problems.problem import ExtraMemory, Problem
 from gcnlab.problems.source import Source
@@ -32,8 +33,8 @@ class Triples(Problem):
     recipe_type = TripleRecipe
     preset = "rgcn"
     modifications = ("decoder=complex", *RELATIONAL_NORMS)
-    controls = ("frequency", "distmult")
     decoders = ("distmult", "complex")
+    reads_features = False
     serves = (("aggregate", "rgcn"),)
 
     load = staticmethod(load_triples)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -17,7 +18,7 @@ from gcnlab.problems.triples.data import TripleDataset
 from gcnlab.problems.triples.facts import Facts
 from gcnlab.problems.triples.model import TripleModel
 from gcnlab.problems.triples.queries import read_queries
-from gcnlab.problems.triples.ranking import Answers, Queries, chunks
+from gcnlab.problems.triples.ranking import Queries, chunks
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,20 +42,30 @@ class TripleScorer(Scorer[TripleDataset]):
     def score(self, module: Network, data: TripleDataset, wanted: Wanted) -> pd.DataFrame:
         import pandas as pd
 
-        asked = None if wanted.embeddings else read_queries(wanted.queries, data)
-        facts = Facts(data.typed, data.num_nodes)
-        z: Tensor = module(facts.graph)
-        if asked is None:
+        z: Tensor = module(Facts(data.typed, data.num_nodes).graph)
+        if wanted.embeddings:
             rows = np.arange(len(z)) if wanted.only is None else positions(data, wanted.only)
             return pd.DataFrame({"entity": data.ids[rows], **embedding_columns(z.numpy()[rows])})
 
-        heads, relations, tails = asked
+        def score(queries: Queries) -> Tensor:
+            relations = torch.from_numpy(queries.relations)
+            return cast(TripleModel, module).queries(z[queries.given], relations) @ z.T
+
+        return self.table(data, wanted, score)
+
+    def table(
+        self, data: TripleDataset, wanted: Wanted, score: Callable[[Queries], Tensor]
+    ) -> pd.DataFrame:
+        """Answer the queries by `score`, which gives [queries, entities]."""
+        import pandas as pd
+
+        heads, relations, tails = read_queries(wanted.queries, data)
         backwards, count = heads < 0, data.typed.num_relations
         given, stated = np.where(backwards, tails, heads), np.where(backwards, -1, tails)
         if (stated >= 0).all():
             wanted.refuse("top", because="every query is a whole triple, which gets one row")
         queries = Queries(given, relations + count * backwards, stated)
-        found = _answer(cast(TripleModel, module), z, queries, facts.queries.known(), wanted)
+        found = _answer(score, data, queries, wanted)
         query, answers = found.pop("query"), found.pop("answer")
         named = {
             "query": query + 1,
@@ -66,16 +77,17 @@ class TripleScorer(Scorer[TripleDataset]):
 
 
 def _answer(
-    model: TripleModel, z: Tensor, queries: Queries, known: Answers, wanted: Wanted
+    score: Callable[[Queries], Tensor], data: TripleDataset, queries: Queries, wanted: Wanted
 ) -> dict[str, Array]:
     """Each open query's best answers, and each stated answer's place, in the queries' order."""
-    top = min(wanted.answers_per_query, len(z))
+    known = Queries.of(data.typed).known()
+    top = min(wanted.answers_per_query, data.num_nodes)
     if top * len(queries.given) > _MOST_ANSWERS:
         raise InputError(f"that asks for more than {_MOST_ANSWERS:,} answers; lower --top")
     parts: list[dict[str, Any]] = []
-    for part in chunks(len(queries.given), len(z)):
+    for part in chunks(len(queries.given), data.num_nodes):
         own = queries.taking(np.arange(part.start, part.stop))
-        scores = model.queries(z[own.given], torch.from_numpy(own.relations)) @ z.T
+        scores = score(own)
         if not scores.isfinite().all():
             raise InputError("the model's scores are not finite on this graph")
         is_known = torch.zeros_like(scores, dtype=torch.bool)

@@ -140,12 +140,12 @@ class TripleLearner(Learner[TripleDataset]):
         """The training triples, which alone carry messages."""
         return self._facts(split.train.astype(np.int64).tobytes())
 
-    def _valid(self, split: Split) -> HeldOut:
+    def valid_triples(self, split: Split) -> HeldOut:
         """The validation triples. They choose the model, so their filter knows no test triple."""
         known = self._triples.taking(np.append(split.train, split.valid))
         return HeldOut(self._triples.taking(split.valid), known)
 
-    def _test(self, split: Split) -> HeldOut:
+    def test_triples(self, split: Split) -> HeldOut:
         return HeldOut(self._triples.taking(split.test), self._triples)
 
     def task(self, model: Network, spec: Spec, split: Split, metric: Metric) -> Task:
@@ -154,15 +154,11 @@ class TripleLearner(Learner[TripleDataset]):
         pin_mean_degree(model, facts.graph)
         splits = self.data.splits
         is_drawn = isinstance(splits, GroupedSplits) and splits.of_groups.test_is_drawn
-        return TripleTask(facts, self._valid(split), model, spec, metric, is_drawn)
+        return TripleTask(facts, self.valid_triples(split), model, spec, metric, is_drawn)
 
     def test_outputs(self, model: Network, spec: Spec, split: Split) -> Array:
         z = model(self.facts(split).graph)
-        return self._test(split).ranks(cast(TripleModel, model), z).numpy(force=True)
-
-    def control(self, name: str, split: Split, metric: Metric) -> tuple[Array, Array]:
-        facts = self.facts(split)
-        return self._valid(split).ranks_by_count(facts), self._test(split).ranks_by_count(facts)
+        return self.test_triples(split).ranks(cast(TripleModel, model), z).numpy(force=True)
 
     def test_log(self, items: Array, labels: Array, outputs: Array) -> Columns:
         heads, tails = (safe_texts(self.data.ids[end]) for end in self._triples.index[:, items])

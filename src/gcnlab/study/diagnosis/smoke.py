@@ -12,12 +12,12 @@ from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import checks
 from gcnlab.errors import InputError
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.models import Factory, InputFormat, ModelInput
 from gcnlab.problems.registry import first_split_and_metric, problem_of
 from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import SmokeResult
 from gcnlab.study.isolation import isolated
-from gcnlab.study.jobs import Method
 from gcnlab.study.planning.rows import plan_rows
 from gcnlab.study.trainer import Trainer
 from gcnlab.training import Diverged, train
@@ -41,7 +41,7 @@ def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> l
     return [
         SmokeResult(entry.name, _faults(trainer, entry.method, split))
         for entry in plan_rows(plan, factories, trainer.count_parameters)
-        if entry.method.spec is not None
+        if isinstance(entry.method, NetworkMethod)
     ]
 
 
@@ -66,7 +66,7 @@ def connected_nodes(data: Dataset, labelled: Array) -> Array:
     return np.array(sorted(chosen))
 
 
-def _faults(trainer: Trainer, method: Method, split: Split) -> list[str]:
+def _faults(trainer: Trainer, method: NetworkMethod, split: Split) -> list[str]:
     found: list[str] = []
     try:
         with isolated(trainer.seed, 1, torch.device("cpu")):
@@ -78,10 +78,9 @@ def _faults(trainer: Trainer, method: Method, split: Split) -> list[str]:
     return found
 
 
-def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
-    assert method.spec is not None
-    data, spec = trainer.data, method.spec.but(epochs=EPOCHS, patience=0)
-    method = replace(method, spec=spec)
+def _check(trainer: Trainer, method: NetworkMethod, split: Split) -> Iterator[str]:
+    method = method.but(epochs=EPOCHS, patience=0)
+    data, spec = trainer.data, method.spec
     model = trainer.build(method, trainer.seed)
     task = trainer.task(model, method, split)
     try:
@@ -95,6 +94,6 @@ def _check(trainer: Trainer, method: Method, split: Split) -> Iterator[str]:
     if problem_of(data).scores_in_one_pass:
         view = ModelInput(data.features, data.graph, InputFormat.of(model, spec))
         with torch.no_grad():
-            yield from checks.ranges(view.scores(model), trainer.target.has_classes)
+            yield from checks.ranges(view.scores(model), data.labels.has_classes)
         if (data.features[1:] != data.features[:-1]).sum():
             yield from checks.own_features(fresh, lambda g: fresh(view.x, g), data.graph)

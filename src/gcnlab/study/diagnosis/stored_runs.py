@@ -22,6 +22,7 @@ from gcnlab.diagnostics.rules.fit import has_converged
 from gcnlab.diagnostics.rules.nonfinite import trace
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
+from gcnlab.methods.method import METHODS
 from gcnlab.metrics import METRICS
 from gcnlab.models import Network
 from gcnlab.problems.inputs import Inputs
@@ -37,7 +38,6 @@ from gcnlab.study.trainer import Trainer
 
 _FAILED = "It could not be"
 _NO_RUN = "a run is missing or damaged; `gcnlab compare` computes it again"
-_WITHOUT_EDGES = ("mlp", "distmult")
 
 
 def update_diagnoses(
@@ -111,8 +111,8 @@ class _Diagnoser:
             raise InputError("; ".join(row.flags) if row.mean is None else _NO_RUN)
         restored, notes = self._restore(row, 0), []
         spec, snapshot = restored.spec, Measurements()
-        in_one_pass = replace(restored.method, spec=spec.where_acting(batch_size=0))
-        if memory_for(self._data, in_one_pass)[1] > max(available_memory(), 1 << 30):
+        in_one_pass = restored.method.but(batch_size=0)
+        if memory_for(self._data, in_one_pass) > max(available_memory(), 1 << 30):
             notes.append("Its layers were not examined, for want of memory.")
         else:
             with restored.isolated():
@@ -163,10 +163,9 @@ class _Diagnoser:
 
     def _without_edges(self, row: Row) -> WithoutEdges | None:
         """Against the best control that reads none; one model that the edges help clears them."""
-        rows = [one for one in self._rows if one.valid_mean is not None and one.spec is not None]
-        plain = [
-            one for one in rows if one.role == "control" and one.name.startswith(_WITHOUT_EDGES)
-        ]
+        rows = [one for one in self._rows if one.valid_mean is not None]
+        names = [name for name, method in METHODS.items() if method.ignores_edges]
+        plain = [one for one in rows if one.role == "control" and one.name.split(",")[0] in names]
         if not plain or row.valid_mean is None:
             return None
         best = max(plain, key=lambda one: one.valid_mean or 0.0)

@@ -52,7 +52,7 @@ class Executor(ABC):
 
     def _memory_per_run(self, samples: Sequence[Job]) -> int:
         methods = {job.method for job in samples}
-        return max(memory_for(self.trainer.data, method)[1] for method in methods)
+        return max(memory_for(self.trainer.data, method) for method in methods)
 
     def _count_workers(self, samples: Sequence[Job], free_memory: int) -> int:
         wanted = min(self.concurrency(max(job.threads for job in samples)), len(samples))

@@ -1,17 +1,17 @@
 """From a plan to the rows of its table."""
 
-import math
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from gcnlab.methods.controls import Widened, all_controls
+from gcnlab.methods.method import Method
+from gcnlab.methods.network import FactoryMethod, NetworkMethod
 from gcnlab.models import Factory
 from gcnlab.spec import Spec
 from gcnlab.spec.own_models import own_model_settings
 from gcnlab.spec.plan import Plan
 from gcnlab.spec.text import format_changes
-from gcnlab.study.jobs import Method
 from gcnlab.study.planning.variants import sweep_cells
 
 
@@ -28,12 +28,12 @@ class PlannedRow:
 
 
 def plan_rows(
-    plan: Plan, factories: Mapping[str, Factory], count_parameters: Callable[[Spec], int]
+    plan: Plan, factories: Mapping[str, Factory], size: Callable[[Spec], int]
 ) -> list[PlannedRow]:
-    base, variants = Spec(**plan.baseline), plan.variants or {}
+    """Return the rows in the table's order. `size` counts a spec's parameters."""
     entries: dict[str, PlannedRow] = {}
     for cell in sweep_cells(plan):
-        for entry in _cell_rows(plan, base, variants, factories, cell, count_parameters):
+        for entry in _cell_rows(plan, factories, cell, size):
             known = entries.get(entry.name, entry)
             baselines = tuple(dict.fromkeys(known.baselines + entry.baselines))
             entries[entry.name] = replace(known, baselines=baselines)
@@ -41,14 +41,10 @@ def plan_rows(
 
 
 def _cell_rows(
-    plan: Plan,
-    base: Spec,
-    variants: Mapping[str, Mapping[str, Any]],
-    factories: Mapping[str, Factory],
-    cell: dict[str, Any],
-    count_parameters: Callable[[Spec], int],
+    plan: Plan, factories: Mapping[str, Factory], cell: dict[str, Any], size: Callable[[Spec], int]
 ) -> Iterator[PlannedRow]:
     """The rows at one combination of swept values."""
+    base, variants = Spec(**plan.baseline), plan.variants or {}
     spec = base.where_acting(**cell)
 
     def named(name: str, own: Spec, keys: Iterable[str] = cell) -> tuple[str, dict[str, Any]]:
@@ -58,22 +54,17 @@ def _cell_rows(
 
     baseline, swept = named("baseline", spec)
 
-    def control(name: str, own: Spec, shuffled_edges: bool = False) -> PlannedRow:
-        kept = [key for key in cell if getattr(own, key) == getattr(spec, key)]
-        label, acting = named(name, own, kept)
-        method = Method(own, shuffled_edges=shuffled_edges)
+    def control(name: str, method: Method) -> PlannedRow:
+        if not isinstance(method, NetworkMethod):  # no swept key reaches it
+            return PlannedRow(name, "control", method, (baseline,))
+        kept = [key for key in cell if getattr(method.spec, key) == getattr(spec, key)]
+        label, acting = named(name, method.spec, kept)
         return PlannedRow(label, "control", method, (baseline,), acting)
 
-    name: str
-    for name in plan.controls:
-        if name not in (*_STRIPPED, "shuffled-edges", "widened"):  # it has no network
-            yield PlannedRow(name, "control", Method(control=name), (baseline,))
-    for name, strip in _STRIPPED.items():
-        if name in plan.controls and (stripped := strip(spec)) != spec:
-            yield control(name, stripped)
-    if "shuffled-edges" in plan.controls:
-        yield control("shuffled-edges", spec, shuffled_edges=True)
-    yield PlannedRow(baseline, "baseline", Method(spec), sweep=swept)
+    for kind in all_controls():
+        if kind.name in plan.controls and (method := kind.for_baseline(spec)):
+            yield control(kind.name, method)
+    yield PlannedRow(baseline, "baseline", NetworkMethod(spec), sweep=swept)
     for name, changes in variants.items():
         variant = base.where_acting(**cell, **changes)
         if _is_idle(changes, variant):
@@ -87,9 +78,9 @@ def _cell_rows(
         changed = variant.changes_from(reference)
         if variant.transform != reference.transform:  # which another aggregator can bring about
             changed["transform"] = variant.transform
-        yield PlannedRow(label, "variant", Method(variant), (against,), acting, changed)
-        if "widened" in plan.controls and (wide := _widened(spec, variant, count_parameters)):
-            yield control(f"widened,hidden={wide.hidden}", wide)
+        yield PlannedRow(label, "variant", NetworkMethod(variant), (against,), acting, changed)
+        if Widened.name in plan.controls and (wide := Widened.for_variant(spec, variant, size)):
+            yield control(f"{wide.name},hidden={wide.spec.hidden}", wide)
     given = own_model_settings(base) | own_model_settings(spec)
     if "layers" in given:  # how deep a user's model is sampled, which no sweep should change
         given["layers"] = base.layers
@@ -97,45 +88,9 @@ def _cell_rows(
     received = [key for key in cell if key in given and key != "layers"]
     for name, factory in factories.items():
         label, acting = named(name, training, received)
-        yield PlannedRow(
-            label, "variant", Method(training, name, factory.version), (baseline,), acting
-        )
+        own = FactoryMethod(training, name, factory.version)
+        yield PlannedRow(label, "variant", own, (baseline,), acting)
 
 
 def _is_idle(changes: Mapping[str, Any], changed: Spec) -> bool:
     return bool(changes) and all(map(changed.why_idle, changes))
-
-
-def _without_graph(spec: Spec) -> Spec:
-    """The same model with every use of the edges taken out."""
-    spec = spec.where_acting(layers=spec.layers or 1, heuristics=False)
-    if not spec.transform:
-        dense = {"transform": True, "layers": 1, "residual": "none"}
-        return spec.where_acting(aggregate="none", **dense)
-    reads_edges = "beta" in spec.component("norm").options or spec.component("norm").build
-    return spec.where_acting(aggregate="none", norm="none" if reads_edges else spec.norm)
-
-
-# The controls that are the baseline with something taken out.
-_STRIPPED: dict[str, Callable[[Spec], Spec]] = {
-    "mlp": _without_graph,
-    "distmult": lambda spec: spec.where_acting(layers=0, decoder="distmult"),
-    "heuristics": lambda spec: spec.where_acting(layers=0, heuristics=True),
-}
-
-
-def _widened(base: Spec, variant: Spec, count_parameters: Callable[[Spec], int]) -> Spec | None:
-    """The narrowest baseline with as many parameters as a variant that has clearly more."""
-    wanted = count_parameters(variant)
-    if base.why_idle("hidden") or wanted < 1.1 * count_parameters(base):
-        return None
-
-    step = math.lcm(base.heads, base.block_size or 1, 2 if base.decoder == "complex" else 1)
-
-    def at(steps: int) -> Spec:
-        return base.but(hidden=steps * step)
-
-    low = high = base.hidden // step
-    while count_parameters(at(high)) < wanted:
-        low, high = high, 2 * high
-    return at(bisect_left(range(high), wanted, low, key=lambda n: count_parameters(at(n))))

@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 
 from gcnlab.errors import InputError
+from gcnlab.methods.method import Method
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.study.experiment import Experiment
-from gcnlab.study.jobs import Method
-from gcnlab.study.planning.resources import hops_of, memory_for
+from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.planning.variants import check_variants
 from gcnlab.training.distributed import get_world
 
@@ -22,15 +23,12 @@ _MOST_SAMPLED = 750  # nodes for each target. Beyond that, every batch is most o
 def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool:
     """Changes the plan's baseline if any of the methods would not fit, and says whether it did."""
     plan, data = experiment.plan, experiment.data
-    trained = [method for method in methods if method.spec is not None]
-    chosen = plan.whole_graph or any(method.spec and method.spec.batch_size for method in trained)
+    networks = [method for method in methods if isinstance(method, NetworkMethod)]
     can_sample = problem_of(data).can_switch_to_batches
     if get_world().size > 1 and (plan.whole_graph or not can_sample):
         raise InputError("torchrun shares out sampled batches of nodes, which this study has not")
-    if chosen or not can_sample:
+    if plan.whole_graph or not can_sample or any(one.spec.batch_size for one in networks):
         return False
-    need = max(memory_for(data, method)[1] for method in trained)
-    room = experiment.executor.memory_limit()
     base = Spec(**plan.baseline)
     steps = math.ceil(len(data.split(0, plan.seed).train) / BATCH_SIZE)
     changes = {"batch_size": BATCH_SIZE} | {
@@ -39,13 +37,14 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
         if getattr(base, key) == (default := getattr(Spec(), key))
     }
     if get_world().size == 1 and base.fanout == Spec().fanout:
-        changes["fanout"] = _fanout_for(
-            max(hops_of(m.spec) for m in trained if m.spec), base.fanout
-        )
+        changes["fanout"] = _fanout_for(max(one.hops for one in networks), base.fanout)
     batched = base.where_acting(**changes)
+    need = max(memory_for(data, one) for one in networks)
+    room = experiment.executor.memory_limit()
     if get_world().size > 1:
         reason = f"{get_world().size} processes share each run"
-    elif need > room and _would_fit_better(experiment, trained, changes, need):
+    # Batches do not help a model whose weights are what is too large.
+    elif need > room and max(memory_for(data, one.but(**changes)) for one in networks) < 0.8 * need:
         reason = f"the whole graph may need {need / 1e9:,.0f} GB, of {room / 1e9:,.0f} GB here"
     else:
         return False
@@ -58,15 +57,3 @@ def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool
 
 def _fanout_for(hops: int, most: int) -> int:
     return max((n for n in range(2, most + 1) if (n + 1) ** hops <= _MOST_SAMPLED), default=2)
-
-
-def _would_fit_better(
-    experiment: Experiment, methods: Sequence[Method], changes: dict[str, int], need: int
-) -> bool:
-    """Batches do not help a model whose weights are what is too large."""
-    batched = (
-        Method(method.spec.where_acting(**changes), method.factory)
-        for method in methods
-        if method.spec is not None
-    )
-    return max(memory_for(experiment.data, method)[1] for method in batched) < 0.8 * need

@@ -7,8 +7,9 @@ from math import prod
 from typing import Any
 
 from gcnlab.errors import InputError, unknown
+from gcnlab.methods.method import METHODS
 from gcnlab.problems.problem import Problem
-from gcnlab.spec.plan import CONTROLS, Plan
+from gcnlab.spec.plan import USUAL_CONTROLS, Plan
 from gcnlab.spec.spec import Spec, canonical_keys
 from gcnlab.spec.text import parse_changes
 
@@ -47,8 +48,8 @@ def _check_names(
     variants: Mapping[str, Mapping[str, Any]], factories: list[str], sweep: Mapping[str, Any]
 ) -> None:
     for name in (*variants, *factories):
-        if name in ("baseline", *CONTROLS):
-            raise InputError(f"the name {name!r} is taken by a built-in row; choose another")
+        if name in ("baseline", USUAL_CONTROLS, *METHODS):
+            raise InputError(f"the name {name!r} is taken by another row; choose another")
     for name, changes in variants.items():
         if both := sorted(changes.keys() & sweep.keys()):
             raise InputError(f"{both[0]} is swept, so the variant {name!r} cannot also set it")

@@ -14,13 +14,14 @@ from typing import Any
 
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run
 from gcnlab.study.comparison import compare_variants, planned_rows
 from gcnlab.study.experiment import Experiment
-from gcnlab.study.jobs import Job, Method
+from gcnlab.study.jobs import Job
 from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.planning.scale import switch_to_batches
 from gcnlab.study.tuning.ranking import smoothed_score
@@ -44,9 +45,9 @@ def _runs_within(seconds: float, each: float) -> int:
 class Search:
     def __init__(self, experiment: Experiment, held: Mapping[str, Any], budget: float) -> None:
         self._experiment, self._held, self._budget = experiment, held, budget
-        switch_to_batches(experiment, [Method(Spec(**experiment.plan.baseline))])
+        switch_to_batches(experiment, [NetworkMethod(Spec(**experiment.plan.baseline))])
         self._base = Spec(**experiment.plan.baseline)
-        self._sample = experiment.trial(Method(self._base), 0)
+        self._sample = experiment.trial(NetworkMethod(self._base), 0)
         self._workers = experiment.executor.concurrency(self._sample.threads)
         self._memory = available_memory()
         searched = json.dumps([self._sample.identity, sorted(held)], sort_keys=True)
@@ -89,8 +90,8 @@ class Search:
         while not self._sampler.trials or self._elapsed() + self._reserve() < self._budget:
             if (proposal := self._sampler.propose()) is None:
                 return
-            method = Method(proposal.spec)
-            need = memory_for(self._experiment.data, method)[1] * self._workers
+            method = NetworkMethod(proposal.spec)
+            need = memory_for(self._experiment.data, method) * self._workers
             if self._sampler.trials and need > self._memory:
                 continue
             pruning_thresholds = {} if proposal.is_start else self._pruning_thresholds()
@@ -170,7 +171,10 @@ class Search:
                 "no trial finished; run `gcnlab compare` to see why the baseline fails"
             )
         jobs = [
-            [experiment.trial(Method(Spec(**trial.spec)), n + 1) for n in range(_CONFIRMATIONS)]
+            [
+                experiment.trial(NetworkMethod(Spec(**trial.spec)), n + 1)
+                for n in range(_CONFIRMATIONS)
+            ]
             for trial in finalists
         ]
         runs = experiment.complete([job for own in jobs for job in own], "confirming")

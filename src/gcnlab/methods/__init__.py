@@ -1,0 +1,1 @@
+"""The methods that a study compares. Importing them does not import torch."""

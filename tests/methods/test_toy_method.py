@@ -12,6 +12,7 @@ import gcnlab
 from gcnlab.cli.app import app
 from gcnlab.errors import InputError
 from gcnlab.methods.method import METHODS
+from gcnlab.study.executors import process
 
 TOY = Path(__file__).with_name("toy_method.py")
 

@@ -14,16 +14,17 @@ from gcnlab.cli.app import app
 from gcnlab.store import folder
 from gcnlab.store import model_file as file
 
+PLAN = "--label plan --role note=keep"
 TINY = "--set hidden=4,epochs=12 --jobs 1 --device cpu"
 ALONE = f"{TINY} --try norm=neighborhood --runs 1 --no-controls --out scratch"
 # By model: the data that it learns from and scores, how it is trained, and what it is asked.
 MODELS = {
     "nodes": (
         "--nodes users.csv --edges calls.csv",
-        f"--label plan {TINY} --try norm=neighborhood --runs 2 --out study",
+        f"{PLAN} {TINY} --try norm=neighborhood --runs 2 --out study",
         "",
     ),
-    "dated": ("--nodes dated.csv --edges calls.csv", f"--label plan --time day {ALONE}", ""),
+    "dated": ("--nodes dated.csv --edges calls.csv", f"{PLAN} --time day {ALONE}", ""),
     "triples": ("--edges facts.csv", ALONE, "--query u1,calls,? --query ?,lives_in,Oslo --top 3"),
     "links": ("--edges calls.csv", f"--task link {ALONE}", "--query u1,? --query u2,u3 --top 3"),
     "events": ("--edges calls.csv", f"--time at {ALONE}", "--query u1,? --query u2,u3 --top 3"),

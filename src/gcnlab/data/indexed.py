@@ -1,7 +1,5 @@
 """Labels, features and splits given as pandas objects, whose index says which node each row is."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The two forms that features take: C-ordered float32, or CSR when mostly zero."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

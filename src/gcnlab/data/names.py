@@ -1,7 +1,5 @@
 """Matching the column names that people type."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable

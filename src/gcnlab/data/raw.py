@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 type Array = NDArray[Any]
 type Matrix = Array | csr_array
+# These aliases are lazy, so annotating with them does not import pandas.
+type DataFrame = pd.DataFrame
+type Series = pd.Series
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,8 @@ class RawGraph:
     target: Array
     ids: Array | None = None  # text; None where nodes are known by position
     id_column: str = "id"
-    node_columns: pd.DataFrame | None = None  # indexed by the row's number in its file
-    edge_columns: pd.DataFrame | None = None  # likewise, one row for each edge
+    node_columns: DataFrame | None = None  # indexed by the row's number in its file
+    edge_columns: DataFrame | None = None  # likewise, one row for each edge
     features: Matrix | None = None
     labels: Array | None = None  # for formats that have a label slot; -1 or NaN if unlabelled
     class_names: tuple[str, ...] | None = None

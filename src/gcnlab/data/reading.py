@@ -1,21 +1,17 @@
 """One `load` in progress: finds node columns and array rows, and records what was decided."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
-from gcnlab.data.raw import Array, ColumnRole, Note, RawGraph
+from gcnlab.data.raw import Array, ColumnRole, DataFrame, Note, RawGraph
+from gcnlab.data.tables import id_text
 from gcnlab.errors import InputError
 from gcnlab.files import absolute
-
-if TYPE_CHECKING:
-    from pathlib import Path
-
-    import pandas as pd
 
 
 @dataclass
@@ -37,7 +33,7 @@ class Reading:
         return self.options.directed and not self.forward_only
 
     @property
-    def frame(self) -> pd.DataFrame:
+    def frame(self) -> DataFrame:
         return self.raw.node_columns
 
     @property
@@ -48,8 +44,6 @@ class Reading:
         """The name of a node column that was given by name or by position."""
         if self.frame is None:
             raise InputError(f"{option} {wanted} cannot act: {self.raw.name} has no node columns")
-        from gcnlab.data.names import find_column
-
         return find_column(self.column_names, wanted, origin=self.raw.node_origin)
 
     def column_list(self, wanted: Any) -> list[Any]:
@@ -85,8 +79,6 @@ class Reading:
     def rows_by_id(self, listed: Any, origin: str) -> Array:
         """For each node, where its id is among `listed`, or -1."""
         import pandas as pd
-
-        from gcnlab.data.tables import id_text
 
         keys = pd.Index(id_text(listed))
         if keys.has_duplicates:

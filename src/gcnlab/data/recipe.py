@@ -1,7 +1,5 @@
 """Everything about reading data that an exported model freezes."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Self

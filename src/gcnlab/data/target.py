@@ -1,8 +1,7 @@
 """The labels that a model learns, in one form for every task."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -26,7 +25,7 @@ class Target:
     def has_classes(self) -> bool:
         return self.kind in ("binary", "multiclass")
 
-    def restricted(self, nodes: Array) -> Target:
+    def restricted(self, nodes: Array) -> Self:
         return replace(self, values=self.values[nodes], labelled=self.labelled[nodes])
 
     def sizes(self) -> Array:

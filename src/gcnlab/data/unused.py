@@ -1,18 +1,13 @@
 """Recording what the input holds and the model does not read."""
 
-from __future__ import annotations
-
 import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from gcnlab.data.raw import Note, RawGraph
+from gcnlab.data.reading import Reading
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    from gcnlab.data.reading import Reading
 
 _MOST_NAMES = 20
 _WEIGHT_NAME = re.compile(r"weight|strength|count|^w$|^value$", re.IGNORECASE)

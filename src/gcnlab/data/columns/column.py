@@ -1,24 +1,19 @@
 """A column as its distinct values, so that each is parsed once and row order cannot matter."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
 from gcnlab.data.columns.vectors import LISTS, parse_vector
-from gcnlab.data.raw import Array
+from gcnlab.data.raw import Array, Series
 from gcnlab.data.tables.cells import DECIMAL_MARK, is_missing
 from gcnlab.data.tables.ids import distinct, spell_ids
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True)
@@ -31,7 +26,7 @@ class Column:
     decimal_mark: str | None  # what the rest of the file suggests
 
     @classmethod
-    def of(cls, series: pd.Series, origin: str) -> Column:
+    def of(cls, series: Series, origin: str) -> Self:
         try:
             codes, values = distinct(series)
         except TypeError:  # lists cannot be hashed, so each filled cell is a value of its own

@@ -1,11 +1,9 @@
 """Fitting an encoder to each column, and applying them all."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,11 +11,8 @@ from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.kinds import ENCODERS, Category, Encoder, Entries, Number, Vector
 from gcnlab.data.columns.roles import infer_role
 from gcnlab.data.names import find_column, fold, listed, match_name
-from gcnlab.data.raw import Array, Matrix, Note
+from gcnlab.data.raw import Array, DataFrame, Matrix, Note
 from gcnlab.errors import InputError, unknown
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 LEFT_OUT = MappingProxyType(
     {
@@ -78,7 +73,7 @@ class Encoders:
             for name, how in self.columns
         }
 
-    def transform(self, frame: pd.DataFrame, *, origin: str) -> tuple[Matrix, list[Note]]:
+    def transform(self, frame: DataFrame, *, origin: str) -> tuple[Matrix, list[Note]]:
         """float32 features, and notes on the cells that were imputed or not seen in fitting."""
         from scipy.sparse import csr_array
 
@@ -157,7 +152,7 @@ class Encoders:
         return {"columns": columns, "sparse": self.sparse, "filled": self.filled}
 
     @classmethod
-    def from_dict(cls, saved: Mapping[str, Any]) -> Encoders:
+    def from_dict(cls, saved: Mapping[str, Any]) -> Self:
         def restore(name: str, role: str, **fields: Any) -> tuple[str, Encoder | str]:
             fields = {key: tuple(v) if isinstance(v, list) else v for key, v in fields.items()}
             return name, role if role in LEFT_OUT else ENCODERS[role](**fields)
@@ -170,7 +165,7 @@ class Encoders:
 
 
 def fit_encoders(
-    frame: pd.DataFrame,
+    frame: DataFrame,
     *,
     rows: Array | None = None,
     roles: Mapping[str, str] | None = None,

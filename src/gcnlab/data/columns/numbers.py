@@ -1,20 +1,13 @@
 """Reading numbers as people write them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from gcnlab.data.columns.column import Column
-from gcnlab.data.raw import Array
+from gcnlab.data.raw import Array, Series
 from gcnlab.data.tables.cells import CURRENCY, decimal_marks, parse_number
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def read_numbers(column: pd.Series, *, origin: str) -> Array:
+def read_numbers(column: Series, *, origin: str) -> Array:
     """The column as float64, with NaN where a cell is empty or says `n/a`."""
     if column.dtype.kind in "iufb":
         return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))

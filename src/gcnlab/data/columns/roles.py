@@ -1,7 +1,5 @@
 """Deciding from its values what kind of feature a column is."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

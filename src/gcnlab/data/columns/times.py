@@ -1,24 +1,18 @@
 """Reading dates and times as seconds since 1970, in UTC where they name no zone."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.numbers import numbers_of, read_numbers
-from gcnlab.data.raw import Array
+from gcnlab.data.raw import Array, Series
 from gcnlab.data.tables.cells import DATE
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _CENTURY_PIVOT = 69  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
-def read_times(column: pd.Series, *, origin: str) -> Array:
+def read_times(column: Series, *, origin: str) -> Array:
     """Dates as float64 seconds, or numbers as they are; NaN where missing."""
     if column.dtype.kind in "iufb":
         return read_numbers(column, origin=origin)
@@ -63,7 +57,7 @@ def dates_of(column: Column, advice: str = "") -> Array:
     return seconds
 
 
-def _seconds(times: pd.Series) -> Array:
+def _seconds(times: Series) -> Array:
     import pandas as pd
 
     if times.dtype.kind == "M":

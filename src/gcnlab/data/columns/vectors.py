@@ -1,7 +1,5 @@
 """Reading a vector from one cell: a list, or text such as `[0.1, 0.2]` or `0.1;0.2`."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,12 +1,11 @@
 """From the `weight` and `directed` options to clean edges."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np
 
 from gcnlab.data import limits
+from gcnlab.data.columns import read_numbers
 from gcnlab.data.edges.cleaning import Edges, clean_edges, induced
 from gcnlab.data.edges.typed import TypedEdges, as_trained, clean_typed_edges, read_types
 from gcnlab.data.raw import Array
@@ -78,8 +77,6 @@ def _read_weights(reading: Reading) -> Array | None:
         has = "its own weights, which --weight weight uses" if raw.edge_values is not None else None
         raise InputError(f"--weight cannot act: {raw.name} has {has or 'no edge weights'}")
     else:
-        from gcnlab.data.columns import read_numbers
-
         name = raw.find_edge_column("weight" if wanted is True else wanted, "weight")
         weights = read_numbers(raw.edge_columns[name], origin=raw.edge_origin)
         where = f"{raw.edge_origin}, column {name!r}"

@@ -1,7 +1,5 @@
 """Finding the two sides of a bipartite graph, so that no negative joins a side to itself."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +7,7 @@ from scipy import sparse
 
 from gcnlab.data.edges.keys import pair_keys
 from gcnlab.data.raw import Array, RawGraph
+from gcnlab.data.tables.ids import distinct_texts
 
 # Each of so many edges or cycles would have had an even chance to contradict two sides.
 _CONVINCING = 10
@@ -74,8 +73,6 @@ def _from_column(raw: RawGraph, ends: Array) -> Array | None:
     frame = raw.node_columns
     if frame is None:
         return None
-    from gcnlab.data.tables.ids import distinct_texts
-
     for name in frame.columns[:_MOST_COLUMNS]:
         first = (frame[name].iloc[end[:_CONVINCING]].astype(str).to_numpy() for end in ends)
         if len(set(np.concatenate(list(first)))) == 2:  # spares reading most columns whole

@@ -10,6 +10,8 @@ import numpy as np
 from gcnlab.data import limits
 from gcnlab.data.edges.cleaning import clean_edges, induced
 from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.tables import id_order, id_text
+from gcnlab.data.tables.ids import distinct
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -69,8 +71,6 @@ class TypedEdges:
 
 def read_types(raw: RawGraph, wanted: bool | str | int) -> tuple[Array, Array]:
     """Each stored edge's relation as a position among their ordered names, and those names."""
-    from gcnlab.data.tables.ids import distinct
-
     if raw.edge_types is not None and (wanted is True or wanted == "edge_type"):
         if raw.edge_types.shape != raw.source.shape:
             raise InputError(f"{raw.name}: edge_type is not one value for each edge")
@@ -91,9 +91,6 @@ def read_types(raw: RawGraph, wanted: bool | str | int) -> tuple[Array, Array]:
 
 def in_name_order(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:
     """Columns of (codes, values) as positions among all their ordered names; -1 where empty."""
-    from gcnlab.data.tables import id_order, id_text
-    from gcnlab.data.tables.ids import distinct
-
     texts = id_text(np.concatenate([np.asarray(values, object) for _, values in columns]))
     merged, names = distinct(texts)
     starts = np.cumsum([0, *(len(values) for _, values in columns)])

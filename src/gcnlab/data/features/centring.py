@@ -1,7 +1,5 @@
 """Centring a matrix's columns of large, close numbers, which float32 would round together."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 

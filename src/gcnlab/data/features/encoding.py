@@ -1,13 +1,12 @@
 """Puts a node's features together: a matrix, encoded columns, or else its place in the graph."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gcnlab.data.columns import Encoders, fit_encoders
 from gcnlab.data.edges.cleaning import induced
 from gcnlab.data.features import files as feature_files
 from gcnlab.data.features.given_roles import GivenRoles, read_roles
@@ -98,8 +97,6 @@ def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -
             )
         blocks.append(apply_layout(reading, stored, recipe.layout))
     if recipe.encoders is not None:
-        from gcnlab.data.columns import Encoders
-
         if reading.frame is None:
             raise InputError("the model was trained on node columns; give their table with --nodes")
         if _has_no_header(reading) and len(reading.column_names) < recipe.unnamed_columns:
@@ -178,8 +175,6 @@ def _note_left_out(reading: Reading, roles: GivenRoles) -> None:
 def _fit_columns(
     reading: Reading, names: list[str], given: GivenRoles, seen: Array | None
 ) -> tuple[Matrix, dict[str, Any]] | None:
-    from gcnlab.data.columns import fit_encoders
-
     raw, frame = reading.raw, reading.frame[names]
     rows = np.flatnonzero(frame.index.to_numpy() >= 0)
     rows = rows if seen is None else np.intersect1d(rows, seen)

@@ -1,7 +1,5 @@
 """Reading features that come as a matrix or as lists of feature ids."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """What `--role` says of a table's columns and of a matrix's."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Fitting and applying the frozen layout of a feature matrix, or of lists of feature ids."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -4,9 +4,8 @@ This is the local degree profile of Cai and Wang (2018), with the degree's octav
 beyond two hops enters, and the sums are of integers, so node order changes no bit.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -23,7 +22,7 @@ class Structural:
     scale: tuple[float, ...]
 
     @classmethod
-    def fit(cls, profile: Array) -> Structural:
+    def fit(cls, profile: Array) -> Self:
         spread = profile.std(axis=0)
         scale = np.where(spread > 1e-6, spread, 1.0)
         return cls(tuple(profile.mean(axis=0).tolist()), tuple(scale.tolist()))

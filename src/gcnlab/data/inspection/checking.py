@@ -1,7 +1,5 @@
 """Measuring a data set, and whether a study on it can tell variants apart."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The facts that `check` finds, and their wording."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass
 from typing import Any

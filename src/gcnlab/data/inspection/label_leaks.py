@@ -4,8 +4,6 @@ The label is cut into *groups*: its classes, its labels, or the halves of its nu
 suspect if it sorts the nodes by label, or if it marks much of one group and no one else.
 """
 
-from __future__ import annotations
-
 import math
 import re
 

@@ -1,20 +1,16 @@
 """The features one at a time, as the model gets them, each traced to the user's column."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gcnlab.data.columns import Encoders
+from gcnlab.data.columns.column import Column
 from gcnlab.data.features.recipe import FeatureRecipe
-from gcnlab.data.raw import Array, Matrix
+from gcnlab.data.raw import Array, Matrix, Series
 from gcnlab.data.reading import Reading
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _BAG_WIDTH = 50
 _BAG_SHARE = 0.25  # of non-zero cells
@@ -26,7 +22,7 @@ class Candidate:
     values: Array  # one for each node in the sample
     is_category: bool = False  # then the values are codes
     is_word: bool = False  # one of many that are mostly zero
-    cells: pd.Series | None = None  # as the table has them
+    cells: Series | None = None  # as the table has them
     is_text: bool = False
 
     @cached_property
@@ -38,8 +34,6 @@ class Candidate:
     def filled(self) -> Array:
         if self.cells is None:
             return np.ones(len(self.values), bool)
-        from gcnlab.data.columns.column import Column
-
         return Column.of(self.cells, "").filled
 
 
@@ -76,8 +70,6 @@ def candidates(
             yield Candidate(range(stored[span[0]], stored[span[-1]] + 1), codes, is_category=True)
     if not recipe.encoders:
         return
-    from gcnlab.data.columns import Encoders
-
     encoders = Encoders.from_dict(recipe.encoders)
     roles = encoders.roles
     spans = {name: range(start + s.start, start + s.stop) for name, s in encoders.spans.items()}

@@ -1,7 +1,5 @@
 """What is to be predicted, and how an array of labels becomes it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

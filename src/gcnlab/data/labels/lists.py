@@ -1,24 +1,17 @@
 """Several labels in one cell, as in `a|b` or `["a", "b"]`."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from gcnlab.data import limits
 from gcnlab.data.labels.building import multilabel_target
-from gcnlab.data.raw import Array
+from gcnlab.data.raw import Array, Series
 from gcnlab.data.tables.ids import id_order, id_text
 from gcnlab.data.target import Target
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SEPARATORS = "|;,"
 
 
-def spelled_out(series: pd.Series) -> pd.Series:
+def spelled_out(series: Series) -> Series:
     """With the cells that are Python lists as text, so that they are read as a file's would be."""
     if series.dtype != object or not any(map(_is_list, series)):
         return series
@@ -43,7 +36,7 @@ def first_with_several(texts: list[str]) -> str:
     return next(text for text in texts if len(_items(text, separator)) > 1)
 
 
-def to_target(series: pd.Series, labelled: Array) -> Target:
+def to_target(series: Series, labelled: Array) -> Target:
     # The id rule would read the list `1,0` as the number 1.
     cells = [c if isinstance(c, str) else t for c, t in zip(series, id_text(series), strict=True)]
     distinct, codes = np.unique(np.array(cells, object), return_inverse=True)

@@ -1,32 +1,28 @@
 """From the `label` and `task` options to a `Target`."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from gcnlab.data.columns import read_numbers
 from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.labels import building
 from gcnlab.data.labels import lists as label_lists
 from gcnlab.data.labels.kinds import FEW_CLASSES
 from gcnlab.data.labels.unlabelled import Unlabelled
 from gcnlab.data.matrices import as_array
-from gcnlab.data.raw import Array
+from gcnlab.data.raw import Array, Series
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import read_npy
 from gcnlab.data.tables.cells import MISSING_WORDS, is_number
 from gcnlab.data.tables.ids import distinct_texts
 from gcnlab.data.target import NO, YES, Target
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def read_target(reading: Reading) -> Target | None:
@@ -159,7 +155,7 @@ def _from_columns(reading: Reading, unlabelled: Unlabelled, wanted: Any) -> Targ
     return building.target_from_array(flags, names, task, ",".join(names))
 
 
-def _flags(reading: Reading, unlabelled: Unlabelled, series: pd.Series) -> Array:
+def _flags(reading: Reading, unlabelled: Unlabelled, series: Series) -> Array:
     codes, texts = distinct_texts(series)
     meaning = {
         **dict.fromkeys(YES, 1.0),
@@ -178,7 +174,7 @@ def _flags(reading: Reading, unlabelled: Unlabelled, series: pd.Series) -> Array
     return np.array([*(meaning[text.lower()] for text in texts), np.nan])[codes]
 
 
-def _from_column(reading: Reading, unlabelled: Unlabelled, series: pd.Series) -> Target:
+def _from_column(reading: Reading, unlabelled: Unlabelled, series: Series) -> Target:
     task, name = reading.options.task, str(series.name)
     series = label_lists.spelled_out(series)
     codes, texts = distinct_texts(series)
@@ -211,9 +207,7 @@ def _from_column(reading: Reading, unlabelled: Unlabelled, series: pd.Series) ->
     return building.class_target(codes, texts, name)
 
 
-def _numbers(reading: Reading, series: pd.Series) -> Array:
-    from gcnlab.data.columns import read_numbers
-
+def _numbers(reading: Reading, series: Series) -> Array:
     return read_numbers(series, origin=reading.raw.node_origin)
 
 
@@ -226,7 +220,7 @@ def _could_be_amounts(real: list[str], numerals: list[str]) -> bool:
     return len(numerals) == len(real) or not are_few_codes
 
 
-def _are_amounts(reading: Reading, series: pd.Series, real: list[str]) -> bool:
+def _are_amounts(reading: Reading, series: Series, real: list[str]) -> bool:
     if label_lists.are_lists(real):
         example = label_lists.first_with_several(real)
         raise InputError(

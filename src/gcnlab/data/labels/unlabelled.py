@@ -1,7 +1,5 @@
 """Which values of a label mean that a node has none."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Graphs whose nodes are known by position, and the npy and npz files that hold them."""
 
-from __future__ import annotations
-
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path

@@ -1,38 +1,109 @@
 """What a graph file's node attributes are: their declared types, names and drawing data."""
 
-from __future__ import annotations
-
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-_WHOLE_TYPES = {"int", "integer", "long", "short", "byte", "biginteger"}
-_REAL_TYPES = {"float", "double", "bigdecimal"}
+from gcnlab.data.names import find_column
+from gcnlab.data.options import LoadOptions
+from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.sources.dynamic import flatten_times
+from gcnlab.data.sources.records import Records
+from gcnlab.data.tables import id_order, id_text
+from gcnlab.errors import InputError
+
 _NAMES = {"label", "name", "id", "shared name", "suid"}  # the last two are Cytoscape's
 _DRAWING = {"x", "y", "z", "r", "g", "b", "color", "shape", "size"}
 _MOSTLY_DISTINCT = 0.9
 
 
-def typed_value(text: str | None, declared: str | None) -> Any:
-    """An XML value in its declared type. What does not fit stays text."""
-    text = (text or "").strip()
-    if not text:
-        return None
-    try:
-        if declared in _WHOLE_TYPES:
-            return int(text)
-        if declared in _REAL_TYPES:
-            return float(text)
-    except ValueError:
-        return text
-    if declared and declared.removeprefix("list") in _WHOLE_TYPES | _REAL_TYPES:
-        return "[" + ", ".join(re.findall(r"[^\s,;|\[\]]+", text)) + "]"
-    return text
+def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGraph:
+    """`options.id` names an attribute to know the nodes by, in place of the format's own ids."""
+    flatten_times(records)
+    id = options.id
+    keys = pd.Index(records.ids, dtype=object, tupleize_cols=False)
+    ends = pd.Index(records.sources + records.targets, dtype=object, tupleize_cols=False)
+    if keys.has_duplicates:
+        raise InputError(f"{name} has two nodes with id {keys[keys.duplicated()][0]!r}")
+    added = ends[keys.get_indexer(ends) < 0].unique()
+    if len(keys) and 2 * len(added) > ends.nunique():
+        raise InputError(f"{name}: most edges name nodes that it lacks, such as {added[0]!r}")
+    keys = keys.append(added)
+    rows = np.concatenate([np.arange(1, len(records.ids) + 1), np.full(len(added), -1)])
+    columns = _frame(records.nodes + [{}] * len(added), rows)
+    ids, id_column = _texts(keys), "id"
+    while id_column in columns:
+        id_column = f"node_{id_column}"
+    if id is not None and id != id_column:
+        id_column = find_column(list(columns.columns), id, origin=name)
+        if columns[id_column].isna().any():
+            raise InputError(f"{name}: some nodes have no {id_column!r}, so it cannot be the id")
+        ids = _texts(columns[id_column])
+    if (twice := pd.Index(ids).duplicated()).any():
+        raise InputError(f"{name} has two nodes with {id_column} {ids[twice][0]!r}")
+
+    order = id_order(ids)
+    source, target = np.argsort(order).astype(np.int32)[keys.get_indexer(ends)].reshape(2, -1)
+    raw = RawGraph(
+        name,
+        len(ids),
+        source,
+        target,
+        ids=ids[order],
+        id_column=id_column,
+        node_columns=_with_declared_codes(columns, records.texts).iloc[order],
+        node_origin=name,
+        edge_origin=name,
+        directed=_is_directed(records),
+        non_features=_find_non_features(columns, records.own_keys) | records.non_features,
+        left_out={what: list(names) for what, names in records.left_out.items()},
+        later_spells=np.array(records.later_spells) if records.later_spells else None,
+    )
+    if any(records.edges):
+        raw.edge_columns = _frame(records.edges, np.arange(1, len(source) + 1))
+    if options.directed and raw.directed is not False:
+        _add_reverse_edges(
+            raw, np.array([one_way is False for one_way in records.directions], bool)
+        )
+    if len(added):
+        examples = tuple(f"id {key}" for key in added[:3])
+        message = "ids that only edges name, added as nodes without features or label"
+        raw.notes.append(Note("unknown_ids", message, len(added), examples))
+    return raw
 
 
-def with_declared_codes(columns: pd.DataFrame, texts: Collection[str] | None) -> pd.DataFrame:
+def _is_directed(records: Records) -> bool | None:
+    directions = set(records.directions) or {records.directed}
+    if True in directions:
+        return True
+    return None if None in directions else False
+
+
+def _add_reverse_edges(raw: RawGraph, two_way: Array) -> None:
+    """Among directed edges, an undirected one is stored in both directions."""
+    back = np.flatnonzero(two_way & (raw.source != raw.target))
+    rows = np.append(np.arange(len(two_way)), back)
+    source, target = raw.source, raw.target
+    raw.source, raw.target = np.append(source, target[back]), np.append(target, source[back])
+    if raw.edge_columns is not None:
+        raw.edge_columns = raw.edge_columns.iloc[rows]
+    if raw.later_spells is not None:
+        raw.later_spells = np.flatnonzero(np.isin(rows, raw.later_spells))
+
+
+def _texts(values: Iterable[Any]) -> Array:
+    cells = [str(value) if isinstance(value, tuple) else value for value in values]
+    return id_text(cells)
+
+
+def _frame(records: list[dict[str, Any]], rows: Array) -> pd.DataFrame:
+    frame = pd.DataFrame(records, index=rows, dtype=object).rename(columns=str)
+    return frame.infer_objects()
+
+
+def _with_declared_codes(columns: pd.DataFrame, texts: Collection[str] | None) -> pd.DataFrame:
     """Whole numbers that are declared as text are codes, so their columns become categories.
 
     Without `texts`, the values are Python's, and each declares its own type.
@@ -47,7 +118,7 @@ def _holds_codes(column: pd.Series) -> bool:
     return all(is_code) and values.nunique() > 2  # two values are one feature either way
 
 
-def find_non_features(columns: pd.DataFrame, own_keys: Collection[str]) -> dict[str, str]:
+def _find_non_features(columns: pd.DataFrame, own_keys: Collection[str]) -> dict[str, str]:
     """The attributes that name or draw the nodes, each with what it holds.
 
     A layout is computed from every edge, so as a feature it would give held-out links away.

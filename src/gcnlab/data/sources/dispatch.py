@@ -1,14 +1,20 @@
 """Finds the reader for whatever `load` was given."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any
 
+from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources import generated, named
+from gcnlab.data.sources.matrix_market import holds_matrix_market, read_matrix_market
+from gcnlab.data.sources.npz import read_npz
+from gcnlab.data.sources.objects import read_object
+from gcnlab.data.sources.ogb import holds_ogb, read_ogb, read_ogb_archive
+from gcnlab.data.sources.planetoid import read_planetoid
+from gcnlab.data.sources.streams import READERS
+from gcnlab.data.tables import read_graph_tables
 from gcnlab.errors import InputError, unknown
 from gcnlab.files import absolute
 
@@ -29,8 +35,6 @@ def read_source(options: LoadOptions) -> RawGraph:
     if isinstance(data, str):
         raw = _read_text_argument(data, options)
     else:
-        from gcnlab.data.sources.objects import read_object
-
         raw = read_object(data, options)
     if raw.node_columns is None:
         options.refuse("id", because=f"{raw.name} has no node columns")
@@ -38,10 +42,6 @@ def read_source(options: LoadOptions) -> RawGraph:
 
 
 def _read_tables(options: LoadOptions) -> RawGraph:
-    from gcnlab.data.names import find_column
-    from gcnlab.data.sources.matrix_market import holds_matrix_market, read_matrix_market
-    from gcnlab.data.tables import read_graph_tables
-
     if options.data is not None:
         raise InputError("give either a data argument or --nodes and --edges, not both")
     if options.edges is None:
@@ -79,8 +79,6 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
         return raw
     if name := named.known_name(text):
         if name in named.TIMED:
-            from gcnlab.data.sources.streams import READERS
-
             raw = READERS[name](named.locate(name))
         else:
             raw = _read_path(named.locate(name), options)
@@ -98,18 +96,12 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
 
 
 def _read_path(path: Path, options: LoadOptions) -> RawGraph:
-    from gcnlab.data.sources.matrix_market import holds_matrix_market, read_matrix_market
-
     if path.is_dir():
         return _read_folder(path, options)
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     if suffix == ".npz":
-        from gcnlab.data.sources.npz import read_npz
-
         return read_npz(path)
     if suffix == ".zip":
-        from gcnlab.data.sources.ogb import read_ogb_archive
-
         return read_ogb_archive(path)
     if suffix in (".graphml", ".gexf", ".xml"):
         from gcnlab.data.sources.xml_graphs import read_xml_graph
@@ -132,8 +124,6 @@ def _read_path(path: Path, options: LoadOptions) -> RawGraph:
 
 
 def _read_folder(path: Path, options: LoadOptions) -> RawGraph:
-    from gcnlab.data.sources.ogb import holds_ogb, read_ogb
-
     for folder in (path, path / "raw"):
         if holds_ogb(folder):
             return read_ogb(folder)
@@ -144,8 +134,6 @@ def _read_folder(path: Path, options: LoadOptions) -> RawGraph:
             names = ", ".join(file.name for file in found[:5])
             raise InputError(f"{folder} holds several graphs ({names}); give one of them alone")
         if found and found[0].suffix == ".graph":
-            from gcnlab.data.sources.planetoid import read_planetoid
-
             return read_planetoid(found[0])
         if found:
             return _read_path(found[0], options)

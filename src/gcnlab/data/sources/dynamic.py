@@ -1,13 +1,10 @@
 """GEXF's times: when nodes and edges exist, and attributes whose value changes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from gcnlab.data.sources.records import Records
+from gcnlab.data.sources.records import Records
 
 type Spell = dict[str, Any]  # a `start` and an `end`, or a `timestamp`; any may be absent
 
@@ -42,15 +39,15 @@ def _in_order(spells: Iterable[Spell]) -> list[Spell]:
     return sorted(spells, key=lambda spell: _order(spell_start(spell)))
 
 
-def settle_times(records: Records) -> None:
+def flatten_times(records: Records) -> None:
     """Replaces the spells and dated values in `records` by plain attributes."""
     for node in records.nodes:
-        _settle_node(node, records)
+        _flatten_node(node, records)
     for place in range(len(records.edges)):
-        _settle_edge(place, records)
+        _flatten_edge(place, records)
 
 
-def _settle_node(node: dict[str, Any], records: Records) -> None:
+def _flatten_node(node: dict[str, Any], records: Records) -> None:
     """A value that changes, or comes after its node, could tell the future, so is no feature."""
     born = None
     if spells := _in_order(node.pop(SPELLS, ())):
@@ -70,7 +67,7 @@ def _settle_node(node: dict[str, Any], records: Records) -> None:
                 records.non_features.setdefault(name, "values dated later than their node")
 
 
-def _settle_edge(place: int, records: Records) -> None:
+def _flatten_edge(place: int, records: Records) -> None:
     """An edge keeps its earliest values, and is stored again for each further spell."""
     edge = records.edges[place]
     spells = _in_order(edge.pop(SPELLS, ()))

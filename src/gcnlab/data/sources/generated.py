@@ -1,8 +1,6 @@
 """A seeded degree-corrected block model with features."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,9 +11,6 @@ from gcnlab.data.edges.cleaning import clean_edges
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.errors import InputError
 from gcnlab.validation import validated
-
-if TYPE_CHECKING:
-    pass
 
 NAME = "generated"
 _CLASS_DISTANCE = 1.15  # of a class's centre from the origin, in standard deviations of the noise
@@ -33,7 +28,7 @@ class BlockModel(BaseModel):
     seed: int = Field(0, ge=0)
 
     @classmethod
-    def checked(cls, values: dict[str, Any]) -> BlockModel:
+    def checked(cls, values: dict[str, Any]) -> Self:
         model = validated(cls, values, "generator option")
         if model.classes > model.nodes or model.degree >= model.nodes:
             raise InputError(f"{NAME}: classes and degree must be below the {model.nodes} nodes")
@@ -43,7 +38,7 @@ class BlockModel(BaseModel):
         return model
 
     @classmethod
-    def parse(cls, text: str) -> BlockModel:
+    def parse(cls, text: str) -> Self:
         """From `generated` or `generated:nodes=5000,skew=2`."""
         values = {}
         for item in filter(str.strip, text.partition(":")[2].split(",")):

@@ -1,7 +1,5 @@
 """Matrix Market files, read by SciPy."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,6 +8,7 @@ from scipy import sparse
 
 from gcnlab.data import limits
 from gcnlab.data.raw import RawGraph
+from gcnlab.data.sources.arrays import matrix_graph
 from gcnlab.data.tables.dialect import is_matrix_market
 
 
@@ -26,8 +25,6 @@ def holds_matrix_market(path: Path) -> bool:
 def read_matrix_market(path: Path) -> RawGraph:
     """Nodes keep the file's numbers, which count from 1. A rectangular matrix has two sides."""
     from scipy.io import mminfo, mmread
-
-    from gcnlab.data.sources.arrays import matrix_graph
 
     with limits.reading(path, "Matrix Market", OverflowError, MemoryError):
         limits.check_text_size(path)

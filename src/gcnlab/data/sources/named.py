@@ -1,7 +1,5 @@
 """Public data sets by name: found under GCNLAB_DATA, or downloaded once into the cache."""
 
-from __future__ import annotations
-
 import os
 import sys
 from dataclasses import dataclass

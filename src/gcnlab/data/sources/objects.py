@@ -1,8 +1,6 @@
 """Graphs in memory (PyG, NetworkX and SciPy), known by their attributes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -12,10 +10,8 @@ from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources.arrays import matrix_graph, part_keys, positional_graph, read_splits
 from gcnlab.data.sources.dynamic import SPELLS, Dated
+from gcnlab.data.sources.records import Records
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    from gcnlab.data.sources.records import Records
 
 _MASKS = ("train_mask", "val_mask", "valid_mask", "test_mask")
 _PYG_KEYS = ("x", "y", "edge_index", "edge_type", "num_nodes", "src", "dst")
@@ -76,7 +72,7 @@ def _read_pyg(data: Any) -> RawGraph:
 
 
 def read_networkx(name: str, graph: Any, options: LoadOptions) -> RawGraph:
-    from gcnlab.data.sources.records import Records, attributed_graph
+    from gcnlab.data.sources.attributes import attributed_graph
 
     records = Records(list(graph), directed=graph.is_directed())
     for _, values in graph.nodes(data=True):

@@ -15,10 +15,13 @@ from xml.parsers import expat
 from gcnlab.data import limits
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
-from gcnlab.data.sources.attributes import typed_value
+from gcnlab.data.sources.attributes import attributed_graph
 from gcnlab.data.sources.dynamic import SPELLS, Dated, Spell, spell_start
-from gcnlab.data.sources.records import Records, attributed_graph
+from gcnlab.data.sources.records import Records
 from gcnlab.errors import InputError
+
+_WHOLE_TYPES = {"int", "integer", "long", "short", "byte", "biginteger"}
+_REAL_TYPES = {"float", "double", "bigdecimal"}
 
 _WANTED = {"graphml", "gexf", "key", "attributes", "node", "edge", "hyperedge"}
 _VIZ = {"color", "position", "size", "shape", "thickness"}
@@ -51,7 +54,7 @@ class _Schema:
 
     def read(self, key: str, text: str | None) -> tuple[str, Any]:
         name, kind = self.declared.get(key, (key, None))
-        return name, typed_value(text, kind)
+        return name, _typed_value(text, kind)
 
 
 def read_xml_graph(path: Path, options: LoadOptions) -> RawGraph:
@@ -106,7 +109,7 @@ def _values(element: Element, schema: _Schema, records: Records) -> dict[str, An
     values = dict(schema.defaults)
     for name, kind in (("label", None), ("weight", "double"), ("kind", None), ("pid", None)):
         if name in element.attrib:
-            values[name] = typed_value(element.get(name), kind)
+            values[name] = _typed_value(element.get(name), kind)
     if "pid" in element.attrib:
         records.non_features["pid"] = "the ids of parent nodes"
     for child in element:
@@ -187,3 +190,20 @@ def _elements(
         closed.clear()
     parser.Parse(b"", True)
     yield from closed
+
+
+def _typed_value(text: str | None, declared: str | None) -> Any:
+    """An XML value in its declared type. What does not fit stays text."""
+    text = (text or "").strip()
+    if not text:
+        return None
+    try:
+        if declared in _WHOLE_TYPES:
+            return int(text)
+        if declared in _REAL_TYPES:
+            return float(text)
+    except ValueError:
+        return text
+    if declared and declared.removeprefix("list") in _WHOLE_TYPES | _REAL_TYPES:
+        return "[" + ", ".join(re.findall(r"[^\s,;|\[\]]+", text)) + "]"
+    return text

@@ -1,7 +1,5 @@
 """From the `split`, `time` and `inductive` options to the splits that runs use."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 

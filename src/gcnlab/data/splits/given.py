@@ -1,25 +1,22 @@
 """Splits that the user supplies: node columns, a table, an npz file, or arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gcnlab.data.indexed import by_node, is_pandas, node_mask
-from gcnlab.data.raw import Array, Split
+from gcnlab.data.names import find_column
+from gcnlab.data.raw import Array, Series, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.splits.splitters import from_parts
+from gcnlab.data.tables import read_table
 from gcnlab.data.tables.ids import distinct_texts
 from gcnlab.data.target import NO, YES
 from gcnlab.errors import InputError, unknown
 from gcnlab.files import absolute
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _UNUSED = {"", "none", "unused", "unlabelled", "unlabeled", "-", "na", "n/a"}
 _RULES = ("own", "stratified", "per-class:20")
@@ -115,9 +112,6 @@ def _lists_nodes(parts: Mapping[str, Array]) -> bool:
 
 
 def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]:
-    from gcnlab.data.names import find_column
-    from gcnlab.data.tables import read_table
-
     options = reading.options
     table = read_table(source, what="split", encoding=options.encoding, header=options.header)
     names = list(table.columns)
@@ -133,7 +127,7 @@ def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]
     )
 
 
-def _could_name_parts(series: pd.Series) -> bool:
+def _could_name_parts(series: Series) -> bool:
     """A glance at the first filled cells, since a table may have thousands of columns."""
     if series.dtype.kind != "O":
         return False
@@ -142,12 +136,12 @@ def _could_name_parts(series: pd.Series) -> bool:
     return 2 * sum(word in PART_WORDS for word in first) > len(first)
 
 
-def _words(series: pd.Series) -> Array:
+def _words(series: Series) -> Array:
     codes, texts = distinct_texts(series)
     return np.array([*(text.lower() for text in texts), ""], object)[codes]
 
 
-def row_parts(series: pd.Series, origin: str) -> Array:
+def row_parts(series: Series, origin: str) -> Array:
     """0, 1 or 2 for each row's part, and -1 for none."""
     words = _words(series)
     for word in sorted(set(words) - PART_WORDS.keys() - _UNUSED):

@@ -1,9 +1,8 @@
 """How each run gets its training, validation and test nodes."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class Splitter(ABC):
         """All that decides the splits, for the data's fingerprint."""
 
     @abstractmethod
-    def renumbered(self, position: Array) -> Splitter:
+    def renumbered(self, position: Array) -> Self:
         """The same splits of a subgraph. `position` is each item's there, or -1."""
 
     def visible_rows(self, run: int) -> Array | None:
@@ -59,7 +58,7 @@ class FixedSplits(Splitter):
     def arrays(self) -> list[Array]:
         return [part for split in self.splits for part in (split.train, split.valid, split.test)]
 
-    def renumbered(self, position: Array) -> FixedSplits:
+    def renumbered(self, position: Array) -> Self:
         moved = [position[part][position[part] >= 0].astype(np.int64) for part in self.arrays()]
         splits = tuple(Split(*moved[start : start + 3]) for start in range(0, len(moved), 3))
         return replace(self, splits=splits, visible=None)
@@ -86,7 +85,7 @@ class DrawnSplits(Splitter):
     def arrays(self) -> list[Array]:
         return [self.test, self.pool, self.strata, self.train_sizes, self.valid_sizes]
 
-    def renumbered(self, position: Array) -> DrawnSplits:
+    def renumbered(self, position: Array) -> Self:
         test, pool = position[self.test].astype(np.int64), position[self.pool].astype(np.int64)
         kept = pool >= 0
         return replace(self, test=test[test >= 0], pool=pool[kept], strata=self.strata[kept])
@@ -110,7 +109,7 @@ class GroupedSplits(Splitter):
     def arrays(self) -> list[Array]:
         return [*self.of_groups.arrays(), self.groups]
 
-    def renumbered(self, position: Array) -> GroupedSplits:
+    def renumbered(self, position: Array) -> Self:
         return replace(self, groups=self.groups[position >= 0])
 
 

@@ -1,7 +1,5 @@
 """Refusing adjacency matrices and adjacency lists, whose rows are nodes and not edges."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

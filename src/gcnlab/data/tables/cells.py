@@ -1,7 +1,5 @@
 """How one cell may be spelled: numbers, dates, missing values and formulas."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,20 +1,15 @@
 """Telling comments from rows. `# text` is always a comment, but `#text` may start with an id."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import is_quantity
 from gcnlab.data.tables.dialect import COMMENT, MARKED, MARKS, SPACES, split_rows
 from gcnlab.data.tables.layout import most_common, naming
+from gcnlab.data.tables.table import Table
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    from gcnlab.data.raw import Array
-    from gcnlab.data.tables.table import Table
 
 
 def comment_pattern(lines: list[str], delimiter: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from glob import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -40,8 +41,6 @@ def database() -> Iterator[Database]:
 
 def literal_path(path: Path) -> str:
     """`path` spelled so that duckdb takes it for neither a pattern nor an address."""
-    from glob import escape
-
     return escape(str(path.resolve()))
 
 

@@ -1,7 +1,5 @@
 """Telling from its first lines how a text file separates cells."""
 
-from __future__ import annotations
-
 import csv
 import re
 

@@ -1,11 +1,8 @@
 """Choosing an edge table's source and target columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from gcnlab.data.names import (
     ATTRIBUTE_WORDS,
@@ -17,14 +14,12 @@ from gcnlab.data.names import (
     listed,
     name_words,
 )
+from gcnlab.data.raw import Series
 from gcnlab.data.tables.cells import DATE
 from gcnlab.data.tables.id_column import SAMPLE_ROWS, holds_fractions, id_set
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.table import Table
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 type Values = dict[str, set[str]]  # the distinct cells of each column
 
@@ -141,7 +136,7 @@ def _by_content(edges: Table, fixed: list[str], node_ids: Callable[[], set[str]]
     return ends
 
 
-def _kind(column: pd.Series, values: set[str]) -> str:
+def _kind(column: Series, values: set[str]) -> str:
     """What a column seems to hold: row numbers, amounts, times, or else ids."""
     if values and _counts_rows(column):
         return "row numbers"
@@ -213,7 +208,7 @@ def _are_paired(first: str, second: str) -> bool:
     return bool(a and b) and a[:-1] == b[:-1] and (a[-1], b[-1]) in _PAIRED_WORDS
 
 
-def _counts_rows(column: pd.Series) -> bool:
+def _counts_rows(column: Series) -> bool:
     cells = id_text(column).tolist()
     return len(cells) >= 20 and any(
         cells == [str(start + n) for n in range(len(cells))] for start in (0, 1)

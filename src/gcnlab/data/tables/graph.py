@@ -1,30 +1,24 @@
 """Joining a node table and an edge table into a raw graph."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gcnlab.data.names import find_column, listed
-from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.raw import Array, DataFrame, Note, RawGraph, Series
 from gcnlab.data.tables.adjacency import could_be_lists, list_message, refuse_adjacency
 from gcnlab.data.tables.comments import refuse_comment_rows
 from gcnlab.data.tables.database import database
 from gcnlab.data.tables.ends import find_ends, names_its_ends
-from gcnlab.data.tables.id_column import SAMPLE_ROWS, find_id, id_candidates, id_set
+from gcnlab.data.tables.id_column import SAMPLE_ROWS, find_id, id_candidates, id_set, likely_cause
 from gcnlab.data.tables.ids import distinct, id_order, id_text
-from gcnlab.data.tables.mismatch import likely_cause
 from gcnlab.data.tables.sources import open_table, require_sure_header
 from gcnlab.data.tables.table import NO_IDS, Table
 from gcnlab.data.tables.text import RaggedError
 from gcnlab.errors import InputError
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 NameOrPosition = str | int | None
 
@@ -158,7 +152,7 @@ def _join(
     )
 
 
-def _require_exact(column: pd.Series, origin: str) -> None:
+def _require_exact(column: Series, origin: str) -> None:
     if column.dtype.kind == "f":
         exact = 2.0 ** (np.finfo(f"f{column.dtype.itemsize}").nmant + 1)
         if len(rounded := column[column.abs() > exact]):
@@ -169,8 +163,8 @@ def _require_exact(column: pd.Series, origin: str) -> None:
 
 
 def _ordered_nodes(
-    frame: pd.DataFrame, id_column: str, origin: str, notes: list[Note]
-) -> tuple[pd.DataFrame, Array]:
+    frame: DataFrame, id_column: str, origin: str, notes: list[Note]
+) -> tuple[DataFrame, Array]:
     """One row for each id, in node order, and those ids."""
     _require_exact(frame[id_column], origin)
     ids = id_text(frame[id_column])
@@ -223,7 +217,7 @@ def _edge_codes(edges: Table, ends: tuple[str, str], known: Array) -> tuple[list
     return [np.append(same, n)[c] for n, c in zip(new, codes, strict=True)], ids[len(known) :]
 
 
-def _refuse_total_row(frame: pd.DataFrame, ids: Array, codes: list[Array], origin: str) -> None:
+def _refuse_total_row(frame: DataFrame, ids: Array, codes: list[Array], origin: str) -> None:
     last = int(frame.index.argmax())
     is_total = re.fullmatch(r"(?i)(grand )?(totals?|sum)(:.*)?", ids[last])
     if is_total and not any((end == last).any() for end in codes):
@@ -236,7 +230,7 @@ def _refuse_total_row(frame: pd.DataFrame, ids: Array, codes: list[Array], origi
 def _added_note(
     added: Array,
     codes: list[Array],
-    frame: pd.DataFrame,
+    frame: DataFrame,
     id_column: str,
     origin: str,
     edges: Table,
@@ -264,7 +258,7 @@ def _added_note(
     return Note("unknown_ids", message, len(added), tuple(unknown[:3]))
 
 
-def with_empty_rows(frame: pd.DataFrame, positions: Array) -> pd.DataFrame:
+def with_empty_rows(frame: DataFrame, positions: Array) -> DataFrame:
     """The rows at `positions`, where -1 gives an all-missing row numbered -1."""
     import pandas as pd
 

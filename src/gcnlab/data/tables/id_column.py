@@ -1,31 +1,32 @@
 """Choosing the node table's id column."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gcnlab.data.names import ID_WORDS, is_unnamed, listed, name_words
+from gcnlab.data.raw import DataFrame, Series
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 from gcnlab.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 SAMPLE_ROWS = 5000
+_MISMATCHES: dict[str, Callable[[str], str]] = {
+    "they differ in upper and lower case": str.casefold,
+    "one table has lost its leading zeros, as spreadsheets cause": lambda text: text.lstrip("0"),
+    "they differ in spaces, quotes or separators": lambda text: re.sub(r"[\W_]", "", text),
+    "one table adds a prefix to them": lambda text: re.sub(r"^\D*0*(?=\d)", "", text),
+}
 
 
-def id_set(column: pd.Series) -> set[str]:
+def id_set(column: Series) -> set[str]:
     try:
         return set(spell_ids(distinct(column)[1])) - {""}
     except TypeError:  # cells that hold lists are no ids
         return set()
 
 
-def id_candidates(nodes: pd.DataFrame) -> list[str]:
+def id_candidates(nodes: DataFrame) -> list[str]:
     """The columns varied enough to hold ids, judged cheaply because tables can be wide."""
     head = nodes.iloc[:SAMPLE_ROWS].to_numpy(dtype=object).T
     variety = [
@@ -36,7 +37,7 @@ def id_candidates(nodes: pd.DataFrame) -> list[str]:
 
 
 def find_id(
-    nodes: pd.DataFrame, sampled: set[str], every: Callable[[], set[str]], *, origin: str
+    nodes: DataFrame, sampled: set[str], every: Callable[[], set[str]], *, origin: str
 ) -> str:
     """The node column that holds the edges' ids. `every` id is fetched only to break a tie."""
     names = id_candidates(nodes)
@@ -73,7 +74,7 @@ def find_id(
     return names[0]
 
 
-def holds_fractions(column: pd.Series) -> bool:
+def holds_fractions(column: Series) -> bool:
     first = id_set(column.iloc[:100])
     return 2 * sum(bool(re.fullmatch(r"-?\d*\.\d+", text)) for text in first) > len(first)
 
@@ -81,3 +82,22 @@ def holds_fractions(column: pd.Series) -> bool:
 def _id_likeness(name: str) -> int:
     words = set(name_words(name))
     return 0 if words & ID_WORDS else 1 if words & {"node", "name", "user", "key"} else 2
+
+
+def likely_cause(unknown: list[str], nodes: DataFrame, id_column: str) -> str:
+    def explains(wanted: list[str], held: set[str]) -> bool:
+        return 2 * sum(text in held for text in wanted) > len(wanted)
+
+    for name in id_candidates(nodes):
+        if name != id_column and explains(unknown, id_set(nodes[name])):
+            return f"they are in column {name!r}, so pass --id {name!r}"
+    ids = id_set(nodes[id_column])
+    for cause, undo in _MISMATCHES.items():
+        if explains([undo(text) for text in unknown], set(map(undo, ids))):
+            return f"{cause}; spell them alike in both"
+    if any(re.fullmatch(r"\d[.,]\d+E\+\d+", text) for text in (*unknown, *ids)):
+        return "a spreadsheet has rounded long ids to a form like 1.2E+15; export them as text"
+    return (
+        f"that column holds {listed(sorted(ids)[:3])}, so check that the tables belong together, "
+        "are not swapped or cut short, and that --id, --source and --target are right"
+    )

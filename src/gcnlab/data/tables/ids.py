@@ -1,7 +1,5 @@
 """The one spelling of an id or label, and the one order of nodes."""
 
-from __future__ import annotations
-
 import re
 from datetime import datetime, time
 from typing import Any

@@ -1,7 +1,5 @@
 """Finding the table in the first rows of a file: where it starts, and whether it has a header."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """Making the plain UTF-8 copy of a text file that duckdb reads."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 from pathlib import Path

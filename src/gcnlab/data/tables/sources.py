@@ -1,26 +1,22 @@
 """Opening a table from whatever the user gave."""
 
-from __future__ import annotations
-
 import csv
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from gcnlab.data.names import listed
+from gcnlab.data.raw import DataFrame
 from gcnlab.data.tables.database import Database, database
 from gcnlab.data.tables.table import Table
 from gcnlab.data.tables.text import open_text
 from gcnlab.data.tables.typed import open_pandas, open_parquet, open_polars, open_workbook
 from gcnlab.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 
 def read_table(
     source: Any, *, what: str, encoding: str | None = None, header: bool | None = None
-) -> pd.DataFrame:
+) -> DataFrame:
     """A file or data frame as a frame indexed by each row's number in its source.
 
     Text files give text, and typed sources keep their types. Columns without a header are named

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gcnlab.data.raw import Array
+from gcnlab.data.raw import Array, DataFrame
 from gcnlab.data.tables.cells import DECIMAL_MARK
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 from gcnlab.formulas import FORMULA
 
 if TYPE_CHECKING:
-    import pandas as pd
     from duckdb import DuckDBPyConnection
 
 BLANK_LINE = "\x1e"  # stands in for an empty line, which duckdb would skip and so miscount
@@ -33,15 +32,15 @@ class Table:
     may_hold_comments: bool = False  # a text file does, where they fit its columns
     numbered_apart: bool | None = None  # as `RawGraph.numbered_apart`
 
-    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
+    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> DataFrame:
         """These columns (default: all) of the first `limit` rows, indexed by row number."""
         raise NotImplementedError
 
-    def exact_frame(self) -> pd.DataFrame:
+    def exact_frame(self) -> DataFrame:
         """All columns. Text may arrive as floats, if they spell each cell just as it was typed."""
         return self.frame()
 
-    def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
+    def compact_frame(self, names: Sequence[str]) -> DataFrame:
         """Like `frame`, without a Python string for each cell of a long table."""
         return self.frame(names)
 
@@ -56,9 +55,9 @@ class Table:
 
 @dataclass(kw_only=True)
 class FrameTable(Table):
-    cells: pd.DataFrame
+    cells: DataFrame
 
-    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
+    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> DataFrame:
         return (self.cells if names is None else self.cells[list(names)]).iloc[:limit]
 
 
@@ -75,7 +74,7 @@ class SqlTable(Table):
     _typed: dict[str, str] = field(default_factory=dict)  # SQL for columns that are converted
     _known: Array | None = field(default=None, repr=False)
 
-    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> pd.DataFrame:
+    def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> DataFrame:
         import pandas as pd
 
         names = self.names if names is None else list(names)
@@ -92,7 +91,7 @@ class SqlTable(Table):
             frame.attrs[DECIMAL_MARK] = self.decimal_mark
         return frame
 
-    def exact_frame(self) -> pd.DataFrame:
+    def exact_frame(self) -> DataFrame:
         is_long = len(self.rows) >= max(_SAMPLE, 4 * len(self.names))  # enough to repay the queries
         if not is_long or self.decimal_mark not in (None, "."):
             return self.frame()
@@ -108,7 +107,7 @@ class SqlTable(Table):
                 AND abs(try_cast(cell AS DOUBLE)) < 1e15 AND cell <> '-0', cell IS NULL) LIMIT 1"""
         return not self.sql.execute(query).fetchall()
 
-    def compact_frame(self, names: Sequence[str]) -> pd.DataFrame:
+    def compact_frame(self, names: Sequence[str]) -> DataFrame:
         frame = self.frame([])
         for name in names:
             if name not in self.text:
@@ -130,7 +129,7 @@ class SqlTable(Table):
             return self._typed[name]
         return tidy(self.columns[name]) if self.untidy else self.columns[name]
 
-    def _select(self, cells: list[str], limit: int | None = None) -> pd.DataFrame:
+    def _select(self, cells: list[str], limit: int | None = None) -> DataFrame:
         stored = limit
         if limit is not None and self.kept is not None:
             stored = limit + int((~self.kept).sum())

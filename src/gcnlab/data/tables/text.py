@@ -1,7 +1,5 @@
 """Reading delimited text into duckdb."""
 
-from __future__ import annotations
-
 import gzip
 import re
 import uuid
@@ -27,13 +25,7 @@ from gcnlab.data.tables.dialect import (
     is_matrix_market,
     split_rows,
 )
-from gcnlab.data.tables.layout import (
-    Row,
-    TableLayout,
-    column_names,
-    find_layout,
-    most_common,
-)
+from gcnlab.data.tables.layout import Row, TableLayout, column_names, find_layout, most_common
 from gcnlab.data.tables.plain_copy import LAST_LINE, PlainCopy, first_lines, write_copy
 from gcnlab.data.tables.table import SqlTable, tidy
 from gcnlab.errors import InputError

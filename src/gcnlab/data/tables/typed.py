@@ -1,28 +1,24 @@
 """Opening the sources whose cells have types: data frames, Parquet and workbooks."""
 
-from __future__ import annotations
-
 import uuid
 import zipfile
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gcnlab.data import limits
 from gcnlab.data.names import listed
+from gcnlab.data.raw import DataFrame
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.layout import SAMPLE_ROWS, column_names, find_layout
 from gcnlab.data.tables.table import FrameTable, SqlTable
 from gcnlab.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-def open_pandas(frame: pd.DataFrame, *, origin: str) -> FrameTable:
+def open_pandas(frame: DataFrame, *, origin: str) -> FrameTable:
     # An index that has a name, or is not made of numbers, is data: most often the ids.
     index = frame.index
     if any(name is not None for name in index.names) or (len(index) and index.dtype.kind == "O"):
@@ -46,7 +42,7 @@ def open_polars(frame: Any, *, origin: str) -> FrameTable:
     return open_pandas(pd.DataFrame({c.name: convert(c) for c in columns}), origin=origin)
 
 
-def _frame_table(frame: pd.DataFrame, origin: str) -> FrameTable:
+def _frame_table(frame: DataFrame, origin: str) -> FrameTable:
     if not len(frame.columns):
         raise InputError(f"{origin} has no columns")
     if frame.iloc[:, 0].isna().any():

@@ -1,31 +1,27 @@
 """Writing a table so that no program takes its text for a formula."""
 
-from __future__ import annotations
-
 import csv
 import os
 import zipfile
 import zlib
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TextIO
 
 import numpy as np
 
 from gcnlab.data import limits
+from gcnlab.data.raw import DataFrame
 from gcnlab.data.tables.database import database, literal_path, reason
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.formulas import escape_formula
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 1_048_576, 16_384, 32_767  # Excel's limits
 _EXCEL_DIGITS = 15
 _LONGEST_HEADER = 1 << 24  # characters
 
 
-def write_table(frame: pd.DataFrame, path: str | os.PathLike[str] | TextIO) -> None:
+def write_table(frame: DataFrame, path: str | os.PathLike[str] | TextIO) -> None:
     """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, atomically.
 
     An open text file gets CSV.
@@ -96,7 +92,7 @@ def _workbook_columns(path: Path) -> list[str]:
     return [str(cell) for row in rows for cell in row]
 
 
-def _write_text(frame: pd.DataFrame, path: Path | TextIO) -> None:
+def _write_text(frame: DataFrame, path: Path | TextIO) -> None:
     def escape(cell: object) -> object:
         return escape_formula(cell) if isinstance(cell, str) else cell
 
@@ -110,7 +106,7 @@ def _write_text(frame: pd.DataFrame, path: Path | TextIO) -> None:
     frame.to_csv(path, sep=delimiter, index=False, lineterminator="\r\n")
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+def _write_parquet(frame: DataFrame, path: Path) -> None:
     import duckdb
 
     with database() as db:
@@ -120,7 +116,7 @@ def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
             raise OSError(reason(error)) from None
 
 
-def _write_workbook(frame: pd.DataFrame, path: Path) -> None:
+def _write_workbook(frame: DataFrame, path: Path) -> None:
     import pandas as pd
     from xlsxwriter import Workbook  # type: ignore[import-untyped, unused-ignore]
 

@@ -10,12 +10,18 @@ import pytest
 import torch
 
 import gcnlab
+from gcnlab.data.options import LoadOptions
+from gcnlab.data.tables.graph import read_graph_tables
 from gcnlab.graph import CSR
 from gcnlab.methods.method import METHODS, RunContext
 from gcnlab.store import RunInfo
 
 PATH_EDGES = torch.tensor([[0, 1, 1, 2], [1, 0, 2, 1]])
 PATH_X = torch.tensor([[1.0], [2.0], [6.0]])
+
+
+def read_tables(nodes, edges, **options):
+    return read_graph_tables(LoadOptions(nodes=nodes, edges=edges, **options))
 
 
 def require_pyg():

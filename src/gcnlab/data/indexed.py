@@ -15,10 +15,10 @@ def is_pandas(value: Any) -> bool:
 
 def by_node(reading: Reading, value: Any, origin: str) -> tuple[Any, Array]:
     """A series or frame as a frame without its id column, and each node's row in it, or -1."""
-    frame = (
-        value.to_frame(origin if value.name is None else value.name) if value.ndim == 1 else value
-    )
-    frame, key = frame.rename(columns=str), reading.raw.id_column
+    if value.ndim == 1:
+        value = value.to_frame(origin if value.name is None else value.name)
+    frame = value.rename(columns=str)
+    key = reading.raw.id_column
     if frame.columns.has_duplicates:
         twice = frame.columns[frame.columns.duplicated()][0]
         raise InputError(f"{origin} has two columns named {twice!r}")

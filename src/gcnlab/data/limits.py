@@ -34,6 +34,7 @@ _DEFLATE_MAX_RATIO = 1032
 _CHUNK = 2**22
 # What the libraries raise on a file that is missing or damaged.
 DAMAGE = (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error, RecursionError)
+ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)  # the last, if encrypted
 
 
 def refuse_above(count: int, limit: int, what: str, origin: object) -> None:
@@ -56,13 +57,12 @@ def check_archive(archive: zipfile.ZipFile, path: Path) -> None:
     _check_expansion(path, expanded, path.stat().st_size, MAX_ARRAY_BYTES, FREE_ARRAY_BYTES)
 
 
-def check_text_size(path: Path, packed: bool | None = None, limit: int | None = None) -> None:
+def check_text_size(path: Path, limit: int | None = None) -> None:
     """Refuse text above `limit` bytes (default: `MAX_TEXT_BYTES`), or gzip that expands too far."""
-    size, limit = path.stat().st_size, limit or MAX_TEXT_BYTES
+    limit = limit or MAX_TEXT_BYTES
+    size = path.stat().st_size
     refuse_above(size, limit, "bytes", path.name)
-    if packed is None:
-        packed = path.suffix.lower() == ".gz"
-    if packed and size * _DEFLATE_MAX_RATIO > FREE_TEXT_BYTES:
+    if size * _DEFLATE_MAX_RATIO > FREE_TEXT_BYTES and is_gzip(path):
         # Gzip's own size field wraps at 4 GiB and is not binding, so count the bytes.
         with path.open("rb") as file, gzip.open(file) as stream:
             while stream.read(_CHUNK):
@@ -95,8 +95,13 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def open_bytes(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    return gzip.open(path) if is_gzip(path) else path.open("rb")
 
 
 @contextmanager

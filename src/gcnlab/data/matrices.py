@@ -11,7 +11,7 @@ from gcnlab.data.raw import Array, Matrix
 from gcnlab.errors import InputError
 
 SPARSE_SHARE = 0.15
-UNWIELDY = 100  # a column with larger values would swamp the others, so it is rescaled
+RESCALE_ABOVE = 100  # a column with larger values would swamp the others, so it is rescaled
 
 
 def as_array(value: Any, origin: str) -> Array:
@@ -59,10 +59,14 @@ def _float_type(cells: Array) -> type[np.floating]:
         return np.float32
     for block in row_blocks(cells.shape):
         exact = np.asarray(cells[block], np.float64)
-        large = exact[np.abs(exact) > UNWIELDY]
+        large = exact[np.abs(exact) > RESCALE_ABOVE]
         if (large != large.astype(np.float32)).any():
             return np.float64
     return np.float32
+
+
+def to_dense(matrix: Matrix) -> Array:
+    return matrix if isinstance(matrix, np.ndarray) else np.asarray(matrix.toarray())
 
 
 def mostly_zero(blocks: Sequence[Matrix]) -> bool:
@@ -76,12 +80,8 @@ def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
         if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
             return np.ascontiguousarray(blocks[0], np.float32)
         pieces = [b if isinstance(b, np.ndarray) else b.tocsr() for b in blocks]
-        return from_blocks(
-            (blocks[0].shape[0], sum(block.shape[1] for block in blocks)),
-            lambda rows: np.hstack(
-                [p[rows] if isinstance(p, np.ndarray) else p[rows].toarray() for p in pieces]
-            ),
-        )
+        shape = blocks[0].shape[0], sum(block.shape[1] for block in blocks)
+        return from_blocks(shape, lambda rows: np.hstack([to_dense(p[rows]) for p in pieces]))
     parts = [sparse.csr_array(block, dtype=np.float32) for block in blocks]
     joined = parts[0] if len(parts) == 1 else sparse.hstack(parts, format="csr")
     joined.sum_duplicates()
@@ -90,15 +90,6 @@ def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
         joined.indices = joined.indices.astype(np.int32, copy=False)
         joined.indptr = joined.indptr.astype(np.int32, copy=False)
     return joined
-
-
-def without_columns(matrix: Matrix, columns: Sequence[int]) -> Matrix:
-    if not len(columns):
-        return matrix
-    kept = np.delete(np.arange(matrix.shape[1]), columns)
-    if isinstance(matrix, np.ndarray):
-        return from_blocks((len(matrix), len(kept)), lambda rows: matrix[rows][:, kept])
-    return matrix[:, kept]
 
 
 def take_rows(matrix: Matrix, rows: Array) -> Matrix:

@@ -81,3 +81,5 @@ def listed(items: Iterable[object], last: str = "and") -> str:
     if len(shown) > 8:
         return ", ".join(shown[:8]) + ", ..."
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+

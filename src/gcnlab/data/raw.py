@@ -1,10 +1,10 @@
 """What a reader found, before any cleaning or encoding."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from gcnlab.data.names import find_column
@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from scipy.sparse import csr_array
 
-    from gcnlab.data.clock import Clock
 
 type Array = NDArray[Any]
 type Matrix = Array | csr_array
@@ -30,6 +29,10 @@ class Split:
     train: Array
     valid: Array
     test: Array
+
+    @property
+    def parts(self) -> tuple[Array, Array, Array]:
+        return self.train, self.valid, self.test
 
 
 @dataclass(frozen=True)
@@ -80,7 +83,8 @@ class RawGraph:
     positional: bool = False  # row i of an array file means node i, whatever the ids
     edge_values: Array | None = None  # for formats that have a weight slot
     edge_types: Array | None = None  # likewise, for a relation
-    times: tuple[Array, Clock] | None = None  # of each node or edge, in a built-in data set
+    node_times: Array | None = None  # in a built-in data set, as plain numbers
+    edge_times: Array | None = None  # likewise, as seconds since 1970
     directed: bool | None = None  # what the format says of itself, if anything
     numbered_apart: bool | None = None  # the file says that source 1 and target 1 are two nodes
     edge_values_name: str = "weight"  # what the source calls `edge_values`
@@ -91,10 +95,31 @@ class RawGraph:
     published: bool = False  # a built-in data set, whose features stay exactly as stored
 
     @property
+    def ends(self) -> Array:
+        """The edges as one [2, E] array."""
+        return np.stack([self.source, self.target])
+
+    @property
+    def id_texts(self) -> Array:
+        """Each node's id as text, which is its position if the source has no ids."""
+        return (
+            np.arange(self.num_nodes).astype(str).astype(object) if self.ids is None else self.ids
+        )
+
+    @property
     def edge_column_names(self) -> list[str]:
         """With those of the edges' ends, which `edge_columns` leaves out."""
         frame = self.edge_columns
         return [] if frame is None else frame.attrs.get("all_columns", list(frame.columns))
+
+    def node_mask(self, nodes: Array) -> Array:
+        """Mark the nodes whose position is in `nodes`."""
+        return np.bincount(nodes, minlength=self.num_nodes) > 0
+
+    def note_cases(self, kind: str, message: str, cases: Sequence[str] | Array) -> None:
+        """Add a note that counts `cases` and shows the first three, unless there are none."""
+        if len(cases):
+            self.notes.append(Note(kind, message, len(cases), tuple(cases[:3])))
 
     def keep_edges(self, kept: Array) -> None:
         """Drops the stored edges that a mask does not keep."""

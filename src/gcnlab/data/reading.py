@@ -83,8 +83,7 @@ class Reading:
         keys = pd.Index(id_text(listed))
         if keys.has_duplicates:
             raise InputError(f"{origin} lists id {keys[keys.duplicated()][0]!r} twice")
-        ids = np.arange(self.raw.num_nodes).astype(str) if self.raw.ids is None else self.raw.ids
-        rows: Array = keys.get_indexer(ids)
+        rows: Array = keys.get_indexer(self.raw.id_texts)
         matched = int(np.count_nonzero(rows >= 0))
         if 2 * matched <= min(len(keys), len(rows)):
             first = f"{keys[0]!r}" if len(keys) else "none"

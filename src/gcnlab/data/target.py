@@ -41,8 +41,7 @@ class Target:
             return self.values
         if self.kind == "multilabel":
             rarest_first = np.argsort(self.sizes(), kind="stable")
-            rarest: Array = self.values[:, rarest_first].argmax(axis=1)
-            return rarest
+            return self.values[:, rarest_first].argmax(axis=1)
         known = self.values[self.labelled]
         bins = int(np.clip(len(known) // 10, 1, 10))
         return np.searchsorted(np.quantile(known, np.arange(1, bins) / bins), self.values)

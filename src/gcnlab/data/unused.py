@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from gcnlab.data.raw import Note, RawGraph
 from gcnlab.data.reading import Reading
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, listed
 
 _MOST_NAMES = 20
 _WEIGHT_NAME = re.compile(r"weight|strength|count|^w$|^value$", re.IGNORECASE)
@@ -16,9 +16,7 @@ _TIME_NAME = re.compile(r"start|time(stamp)?|date", re.IGNORECASE)
 
 def left_out_note(what: str, names: Sequence[str], advice: Sequence[str] = ()) -> Note:
     """The names are in the message, since `compare` shows no examples."""
-    shown = ", ".join(map(repr, names[:_MOST_NAMES]))
-    if len(names) > _MOST_NAMES:
-        shown += f" and {len(names) - _MOST_NAMES:,} more"
+    shown = listed([repr(name) for name in names], _MOST_NAMES)
     return Note("left_out", "; ".join([f"{what} left out: {shown}", *advice]))
 
 
@@ -70,7 +68,7 @@ def _note_edge_data(reading: Reading) -> None:
     names = [name for name in columns if name not in used]
     advice = _weight_advice(raw, names) if reading.options.weight is None else []
     times = [name for name in names if _TIME_NAME.fullmatch(name)]
-    if times and not time and raw.times is None:
+    if times and not time and raw.node_times is None and raw.edge_times is None:
         side = "edges:" if times[0] in reading.column_names else ""
         advice.append(f"--time {side}{times[0]} gives the edges' times")
     if raw.edge_values is not None and used[0] is not True and (raw.edge_values != 1).any():
@@ -87,10 +85,8 @@ def _weight_advice(raw: RawGraph, names: list[str]) -> list[str]:
     """Names a column only if `--weight` would accept it."""
     if raw.edge_columns is None:
         return []
-    numbers = [
-        raw.edge_columns[name] for name in names if raw.edge_columns[name].dtype.kind in "iuf"
-    ]
-    for column in numbers:
-        if _WEIGHT_NAME.search(column.name) and column.notna().all() and (column >= 0).all():
-            return [f"--weight {shlex.quote(column.name)} gives weights"]
+    for name in filter(_WEIGHT_NAME.search, names):
+        column = raw.edge_columns[name]
+        if column.dtype.kind in "iuf" and column.notna().all() and (column >= 0).all():
+            return [f"--weight {shlex.quote(name)} gives weights"]
     return []

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_tables
 
-from gcnlab.data.tables import read_graph_tables
 from gcnlab.errors import InputError
 from gcnlab.problems.loading import load
 
@@ -29,7 +29,7 @@ def columns(names, rows=ROWS):
 
 
 def ends_of(edges, nodes=None):
-    decisions = read_graph_tables(nodes, edges).decisions
+    decisions = read_tables(nodes, edges).decisions
     return f"{decisions['source']} {decisions['target']}"
 
 

@@ -2,8 +2,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from helpers import read_tables
 
-from gcnlab.data.tables import read_graph_tables, write_table
+from gcnlab.data.tables import write_table
 from gcnlab.data.tables.ids import id_text
 from gcnlab.errors import InputError
 
@@ -16,7 +17,7 @@ def read(tmp_path):
     def save_and_read(nodes, edges, **options):
         (tmp_path / "n.csv").write_text(nodes or "")
         (tmp_path / "e.csv").write_text(edges)
-        return read_graph_tables(nodes and tmp_path / "n.csv", tmp_path / "e.csv", **options)
+        return read_tables(nodes and tmp_path / "n.csv", tmp_path / "e.csv", **options)
 
     return save_and_read
 
@@ -65,7 +66,7 @@ def test_every_source_gives_the_same_graph(tmp_path, kind, spell):
         if kind.startswith("."):
             write_table(tables[name], tmp_path / (name + kind))
             tables[name] = tmp_path / (name + kind)
-    raw = read_graph_tables(**tables)
+    raw = read_tables(**tables)
     text = str if spell in (int, float) else spell
     assert pairs(raw) == [(text(a), text(b)) for a, b in ends]
     assert raw.ids.tolist() == sorted(map(text, range(55)), key=int if text is str else str)
@@ -88,7 +89,7 @@ def test_unknown_ids_become_empty_rows(read):
 
 def test_added_rows_do_not_round_long_integers():
     nodes = pd.DataFrame({"id": [1, 2], "code": [2**60 + 1, 5], "flag": [True, False]})
-    raw = read_graph_tables(nodes, pd.DataFrame({"from": [1, 2], "to": [2, 3]}), id="id")
+    raw = read_tables(nodes, pd.DataFrame({"from": [1, 2], "to": [2, 3]}), id="id")
     assert raw.node_columns["code"].iloc[0] == 2**60 + 1
     assert raw.node_columns["flag"].dtype.kind == "b"
 
@@ -103,7 +104,7 @@ def test_edges_may_have_no_rows(read):
     raw = read(NODES, "source,target\n")
     assert (raw.num_nodes, len(raw.source), raw.id_column) == (3, 0, "id")
     frames = pd.DataFrame({"x": [0.5, 1.5], "id": ["a", "b"]}), pd.DataFrame({"a": [], "b": []})
-    assert read_graph_tables(*frames).ids.tolist() == ["a", "b"]
+    assert read_tables(*frames).ids.tolist() == ["a", "b"]
 
 
 def test_the_id_column_is_the_one_that_the_edges_use(read):
@@ -179,7 +180,7 @@ def test_refusals_name_the_cause(read, nodes, edges, options, message):
 
 def test_ids_rounded_by_a_float_column_are_refused():
     with pytest.raises(InputError, match=r"row 1, column 'a'.*lost digits"):
-        read_graph_tables(None, pd.DataFrame({"a": [2.0**60], "b": [1.0]}))
+        read_tables(None, pd.DataFrame({"a": [2.0**60], "b": [1.0]}))
 
 
 def test_edge_columns_become_numbers_only_where_that_is_safe(read):
@@ -200,7 +201,7 @@ def test_edge_columns_become_numbers_only_where_that_is_safe(read):
     ],
 )
 def test_published_counts(real_data, nodes, edges, id_column, num_nodes, distinct_pairs):
-    raw = read_graph_tables(real_data(nodes), real_data(nodes).with_name(edges))
+    raw = read_tables(real_data(nodes), real_data(nodes).with_name(edges))
     assert (raw.id_column, raw.num_nodes, raw.notes) == (id_column, num_nodes, [])
     assert len({frozenset(pair) for pair in pairs(raw) if pair[0] != pair[1]}) == distinct_pairs
 
@@ -214,7 +215,7 @@ def test_published_counts(real_data, nodes, edges, id_column, num_nodes, distinc
     ],
 )
 def test_published_edge_lists(real_data, edges, num_nodes, rows):
-    raw = read_graph_tables(None, real_data(edges))
+    raw = read_tables(None, real_data(edges))
     assert (raw.num_nodes, len(raw.source)) == (num_nodes, rows)
 
 

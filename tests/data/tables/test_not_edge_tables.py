@@ -6,10 +6,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import read_tables
 from scipy import sparse
 from scipy.io import mmwrite
 
-from gcnlab.data.tables import read_graph_tables, read_table
+from gcnlab.data.tables import read_table
 from gcnlab.errors import InputError
 from gcnlab.problems.loading import load
 
@@ -82,13 +83,13 @@ def test_an_adjacency_matrix_is_refused_by_name(tmp_path, size, names, values):
         frame.to_csv(sources[-1], header=header, index=index)
     for source in sources:
         with pytest.raises(InputError, match="adjacency matrix"):
-            read_graph_tables(None, source)
+            read_tables(None, source)
 
 
 def test_a_matrix_of_two_kinds_of_node_is_refused_too():
     counts = np.random.default_rng(0).poisson(0.3, (40, 9))
     with pytest.raises(InputError, match="adjacency matrix"):
-        read_graph_tables(None, pd.DataFrame(counts))
+        read_tables(None, pd.DataFrame(counts))
 
 
 LIST_FORMS = {
@@ -108,7 +109,7 @@ def test_an_adjacency_list_is_refused_by_name(file, form, spell, regular):
     graph = nx.relabel_nodes(graph, spell.format)
     lines = [LIST_FORMS[form](node, list(graph[node])) for node in graph]
     with pytest.raises(InputError, match="adjacency list"):
-        read_graph_tables(None, file("\n".join(lines)))
+        read_tables(None, file("\n".join(lines)))
 
 
 def test_the_advice_for_an_adjacency_list_works(tmp_path):
@@ -124,7 +125,7 @@ def test_neighbours_as_lists_in_a_frame_are_refused():
     near = nx.to_dict_of_lists(nx.petersen_graph())
     frame = pd.DataFrame({"source": list(near), "target": list(near.values())})
     with pytest.raises(InputError, match="adjacency list"):
-        read_graph_tables(None, frame)
+        read_tables(None, frame)
 
 
 @pytest.mark.parametrize(
@@ -137,11 +138,11 @@ def test_neighbours_as_lists_in_a_frame_are_refused():
     ],
 )
 def test_edge_tables_that_resemble_them_load(file, text):
-    assert len(read_graph_tables(None, file(text)).source) >= 3
+    assert len(read_tables(None, file(text)).source) >= 3
 
 
 def test_named_ends_overrule_the_resemblance(file):
-    raw = read_graph_tables(None, file("0 1 1\n1 0 1\n1 1 0\n"), source=1, target=2)
+    raw = read_tables(None, file("0 1 1\n1 0 1\n1 1 0\n"), source=1, target=2)
     assert pairs(raw) == [("0", "1"), ("1", "0"), ("1", "1")]
 
 
@@ -177,12 +178,12 @@ def test_a_header_may_start_with_the_mark(file, text, names):
 )
 def test_ids_may_start_with_the_mark(file, text):
     rows = [tuple(line.split()) for line in text.splitlines()]
-    assert pairs(read_graph_tables(None, file(text), header=False)) == rows
+    assert pairs(read_tables(None, file(text), header=False)) == rows
 
 
 @pytest.mark.parametrize("text", ["1,2\n2,3\n#3,1\n3,4\n", "u1 u2\nu2 u3\n#more follow\nu3 u1\n"])
 def test_a_line_that_may_be_a_comment_or_an_edge_is_refused(file, text):
     with pytest.raises(InputError, match=r"row 3.*could start a comment or be an id"):
-        read_graph_tables(None, file(text))
+        read_tables(None, file(text))
     nodes = pd.DataFrame({"id": sorted(set(text.replace(",", " ").split()))})
-    assert len(read_graph_tables(nodes, file(text)).source) == 4
+    assert len(read_tables(nodes, file(text)).source) == 4

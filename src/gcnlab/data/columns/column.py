@@ -33,9 +33,8 @@ class Column:
             filled = series.notna().to_numpy()
             codes, values = np.where(filled, filled.cumsum() - 1, -1), series.to_numpy()[filled]
         else:
-            if values.dtype == object and len(
-                blank := np.flatnonzero(values == "")
-            ):  # as in a file
+            # An empty string is an empty cell, as it is in a file.
+            if values.dtype == object and len(blank := np.flatnonzero(values == "")):
                 codes = np.where(codes == blank[0], -1, codes - (codes > blank[0]))
                 values = np.delete(values, blank)
         mark = series.attrs.get(DECIMAL_MARK)
@@ -108,7 +107,7 @@ class Column:
         return int(self.filled.sum()) / max(int((self.rows != -1).sum()), 1)
 
     @property
-    def is_ticked(self) -> bool:
+    def is_partly_filled(self) -> bool:
         """Several cells are filled and several empty, so that one value can tell nodes apart."""
         return bool(2 <= self.counts[self.texts != ""].sum() <= len(self.codes) - 2)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import asdict, dataclass, field
-from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
@@ -14,13 +13,11 @@ from gcnlab.data.names import find_column, fold, listed, match_name
 from gcnlab.data.raw import Array, DataFrame, Matrix, Note
 from gcnlab.errors import InputError, unknown
 
-LEFT_OUT = MappingProxyType(
-    {
-        "identifier": "left out: nearly every node has a value of its own",
-        "constant": "left out: nothing in it tells nodes apart",
-        "ignore": "left out as asked",
-    }
-)
+LEFT_OUT = {
+    "identifier": "left out: nearly every node has a value of its own",
+    "constant": "left out: nothing in it tells nodes apart",
+    "ignore": "left out as asked",
+}
 _REMARKS = {
     "imputed": "missing numbers and dates were given their column's typical value",
     "unseen_categories": "categories that were rare or absent in training count as empty",
@@ -62,7 +59,7 @@ class Encoders:
     def notes(self) -> list[Note]:
         notes = []
         for name, how in self.columns:
-            if isinstance(how, Category) and (alike := how.lookalikes()):
+            if isinstance(how, Category) and (alike := how.similar_levels()):
                 message = f"in {name!r}, kept as different categories: {listed(alike)}"
                 notes.append(Note("lookalike_categories", message))
         return notes
@@ -83,10 +80,12 @@ class Encoders:
         dense = np.zeros((0 if self.sparse else len(frame), self.width), np.float32)
         parts: list[tuple[Array, Array, Array]] = []
         unknowns: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _REMARKS}
-        offset, emptied = 0, []
+        notes = []
+        spans = self.spans
         for name, encoder in self.columns:
             if isinstance(encoder, str):
                 continue
+            offset = spans[name].start
             found = name if name in present else match_name(names, name, origin=origin)
             if found is None:
                 raise InputError(
@@ -106,9 +105,8 @@ class Encoders:
                     parts.append((row, feature + offset, weight))
                 else:
                     dense[row, feature + offset] = weight
-            offset += encoder.width
             if change := self._emptying(name, column):
-                emptied.append(Note("emptied_column", f"{origin}: column {found!r} {change}"))
+                notes.append(Note("emptied_column", f"{origin}: column {found!r} {change}"))
 
             is_category = isinstance(encoder, Category)
             marked = column.by_row(is_unknown, isinstance(encoder, Number | Vector)) & in_file
@@ -121,7 +119,10 @@ class Encoders:
             if 2 * (far := np.count_nonzero(np.abs(weight) > _FAR)) > weight.size:
                 unknowns["far_values"].append((f"column {found!r}", int(far)))
 
-        notes = emptied + [_note(kind, origin, cells) for kind, cells in unknowns.items() if cells]
+        for kind, cells in unknowns.items():
+            if cells:
+                examples, counts = zip(*cells, strict=True)
+                notes.append(Note(kind, f"{origin}: {_REMARKS[kind]}", sum(counts), examples[:3]))
         if not self.sparse:
             return dense, notes
         row, feature, weight = map(np.concatenate, zip(*parts, strict=True))
@@ -180,9 +181,8 @@ def fit_encoders(
     chosen = {}
     for wanted, role in (roles or {}).items():
         if role not in ENCODERS and role not in LEFT_OUT:
-            raise InputError(
-                f"column {wanted!r}: {unknown('role', role, [*ENCODERS, 'keep', 'ignore'])}"
-            )
+            error = unknown("role", role, [*ENCODERS, "keep", "ignore"])
+            raise InputError(f"column {wanted!r}: {error}")
         chosen[find_column(names, wanted, origin=origin)] = role
     seen = frame if rows is None else frame.iloc[rows]
 
@@ -202,8 +202,8 @@ def fit_encoders(
             role = "category" if column.plain_numbers is None else "number"
         encoder = ENCODERS[role].fit(column) if role in ENCODERS else None
         if encoder is None:
-            all_unlike = role == "identifier" or (role in ("text", "category") and _varies(column))
-            role = "identifier" if all_unlike else "constant"
+            varies = role in ("text", "category") and len(set(Category.read(column)) - {""}) > 1
+            role = "identifier" if varies or role == "identifier" else "constant"
             if name in kept:
                 raise InputError(f"--role cannot keep column {name!r}; it is {LEFT_OUT[role]}")
             columns.append((name, role))
@@ -223,10 +223,6 @@ def _nonzero_counts(encoder: Encoder, column: Column) -> Array:
     return np.bincount(encoder.encode(column).value, minlength=len(column.values))
 
 
-def _varies(column: Column) -> bool:
-    return len(set(Category.read(column)) - {""}) > 1
-
-
 def _by_row(entries: Entries, column: Column) -> tuple[Array, Array, Array]:
     """Each value's entries, repeated for the rows that have it: row, feature and weight."""
     sizes = np.bincount(entries.value, minlength=len(column.values) + 1)  # the last is for code -1
@@ -235,8 +231,3 @@ def _by_row(entries: Entries, column: Column) -> tuple[Array, Array, Array]:
     shift = (np.cumsum(sizes) - sizes)[column.codes] - (np.cumsum(repeats) - repeats)
     entry = np.arange(len(row)) + shift[row]
     return row, entries.feature[entry].astype(np.int32), entries.weight[entry].astype(np.float32)
-
-
-def _note(kind: str, origin: str, cells: list[tuple[str, int]]) -> Note:
-    examples, counts = zip(*cells, strict=True)
-    return Note(kind, f"{origin}: {_REMARKS[kind]}", sum(counts), examples[:3])

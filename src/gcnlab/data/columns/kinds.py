@@ -1,7 +1,5 @@
 """One encoder for each kind of column. An empty cell always encodes as zeros."""
 
-from __future__ import annotations
-
 import math
 import unicodedata
 from collections import Counter
@@ -39,6 +37,7 @@ class Number:
     """(x - center) / scale, after asinh((x - median) / spread) if the tail is heavy."""
 
     role: ClassVar[str] = "number"
+    width: ClassVar[int] = 1
     center: float = 0.0
     scale: float = 1.0
     median: float = 0.0
@@ -68,19 +67,13 @@ class Number:
         sparse = np.mean(x == 0) >= _MOSTLY_ZERO
         judged = x[x != 0] if sparse else x
         median, spread = float(np.median(x)), None
-        if (
-            judged.std() > 0
-            and np.mean(((judged - judged.mean()) / judged.std()) ** 4) > _HEAVY_KURTOSIS
-        ):
+        mean, std = judged.mean(), judged.std()
+        if std > 0 and np.mean(((judged - mean) / std) ** 4) > _HEAVY_KURTOSIS:
             spread = float(np.median(np.abs(x[x != median] - median)))
             judged = np.arcsinh((judged - median) / spread)
         center = 0.0 if sparse else float(judged.mean())
         scale = float(np.sqrt(np.mean((judged - center) ** 2)))
         return cls(center, scale, median if spread else 0.0, spread) if scale > 0 else None
-
-    @property
-    def width(self) -> int:
-        return 1
 
     def describe(self) -> str:
         if (self.center, self.scale, self.spread) == (0, 1, None):
@@ -91,8 +84,7 @@ class Number:
     def scaled(self, x: Array) -> Array:
         if self.spread:
             x = np.arcsinh((x - self.median) / self.spread)
-        scaled: Array = np.clip((x - self.center) / self.scale, -_FURTHEST, _FURTHEST)
-        return scaled
+        return np.clip((x - self.center) / self.scale, -_FURTHEST, _FURTHEST)
 
     def encode(self, column: Column) -> Entries:
         x = self.read(column)
@@ -188,7 +180,7 @@ class Category:
     def fit(cls, column: Column) -> Self | None:
         counts = column.tally(cls.read(column))
         levels = _most_frequent(counts, MAX_CATEGORIES, 1 + (len(counts) > _ALL_LEVELS_UP_TO))
-        varies = len(counts) > 1 or column.is_ticked
+        varies = len(counts) > 1 or column.is_partly_filled
         return cls(levels, len(counts) - len(levels)) if levels and varies else None
 
     @property
@@ -200,13 +192,12 @@ class Category:
             return "filled in or not"
         return f"{self.width:,} values, one-hot" + (f"; {self.rare:,} rare" if self.rare else "")
 
-    def lookalikes(self) -> list[str]:
+    def similar_levels(self) -> list[str]:
         """The levels that differ from another only in case, width or a final full stop."""
         keys = [unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in self.levels]
         counts = Counter(keys)
-        return [
-            text for key, text in sorted(zip(keys, self.levels, strict=True)) if counts[key] > 1
-        ]
+        by_key = sorted(zip(keys, self.levels, strict=True))
+        return [text for key, text in by_key if counts[key] > 1]
 
     def encode(self, column: Column) -> Entries:
         position = {level: feature for feature, level in enumerate(self.levels)}

@@ -22,7 +22,7 @@ def infer_role(column: Column, *, wide: bool) -> str:
     if column.holds_lists and not all(map(_lists_words, column.values)):
         return "vector"
     if len(column.values) < 2:
-        if column.is_ticked and not column.missing[0] and column.texts[0] != "0":
+        if column.is_partly_filled and not column.missing[0] and column.texts[0] != "0":
             return "category"
         # A bag of words keeps the words that no node uses, and so the width it was published with.
         return "number" if wide and column.texts.tolist() == ["0"] else "constant"

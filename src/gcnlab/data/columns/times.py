@@ -19,22 +19,15 @@ def read_times(column: Series, *, origin: str) -> Array:
     if column.dtype.kind in "Mm":
         return _seconds(column)
     values = Column.of(column, origin)
-    return values.by_row(_times_of(values))
+    if values.plain_numbers is None:
+        is_date = np.array([part is not None for part in date_parts(values)], dtype=bool)
+        if 2 * values.counts[is_date].sum() >= values.counts[~values.missing].sum():
+            return values.by_row(dates_of(values))
+    return values.by_row(numbers_of(values, ", or write every time as a date like 2024-12-31"))
 
 
 def date_parts(column: Column) -> list[re.Match[str] | None]:
     return [DATE.fullmatch(" ".join(text.split())) for text in column.texts]
-
-
-def _times_of(column: Column) -> Array:
-    """The time that each distinct value spells."""
-    if (plain := column.plain_numbers) is not None:
-        return plain
-    parts = date_parts(column)
-    is_date = np.array([part is not None for part in parts], dtype=bool)
-    if 2 * column.counts[is_date].sum() < column.counts[~column.missing].sum():
-        return numbers_of(column, ", or write every time as a date like 2024-12-31")
-    return dates_of(column)
 
 
 def dates_of(column: Column, advice: str = "") -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from scipy import sparse
@@ -19,10 +20,10 @@ class Edges:
     weight: Array | None
     notes: tuple[Note, ...] = ()
 
-    def where(self, kept: Array) -> "Edges":
+    def where(self, kept: Array) -> Self:
         """The edges that a mask keeps."""
         index = np.ascontiguousarray(self.index[:, kept])
-        return Edges(index, None if self.weight is None else self.weight[kept])
+        return type(self)(index, None if self.weight is None else self.weight[kept])
 
 
 def clean_edges(
@@ -109,8 +110,7 @@ def _sum_runs(weight: Array, first: Array) -> Array:
     lengths = np.diff(starts, append=len(first))
     long = np.flatnonzero(np.repeat(lengths > 2, lengths))
     weight[long] = weight[long][np.lexsort((weight[long], np.cumsum(first[long])))]
-    sums: Array = np.add.reduceat(weight, starts)
-    return sums
+    return np.add.reduceat(weight, starts)
 
 
 def _merge_directions(pairs: Array, weight: Array | None) -> tuple[Array, Array | None]:

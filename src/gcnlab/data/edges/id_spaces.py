@@ -1,15 +1,14 @@
 """Whether an edge table's two ends share their ids, or user 1 and item 1 are two nodes."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np
 
 from gcnlab.data.edges.keys import pair_keys, places_among
 from gcnlab.data.edges.sides import is_bipartite_either_way
-from gcnlab.data.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, name_words
+from gcnlab.data.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, listed, name_words
 from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.tables.graph import with_empty_rows
 from gcnlab.errors import InputError
 
 # Words that name a part in an edge between nodes of one kind.
@@ -22,37 +21,29 @@ _FILLERS |= {"number", "left", "right", "first", "second"}
 
 
 def settle_id_spaces(raw: RawGraph, bipartite: bool | None) -> None:
-    """Gives the two ends their own nodes if the user or the file says so, or asks if in doubt."""
+    """Give sources and targets separate nodes where their ids are separate, or ask if in doubt."""
     if raw.published or not (raw.numbered_apart or "source" in raw.decisions):
         return
-    names = end_names(raw)
     apart = raw.numbered_apart if bipartite is None else bipartite
-    shared = _shared_nodes(raw)
     if apart is False:
         return
+    names = raw.decisions.get("source", "source"), raw.decisions.get("target", "target")
+    shared = np.flatnonzero(raw.node_mask(raw.source) & raw.node_mask(raw.target))
     if not len(shared):
         raw.numbered_apart = bool(apart) or name_different_things(*names)
         return
-    doubt = None if apart else _doubt(raw, names, shared)
-    if not (apart or doubt):
+    evidence = None if apart else _evidence_of_two_kinds(raw, names, shared)
+    if not (apart or evidence):
         return
     if not raw.numbered_apart and is_bipartite_either_way(raw, len(shared)):
         return
     if not apart:
-        raise question(raw.edge_origin, names, _ids(raw)[shared], str(doubt))
+        raise InputError(
+            f"{raw.edge_origin}: the id {raw.id_texts[shared[0]]!r} is in both columns "
+            f"{listed(names)} ({len(shared):,} ids are), but {evidence}. Say --bipartite if these "
+            "are different things with separate ids, or --no-bipartite if an id means one node"
+        )
     _separate(raw, names)
-
-
-def question(origin: str, names: tuple[str, str], shared: Array, doubt: str) -> InputError:
-    return InputError(
-        f"{origin}: the id {shared[0]!r} is in both columns {names[0]!r} and {names[1]!r} "
-        f"({len(shared):,} ids are), but {doubt}. Say --bipartite if these are different things "
-        "that are numbered apart, or --no-bipartite if an id means one node"
-    )
-
-
-def end_names(raw: RawGraph) -> tuple[str, str]:
-    return str(raw.decisions.get("source", "source")), str(raw.decisions.get("target", "target"))
 
 
 def name_different_things(first: str, second: str) -> bool:
@@ -75,24 +66,12 @@ def _name_one_kind(first: str, second: str) -> bool:
     return is_telling and _noun(first) == _noun(second)
 
 
-def _ids(raw: RawGraph) -> Array:
-    return np.arange(raw.num_nodes).astype(str).astype(object) if raw.ids is None else raw.ids
-
-
-def _used(raw: RawGraph, end: Array) -> Array:
-    return np.bincount(end, minlength=raw.num_nodes) > 0
-
-
-def _shared_nodes(raw: RawGraph) -> Array:
-    return np.flatnonzero(_used(raw, raw.source) & _used(raw, raw.target))
-
-
-def _doubt(raw: RawGraph, names: tuple[str, str], shared: Array) -> str | None:
+def _evidence_of_two_kinds(raw: RawGraph, names: tuple[str, str], shared: Array) -> str | None:
     """The evidence, if there is any, that the ends are different things."""
     differ = name_different_things(*names)
     if not differ and _name_one_kind(*names):
         return None
-    sample = _ids(raw)[shared[:: len(shared) // 100 + 1]]
+    sample = raw.id_texts[shared[:: len(shared) // 100 + 1]]
     numbered = all(text.isdecimal() for text in sample)
     if not (differ or (numbered and _ranges_differ(raw))):
         return None
@@ -104,7 +83,7 @@ def _doubt(raw: RawGraph, names: tuple[str, str], shared: Array) -> str | None:
         is_sorted = many_shared and pairs.are_ordered()
         if is_sorted or pairs.loops_defy_chance() or _sparse_ids_recur(raw, shared):
             return None
-        spans = [" to ".join(_ids(raw)[[end.min(), end.max()]]) for end in pairs.ends]
+        spans = [" to ".join(raw.id_texts[[end.min(), end.max()]]) for end in pairs.ends]
         return f"one column runs from {spans[0]} and the other from {spans[1]}"
     if not numbered and many_shared and not pairs.loops:
         return None  # so many names are no coincidence
@@ -114,7 +93,7 @@ def _doubt(raw: RawGraph, names: tuple[str, str], shared: Array) -> str | None:
 def _ranges_differ(raw: RawGraph) -> bool:
     """Whether many of one end's ids lie outside the other's range. Nodes are ordered by id."""
     for end, other in ((raw.source, raw.target), (raw.target, raw.source)):
-        nodes = np.flatnonzero(_used(raw, end))
+        nodes = np.flatnonzero(raw.node_mask(end))
         outside = np.count_nonzero((nodes < other.min()) | (nodes > other.max()))
         if outside >= max(5, 0.05 * len(nodes)):
             return True
@@ -123,11 +102,11 @@ def _ranges_differ(raw: RawGraph) -> bool:
 
 def _sparse_ids_recur(raw: RawGraph, shared: Array) -> bool:
     """Whether far more ids are shared than two numberings with so many gaps would share."""
-    low, high = _ids(raw)[shared[[0, -1]]]
+    low, high = raw.id_texts[shared[[0, -1]]]
     if not (low.isdecimal() and high.isdecimal()):
         return True
     within = slice(shared[0], shared[-1] + 1)
-    sources, targets = (int(_used(raw, end)[within].sum()) for end in (raw.source, raw.target))
+    sources, targets = (int(raw.node_mask(end)[within].sum()) for end in (raw.source, raw.target))
     return len(shared) > 3 * sources * targets / (abs(int(high) - int(low)) + 1) + 8
 
 
@@ -135,7 +114,7 @@ class _Pairs:
     """The distinct edges, beside what ends drawn independently of each other would give."""
 
     def __init__(self, raw: RawGraph) -> None:
-        ends = np.stack([raw.source, raw.target])
+        ends = raw.ends
         self._keys, first = np.unique(pair_keys(ends, directed=True), return_index=True)
         self.ends = ends[:, first]
         self._sent, self._received = (np.bincount(e, minlength=raw.num_nodes) for e in self.ends)
@@ -172,18 +151,17 @@ class _Pairs:
 
 def _separate(raw: RawGraph, names: tuple[str, str]) -> None:
     """One side keeps its ids and the node table. The other's nodes follow, as `column:id`."""
-    ends, ids = [raw.source, raw.target], _ids(raw)
+    ends, ids = [raw.source, raw.target], raw.id_texts
     own = 0 if raw.node_columns is None else _side_of_node_table(raw, names)
     other = 1 - own
-    kept = _used(raw, ends[own])
+    kept = raw.node_mask(ends[own])
     if raw.node_columns is not None:
-        listed = raw.node_columns.index.to_numpy() >= 0
+        has_row = raw.node_columns.index.to_numpy() >= 0
         raw.notes = [note for note in raw.notes if note.kind != "unknown_ids"]
-        if len(unknown := ids[kept & ~listed]):
-            message = f"ids with no row in {raw.node_origin} were added as featureless nodes"
-            raw.notes.append(Note("unknown_ids", message, len(unknown), tuple(unknown[:3])))
-        kept |= listed
-    near, far = np.flatnonzero(kept), np.flatnonzero(_used(raw, ends[other]))
+        message = f"ids with no row in {raw.node_origin} were added as featureless nodes"
+        raw.note_cases("unknown_ids", message, ids[kept & ~has_row])
+        kept |= has_row
+    near, far = np.flatnonzero(kept), np.flatnonzero(raw.node_mask(ends[other]))
     prefix = (("source", "target")[other] if names[other].isdecimal() else names[other]) + ":"
     if any(text.startswith(prefix) for text in ids[near]):
         raise InputError(f"{raw.edge_origin}: ids start with {prefix!r}; rename that column")
@@ -194,8 +172,6 @@ def _separate(raw: RawGraph, names: tuple[str, str]) -> None:
     raw.num_nodes, raw.numbered_apart = len(raw.ids), True
     raw.prefixes = (prefix, "") if own else ("", prefix)
     if raw.node_columns is not None:
-        from gcnlab.data.tables.graph import with_empty_rows
-
         rows = np.append(near, np.full(len(far), -1))
         raw.node_columns = with_empty_rows(raw.node_columns, rows)
     message = f"the ends are numbered apart: {ids[far[0]]!r} in column {names[other]!r} is the node"
@@ -208,9 +184,9 @@ def _side_of_node_table(raw: RawGraph, names: tuple[str, str]) -> int:
     named = [name == raw.id_column or _noun(name) == _noun(raw.id_column) != "" for name in names]
     if sum(named) == 1:
         return named.index(True)
-    listed = raw.node_columns.index.to_numpy() >= 0
-    used = [_used(raw, end) for end in (raw.source, raw.target)]
-    shares = [np.mean(side[listed]) for side in used]
+    has_row = raw.node_columns.index.to_numpy() >= 0
+    used = [raw.node_mask(end) for end in (raw.source, raw.target)]
+    shares = [np.mean(side[has_row]) for side in used]
     if max(shares) > 0.9 and min(shares) < 0.8:
         return int(np.argmax(shares))
     raise InputError(

@@ -23,5 +23,4 @@ def places_among(keys: Array, ordered: Array) -> Array:
 
 def triple_keys(heads: Array, relations: Array, tails: Array, entities: int) -> Array:
     """One number for each triple, which sorts by relation, head and tail."""
-    keys: Array = (relations.astype(np.int64) * entities + heads) * entities + tails
-    return keys
+    return (relations.astype(np.int64) * entities + heads) * entities + tails

@@ -27,10 +27,9 @@ def find_sides(raw: RawGraph, required: bool) -> Sides | None:
 
     With `required`, any two sides that every edge joins will do.
     """
-    ends = np.stack([raw.source, raw.target])
     if sides := sides_by_direction(raw):
         return sides
-    ends = ends[:, ends[0] != ends[1]]
+    ends = raw.ends[:, raw.source != raw.target]
     if not ends.size:
         return None
     side = _from_column(raw, ends) if required or ends.shape[1] >= _CONVINCING else None
@@ -51,7 +50,7 @@ def find_sides(raw: RawGraph, required: bool) -> Sides | None:
 
 def sides_by_direction(raw: RawGraph) -> Sides | None:
     """Sources and targets, if no node is both."""
-    starts, stops = (np.bincount(e, minlength=raw.num_nodes) > 0 for e in (raw.source, raw.target))
+    starts, stops = raw.node_mask(raw.source), raw.node_mask(raw.target)
     if (starts & stops).any() or not starts.any():
         return None
     return Sides(np.select([starts, stops], [0, 1], -1).astype(np.int8), one_way=True)
@@ -59,7 +58,7 @@ def sides_by_direction(raw: RawGraph) -> Sides | None:
 
 def is_bipartite_either_way(raw: RawGraph, on_both_ends: int) -> bool:
     """Whether nodes are both sources and targets only because edges are stored either way."""
-    ends = np.stack([raw.source, raw.target])
+    ends = raw.ends
     side, cycles = _two_colours(ends, raw.num_nodes)
     if side is None:
         return False

@@ -4,24 +4,24 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data.blocks import from_blocks
-from gcnlab.data.matrices import UNWIELDY
+from gcnlab.data.matrices import RESCALE_ABOVE, to_dense
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.target import needs_float64
 
 type Centres = tuple[tuple[int, float, float], ...]  # column, centre and scale
 
-_GLANCE = 1000  # rows
+_SAMPLE_ROWS = 1000
 
 
 def fit_centres(matrix: Matrix) -> Centres:
     """Among such numbers, a few zeros stand for no value, as in the row of a featureless node."""
-    glance = matrix[:: max(matrix.shape[0] // _GLANCE, 1)]
-    mostly_large = np.flatnonzero((abs(glance) > UNWIELDY).sum(axis=0) > glance.shape[0] / 4)
+    sample = matrix[:: max(matrix.shape[0] // _SAMPLE_ROWS, 1)]
+    mostly_large = np.flatnonzero((abs(sample) > RESCALE_ABOVE).sum(axis=0) > sample.shape[0] / 4)
     centres = []
     for column in mostly_large.tolist():
-        if not _are_close(_present(_column(glance, column))):
+        if not _are_close(_present(to_dense(sample[:, [column]]))):
             continue
-        cells = _column(matrix, column)
+        cells = to_dense(matrix[:, [column]])
         numbers = _present(cells)
         if _are_close(numbers) and numbers.std() > 0 and np.mean(cells == 0) < 0.5:
             centres.append((column, float(numbers.mean()), float(numbers.std())))
@@ -45,11 +45,6 @@ def to_float32(matrix: Matrix, centres: Centres) -> Matrix:
         return from_blocks((len(matrix), len(centre)), lambda rows: standardised(matrix[rows]))
     cells = standardised(matrix.data, matrix.indices)
     return sparse.csr_array((cells, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
-
-
-def _column(matrix: Matrix, column: int) -> Array:
-    cells = matrix[:, [column]]
-    return np.ravel(cells if isinstance(cells, np.ndarray) else cells.toarray())
 
 
 def _present(cells: Array) -> Array:

@@ -8,8 +8,8 @@ import numpy as np
 
 from gcnlab.data.columns import Encoders, fit_encoders
 from gcnlab.data.edges.cleaning import induced
-from gcnlab.data.features import files as feature_files
-from gcnlab.data.features.given_roles import GivenRoles, read_roles
+from gcnlab.data.features.files import SUFFIXES, column_names, read_features
+from gcnlab.data.features.given_roles import IGNORE, GivenRoles, read_roles
 from gcnlab.data.features.matrix_layout import apply_layout, fit_layout
 from gcnlab.data.features.recipe import FeatureRecipe
 from gcnlab.data.features.structural import Structural, degree_profile
@@ -35,7 +35,7 @@ def fit_features(
     """Whatever is learned is learned from the `seen` nodes, or from all."""
     raw = reading.raw
     source, names, structural = _parse(reading)
-    stored = None if source is None else feature_files.read_features(reading, source, None)
+    stored = None if source is None else read_features(reading, source, None)
     if reading.options.features is None:
         stored = raw.features
         names = [name for name in reading.column_names if name not in reading.columns]
@@ -43,12 +43,13 @@ def fit_features(
 
     if stored is not None:
         layout = fit_layout(reading, stored, seen)
-        layout = replace(layout, names=feature_files.column_names(reading, source))
+        layout = replace(layout, names=column_names(reading, source))
     roles = read_roles(reading, names, layout)
     if roles.to_store:
         raw.decisions["roles"] = roles.to_store
+    ignored = [column for column, role in roles.in_matrix.items() if role == IGNORE]
     if stored is not None and layout is not None:
-        layout = replace(layout, ignored=roles.ignored_in_matrix)
+        layout = replace(layout, ignored=tuple(sorted(ignored)))
         if len(layout.ignored) < layout.width or source is not None:
             blocks.append(apply_layout(reading, stored, layout))
             recipe = replace(recipe, layout=layout)
@@ -64,7 +65,8 @@ def fit_features(
         recipe = replace(recipe, unnamed_columns=max(needed))
     if structural or not sum(block.shape[1] for block in blocks):
         if not structural:
-            if reading.options.features is not None and not roles.ignores_any:
+            ignores_any = ignored or IGNORE in roles.kinds.values()
+            if reading.options.features is not None and not ignores_any:
                 raise InputError("--features gives no feature: its columns are ids or constant")
             reading.note("structural", "no features were found, so local degree statistics serve")
         directed = reading.counts_outgoing
@@ -89,7 +91,7 @@ def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -
     if recipe.layout is not None:
         stored = raw.features
         if source is not None:
-            stored = feature_files.read_features(reading, source, recipe.layout)
+            stored = read_features(reading, source, recipe.layout)
         if stored is None:
             raise InputError(
                 f"the model was trained on {recipe.layout.width:,} features that are not columns "
@@ -124,7 +126,7 @@ def _parse(reading: Reading) -> tuple[Any, list[str], bool]:
     wanted = reading.options.features
     if wanted is None:
         return None, [], False
-    if isinstance(wanted, str) and _is_file(wanted) and absolute(wanted).exists():
+    if isinstance(wanted, str) and wanted.lower().endswith(SUFFIXES) and absolute(wanted).exists():
         wanted = [wanted]
     is_list = isinstance(wanted, list | tuple) and all(isinstance(v, str | int) for v in wanted)
     if not is_list and not isinstance(wanted, str | int):
@@ -136,7 +138,7 @@ def _parse(reading: Reading) -> tuple[Any, list[str], bool]:
             names.append(item)
         elif item == STRUCTURAL:
             structural = True
-        elif _is_file(str(item)):
+        elif str(item).lower().endswith(SUFFIXES):
             files.append(absolute(item))
         elif absolute(str(item)).is_file():
             raise InputError(
@@ -155,10 +157,6 @@ def _parse(reading: Reading) -> tuple[Any, list[str], bool]:
     return files[0] if files else None, names, structural
 
 
-def _is_file(text: str) -> bool:
-    return text.lower().endswith(feature_files.SUFFIXES)
-
-
 def _note_left_out(reading: Reading, roles: GivenRoles) -> None:
     raw = reading.raw
     for role, what in _LEFT_OUT.items():
@@ -167,9 +165,8 @@ def _note_left_out(reading: Reading, roles: GivenRoles) -> None:
         if names:
             raw.notes.append(left_out_note(what, names))
     if raw.features is not None and reading.options.features is not None:
-        reading.note(
-            "left_out", f"the feature matrix of {raw.name} is left out: --features replaces it"
-        )
+        message = f"the feature matrix of {raw.name} is left out: --features replaces it"
+        reading.note("left_out", message)
 
 
 def _fit_columns(

@@ -55,9 +55,10 @@ def read_features(
         count = source.shape[0]
     if ids is not None and len(ids) != count:
         raise InputError(f"{origin} has {len(ids):,} ids for {count:,} rows")
-    rows = (
-        reading.rows_by_position(count, origin) if ids is None else reading.rows_by_id(ids, origin)
-    )
+    if ids is None:
+        rows = reading.rows_by_position(count, origin)
+    else:
+        rows = reading.rows_by_id(ids, origin)
     reading.note("no_features", f"nodes that {origin} does not cover", np.flatnonzero(rows < 0))
     if not isinstance(source, list):
         return take_rows(source, rows)
@@ -114,10 +115,9 @@ def _read_file(path: Path) -> tuple[Any, Array | None]:
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """`json` would keep the last of two values silently."""
     found = dict(pairs)
-    if len(found) < len(pairs):
-        for key, value in pairs:
-            if found[key] != value:
-                raise ValueError(f"the key {key!r} has two different values")
+    for key, value in pairs:
+        if found[key] is not value and found[key] != value:
+            raise ValueError(f"the key {key!r} has two different values")
     return found
 
 

@@ -22,14 +22,6 @@ class GivenRoles:
     in_matrix: dict[int, str] = field(default_factory=dict)  # keep or ignore, by column from 0
     to_store: dict[str, str] = field(default_factory=dict)  # what no encoder's role would recall
 
-    @property
-    def ignored_in_matrix(self) -> tuple[int, ...]:
-        return tuple(sorted(column for column, role in self.in_matrix.items() if role == IGNORE))
-
-    @property
-    def ignores_any(self) -> bool:
-        return IGNORE in (*self.kinds.values(), *self.in_matrix.values())
-
 
 def read_roles(reading: Reading, names: list[str], layout: MatrixLayout | None) -> GivenRoles:
     """`names` are the table's feature columns. Of two roles for one column, the later holds."""

@@ -6,13 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data import limits
-from gcnlab.data.blocks import row_blocks
+from gcnlab.data.blocks import from_blocks, row_blocks
 from gcnlab.data.features.centring import fit_centres, to_float32
 from gcnlab.data.features.files import FeatureIds
 from gcnlab.data.features.given_roles import column_name
 from gcnlab.data.features.recipe import MatrixLayout
-from gcnlab.data.matrices import UNWIELDY, mostly_zero, side_by_side, take_rows, without_columns
-from gcnlab.data.raw import Array, Matrix, Note
+from gcnlab.data.matrices import RESCALE_ABOVE, mostly_zero, side_by_side, take_rows
+from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
 from gcnlab.errors import InputError
 
@@ -42,7 +42,7 @@ def fit_layout(reading: Reading, stored: Matrix | FeatureIds, seen: Array | None
         cells = sparse.csr_array(known)
         largest = np.zeros(width)
         np.fmax.at(largest, cells.indices, np.abs(cells.data))
-        large = np.flatnonzero(largest > UNWIELDY)
+        large = np.flatnonzero(largest > RESCALE_ABOVE)
         scales = tuple((int(column), 0, largest[column]) for column in large)
         return MatrixLayout("numbers", width, rescaled=scales, centred=centred)
     dense = side_by_side([known], as_sparse=False)
@@ -59,7 +59,7 @@ def fit_layout(reading: Reading, stored: Matrix | FeatureIds, seen: Array | None
         return np.asarray(sums / np.maximum(counts, 1))
 
     means = column_means(np.asarray)
-    large = np.flatnonzero(np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense)) > UNWIELDY)
+    large = np.flatnonzero(np.fmax(np.fmax.reduce(dense), -np.fmin.reduce(dense)) > RESCALE_ABOVE)
     spreads = np.sqrt(column_means(lambda cells: np.square(cells[:, large] - means[large])))
     rescaled = tuple(
         (int(column), float(means[column]), float(spread) or 1.0)
@@ -99,11 +99,19 @@ def apply_layout(reading: Reading, stored: Matrix | FeatureIds, layout: MatrixLa
             divisor = np.ones(layout.width)
             divisor[columns] = scales
             matrix.data[:] = matrix.data / divisor[matrix.indices]
-    if changed := sorted({column for column, _, _ in layout.rescaled + layout.centred}):
-        message = f"feature columns with values above {UNWIELDY}, rescaled"
-        examples = tuple(f"column {column + 1}" for column in changed[:3])
-        reading.raw.notes.append(Note("rescaled", message, len(changed), examples))
-    return without_columns(matrix, layout.ignored)
+    changed = sorted({column for column, _, _ in layout.rescaled + layout.centred})
+    message = f"feature columns with values above {RESCALE_ABOVE}, rescaled"
+    reading.raw.note_cases("rescaled", message, [f"column {column + 1}" for column in changed])
+    return _without_columns(matrix, layout.ignored)
+
+
+def _without_columns(matrix: Matrix, columns: tuple[int, ...]) -> Matrix:
+    if not columns:
+        return matrix
+    kept = np.delete(np.arange(matrix.shape[1]), columns)
+    if isinstance(matrix, np.ndarray):
+        return from_blocks((len(matrix), len(kept)), lambda rows: matrix[rows][:, kept])
+    return matrix[:, kept]
 
 
 def _note_emptied(reading: Reading, matrix: Matrix, layout: MatrixLayout) -> None:
@@ -125,10 +133,8 @@ def _from_listed(reading: Reading, listed: FeatureIds, layout: MatrixLayout) -> 
         found = (place.get(str(i), -1) for i in listed.ids)
     columns = np.fromiter(found, np.int64, len(listed.ids))
     known = columns >= 0
-    if not known.all():
-        unseen = sorted({str(listed.ids[entry]) for entry in np.flatnonzero(~known)})
-        message = "feature ids not seen in training, left out"
-        reading.raw.notes.append(Note("unseen_features", message, len(unseen), tuple(unseen[:3])))
+    unseen = sorted({str(listed.ids[entry]) for entry in np.flatnonzero(~known)})
+    reading.raw.note_cases("unseen_features", "feature ids not seen in training, left out", unseen)
     values = np.ones(len(columns), np.float32) if listed.values is None else listed.values
     where = (listed.nodes[known], columns[known])
     matrix = sparse.csr_array((values[known], where), (reading.raw.num_nodes, layout.width))
@@ -151,8 +157,7 @@ def _nodes_where(matrix: Matrix, marks: Callable[[Array], Array]) -> Array:
     if isinstance(matrix, np.ndarray):
         return np.flatnonzero(np.hstack([marks(c).any(axis=1) for c in _cell_blocks(matrix)]))
     entries = np.flatnonzero(marks(matrix.data))
-    rows: Array = np.unique(np.searchsorted(matrix.indptr, entries, "right") - 1)
-    return rows
+    return np.unique(np.searchsorted(matrix.indptr, entries, "right") - 1)
 
 
 def _refuse_infinite(reading: Reading, matrix: Matrix) -> None:

@@ -60,7 +60,7 @@ def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
             facts |= {"classes": len(sizes), "class_sizes": sizes}
     if dataset.splits:
         split = dataset.splits.draw(0, 0)
-        facts["split_sizes"] = (len(split.train), len(split.valid), len(split.test))
+        facts["split_sizes"] = tuple(map(len, split.parts))
         if min(facts["split_sizes"]):
             facts["tested"] = int(target.labelled[split.test].sum())
             effective = float(facts["tested"])

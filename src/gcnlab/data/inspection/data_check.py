@@ -61,12 +61,11 @@ class DataCheck:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values."""
-        plain: dict[str, Any] = json.loads(json.dumps(asdict(self)))
-        return plain
+        return dict(json.loads(json.dumps(asdict(self))))
 
     def lines(self, short: bool = False) -> list[str]:
         """Plain text: all of it, or only what the reader of a study must know."""
-        lines, rows = [f"{self.name}: {self.size or self._size_text()}"], [self._task_row()]
+        rows = [("task", self.question) if self.question else ("label", self._label_text())]
         for key, sizes in (("sizes", self.class_sizes), ("relations", self.relation_sizes)):
             if sizes and not short:
                 by_size = sorted(sizes.items(), key=lambda item: -item[1])
@@ -87,7 +86,8 @@ class DataCheck:
                 rows.append(("LEAK?", note.message))
             elif not (short and note.kind in _ROUTINE):
                 rows.append(("note", note.text(short)))
-        lines += [f"  {key:<10}{text}" for key, text in rows]
+        title = f"{self.name}: {self.size or self._size_text()}"
+        lines = [title, *(f"  {key:<10}{text}" for key, text in rows)]
         return lines if short else lines + self._column_lines()
 
     def _size_text(self) -> str:
@@ -96,9 +96,6 @@ class DataCheck:
         counts = ((self.features, "features"), (self.structural_features, "structural features"))
         features = " and ".join(f"{count:,} {what}" for count, what in counts if count)
         return f"{self.nodes:,} nodes, {self.edges:,} {kind}edges{types}, {features}"
-
-    def _task_row(self) -> tuple[str, str]:
-        return ("task", self.question) if self.question else ("label", self._label_text())
 
     def _label_text(self) -> str:
         if self.label is None:

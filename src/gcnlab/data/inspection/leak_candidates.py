@@ -9,6 +9,7 @@ import numpy as np
 from gcnlab.data.columns import Encoders
 from gcnlab.data.columns.column import Column
 from gcnlab.data.features.recipe import FeatureRecipe
+from gcnlab.data.matrices import to_dense
 from gcnlab.data.raw import Array, Matrix, Series
 from gcnlab.data.reading import Reading
 
@@ -56,7 +57,7 @@ def candidates(
 
     def one_by_one(span: range) -> Iterator[tuple[int, Array]]:
         for place in np.flatnonzero(is_worth[span.start : span.stop]).tolist():
-            yield place, _dense(sample[:, [span[place]]])[:, 0]
+            yield place, to_dense(sample[:, [span[place]]])[:, 0]
 
     start = 0
     if layout := recipe.layout:
@@ -90,10 +91,6 @@ def candidates(
         for count, (_, values) in enumerate(one_by_one(span)):
             # Which cells are filled is the same for all of a column's features.
             yield Candidate(name, values, is_word=is_word, cells=None if count else cells)
-
-
-def _dense(block: Matrix) -> Array:
-    return block if isinstance(block, np.ndarray) else np.asarray(block.toarray())
 
 
 def _is_bag(block: Matrix) -> bool:

@@ -3,12 +3,12 @@
 Nothing is dropped unasked: that would let the test part shape the model.
 """
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from gcnlab.data.columns.column import Column
+from gcnlab.data.columns.roles import infer_role
 from gcnlab.data.features.given_roles import KEEP, GivenRoles, column_name, read_roles
 from gcnlab.data.features.recipe import FeatureRecipe, MatrixLayout
 from gcnlab.data.inspection.leak_candidates import Candidate, candidates
@@ -74,9 +74,6 @@ def refuse_suspects(notes: Iterable[Note]) -> None:
 
 
 def _table_note(reading: Reading, roles: GivenRoles, name: str, evidence: str) -> Note:
-    from gcnlab.data.columns.column import Column
-    from gcnlab.data.columns.roles import infer_role
-
     keep, kind = KEEP, roles.kinds.get(name)
     if kind and kind != infer_role(Column.of(reading.frame[name], ""), wide=False):
         keep = f"{kind},{KEEP}"  # lest the answer undo the role that was given
@@ -99,11 +96,8 @@ def _matrix_notes(layout: MatrixLayout, roles: GivenRoles, found: dict[range, st
             own = {whole: evidence}
         for columns, evidence in own.items():
             name = _name(layout, columns)
-            typed = (
-                name
-                if name in layout.names
-                else name.replace("features", "feature").replace(" ", "_")
-            )
+            numbered = name.replace("features", "feature").replace(" ", "_")
+            typed = name if name in layout.names else numbered
             notes.append(_note(name, f"{name} {evidence}", kept, typed))
     return notes
 

@@ -19,34 +19,27 @@ def spelled_out(series: Series) -> Series:
 
 
 def are_lists(texts: list[str]) -> bool:
-    """`a|b` beside `a` or `b|a` is a list; `Paris, Texas` beside `Austin, Texas` is a name."""
+    """Guess whether the labels are lists, as `a|b` beside `a` is and `Paris, Texas` is not."""
     if all(text.startswith("[") and text.endswith("]") for text in texts):
         return True
-    separator = _separator(texts)
-    lists = [_items(text, separator) for text in texts]
+    lists = split_lists(texts)
     several = [items for items in lists if len(items) > 1]
     alone = set().union(*(items for items in lists if len(items) == 1))
-    if separator != ",":
+    if _separator(texts) != ",":
         return bool(several)
     return bool(several) and 2 * sum(items <= alone for items in several) >= len(several)
-
-
-def first_with_several(texts: list[str]) -> str:
-    separator = _separator(texts)
-    return next(text for text in texts if len(_items(text, separator)) > 1)
 
 
 def to_target(series: Series, labelled: Array) -> Target:
     # The id rule would read the list `1,0` as the number 1.
     cells = [c if isinstance(c, str) else t for c, t in zip(series, id_text(series), strict=True)]
     distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
-    texts, column = [text.strip() for text in distinct], str(series.name)
-    separator = _separator(texts)
-    lists = [_items(text, separator) for text in texts]
+    column = str(series.name)
+    lists = split_lists([text.strip() for text in distinct])
     names = np.array(sorted(set().union(*lists)), object)
     place = {name: position for position, name in enumerate(names[id_order(names)])}
     limits.refuse_above(len(codes) * len(place), limits.MAX_LABEL_CELLS, "label cells", column)
-    flags = np.zeros((len(texts) + 1, len(place)), np.float32)
+    flags = np.zeros((len(lists) + 1, len(place)), np.float32)
     flags[-1] = np.nan
     for code, items in enumerate(lists):
         flags[code, [place[item] for item in items]] = 1
@@ -57,8 +50,11 @@ def _is_list(cell: object) -> bool:
     return isinstance(cell, list | tuple | set | np.ndarray)
 
 
-def _items(text: str, separator: str) -> set[str]:
-    return {item.strip(" '\"") for item in text.strip("[]").split(separator)} - {""}
+def split_lists(texts: list[str]) -> list[set[str]]:
+    """Split each text into its labels, by one separator for all."""
+    separator = _separator(texts)
+    lists = (text.strip("[]").split(separator) for text in texts)
+    return [{item.strip(" '\"") for item in items} - {""} for items in lists]
 
 
 def _separator(texts: list[str]) -> str:

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from gcnlab.data.columns import read_numbers
+from gcnlab.data.columns.column import Column
 from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.labels import building
 from gcnlab.data.labels import lists as label_lists
@@ -28,7 +28,8 @@ from gcnlab.errors import InputError
 def read_target(reading: Reading) -> Target | None:
     raw, options = reading.raw, reading.options
     wanted, unlabelled = options.label, Unlabelled(reading)
-    if raw.labels is not None and (wanted is None or _is_one_of(wanted, "y", "label", "labels")):
+    names_own = isinstance(wanted, str) and wanted in ("y", "label", "labels")
+    if raw.labels is not None and (wanted is None or names_own):
         target = _from_array(reading, unlabelled, raw.labels, raw.class_names)
     elif wanted is None:
         options.refuse("task", "unlabelled", because="no --label was given")
@@ -44,7 +45,10 @@ def read_target(reading: Reading) -> Target | None:
         _reserve_namesakes(reading, getattr(wanted, "columns", [getattr(wanted, "name", None)]))
         target = _from_rows(reading, unlabelled, as_array(wanted, "label"), "label")
     if target.has_classes:
-        target = _settle_classes(reading, unlabelled, target)
+        target = building.without_classes(target, unlabelled.marks(target.names))
+        target = unlabelled.without_unsplit_classes(target)
+        unlabelled.ask_about(target.names, target.column, could_be_classes=True)
+        target = building.as_task(target, options.task)
     unlabelled.require_met(target.column)
     raw.decisions["task"] = target.kind
     if options.task is None and target.kind == "multiclass":
@@ -55,17 +59,6 @@ def read_target(reading: Reading) -> Target | None:
                 "nodes, so it names nodes rather than classes; choose another --label"
             )
     return target
-
-
-def _settle_classes(reading: Reading, unlabelled: Unlabelled, target: Target) -> Target:
-    target = building.without_classes(target, unlabelled.marks(target.names))
-    target = unlabelled.without_unsplit_classes(target)
-    unlabelled.ask_about(target.names, target.column, could_be_classes=True)
-    return building.as_task(target, reading.options.task)
-
-
-def _is_one_of(wanted: Any, *words: str) -> bool:
-    return isinstance(wanted, str) and wanted in words
 
 
 def _names_columns(reading: Reading, wanted: Any) -> bool:
@@ -90,11 +83,9 @@ def _from_pandas(reading: Reading, unlabelled: Unlabelled, value: Any) -> Target
     frame, rows = by_node(reading, value, "label")
     _reserve_namesakes(reading, frame.columns)
     labels = frame.to_numpy()
-    target = _from_rows(
-        reading, unlabelled, labels[:, 0] if labels.shape[1] == 1 else labels, "label", rows
-    )
     if labels.shape[1] == 1:
-        return target
+        return _from_rows(reading, unlabelled, labels[:, 0], "label", rows)
+    target = _from_rows(reading, unlabelled, labels, "label", rows)
     return replace(target, names=tuple(frame.columns[int(name)] for name in target.names))
 
 
@@ -156,22 +147,17 @@ def _from_columns(reading: Reading, unlabelled: Unlabelled, wanted: Any) -> Targ
 
 
 def _flags(reading: Reading, unlabelled: Unlabelled, series: Series) -> Array:
-    codes, texts = distinct_texts(series)
-    meaning = {
-        **dict.fromkeys(YES, 1.0),
-        **dict.fromkeys(NO, 0),
-        **dict.fromkeys(MISSING_WORDS, np.nan),
-        **{text.lower(): np.nan for text in compress(texts, unlabelled.marks(texts))},
-    }
-    strays = [text for text in texts if text.lower() not in meaning]
-    unlabelled.ask_about([*strays, "yes", "no"], str(series.name), could_be_classes=False)
-    for code, text in enumerate(texts):
-        if text.lower() not in meaning:
-            raise InputError(
-                f"{reading.raw.node_origin}, row {series.index[codes == code].min()}, column "
-                f"{series.name!r}: {text!r} is not yes or no, as several label columns must be"
-            )
-    return np.array([*(meaning[text.lower()] for text in texts), np.nan])[codes]
+    """Read one of several label columns as 1, 0, or NaN for no label."""
+    column = Column.of(series, reading.raw.node_origin)
+    texts = column.texts
+    meaning = dict.fromkeys(YES, 1.0) | dict.fromkeys(NO, 0.0)
+    meaning |= dict.fromkeys(MISSING_WORDS, np.nan)
+    meaning |= {text.lower(): np.nan for text in texts[unlabelled.marks(texts)]}
+    is_stray = np.array([text.lower() not in meaning for text in texts], bool)
+    strays = sorted(set(texts[is_stray]))
+    unlabelled.ask_about([*strays, "yes", "no"], column.name, could_be_classes=False)
+    column.refuse(is_stray, "is not yes or no, as several label columns must be")
+    return column.by_row(np.array([meaning[text.lower()] for text in texts]))
 
 
 def _from_column(reading: Reading, unlabelled: Unlabelled, series: Series) -> Target:
@@ -187,8 +173,17 @@ def _from_column(reading: Reading, unlabelled: Unlabelled, series: Series) -> Ta
     numerals = [text for text in real if is_number(text)]
     if task == "numeric" or (task is None and _could_be_amounts(real, numerals)):
         unlabelled.ask_about(real, name, could_be_classes=False)
-        if task == "numeric" or _are_amounts(reading, series, real):
-            return building.numeric_target(_numbers(reading, series), name)
+        if task is None and label_lists.are_lists(real):
+            lists = zip(real, label_lists.split_lists(real), strict=True)
+            example = next(text for text, items in lists if len(items) > 1)
+            raise InputError(
+                f"label {name!r}: {example!r} could be a number or a list; "
+                "say which with --task numeric or --task multilabel"
+            )
+        # This raises on a stray word, which must not turn amounts into classes.
+        numbers = read_numbers(series, origin=reading.raw.node_origin)
+        if task == "numeric" or building.are_amounts(numbers[~np.isnan(numbers)], name):
+            return building.numeric_target(numbers, name)
     if task == "multilabel" or (task is None and label_lists.are_lists(texts)):
         unlabelled.ask_about(texts, name, could_be_classes=True)
         return label_lists.to_target(series, codes >= 0)
@@ -207,10 +202,6 @@ def _from_column(reading: Reading, unlabelled: Unlabelled, series: Series) -> Ta
     return building.class_target(codes, texts, name)
 
 
-def _numbers(reading: Reading, series: Series) -> Array:
-    return read_numbers(series, origin=reading.raw.node_origin)
-
-
 def _could_be_amounts(real: list[str], numerals: list[str]) -> bool:
     if len(numerals) < 0.9 * len(real) or len(real) <= 2:
         return False
@@ -218,14 +209,3 @@ def _could_be_amounts(real: list[str], numerals: list[str]) -> bool:
         return False
     are_few_codes = len(real) <= FEW_CLASSES and all(re.fullmatch(r"-?\d+", t) for t in numerals)
     return len(numerals) == len(real) or not are_few_codes
-
-
-def _are_amounts(reading: Reading, series: Series, real: list[str]) -> bool:
-    if label_lists.are_lists(real):
-        example = label_lists.first_with_several(real)
-        raise InputError(
-            f"label {series.name!r}: {example!r} could be a number or a list; "
-            "say which with --task numeric or --task multilabel"
-        )
-    numbers = _numbers(reading, series)  # raises on a stray word, which must not retype the label
-    return building.are_amounts(numbers[~np.isnan(numbers)], str(series.name))

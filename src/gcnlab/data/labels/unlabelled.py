@@ -92,7 +92,7 @@ class Unlabelled:
             splits = raw.splits or column_splits(reading)
         else:
             splits = given_splits(reading, options.split)[0]
-        return [part for split in splits for part in (split.train, split.valid, split.test)]
+        return [part for split in splits for part in split.parts]
 
 
 def _as_texts(given: Any) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
-from gcnlab.data.raw import Array, Note, RawGraph
+from gcnlab.data.raw import Array, RawGraph
 from gcnlab.data.sources.dynamic import flatten_times
 from gcnlab.data.sources.records import Records
 from gcnlab.data.tables import id_order, id_text
@@ -22,7 +22,6 @@ _MOSTLY_DISTINCT = 0.9
 def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGraph:
     """`options.id` names an attribute to know the nodes by, in place of the format's own ids."""
     flatten_times(records)
-    id = options.id
     keys = pd.Index(records.ids, dtype=object, tupleize_cols=False)
     ends = pd.Index(records.sources + records.targets, dtype=object, tupleize_cols=False)
     if keys.has_duplicates:
@@ -33,14 +32,14 @@ def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGr
     keys = keys.append(added)
     rows = np.concatenate([np.arange(1, len(records.ids) + 1), np.full(len(added), -1)])
     columns = _frame(records.nodes + [{}] * len(added), rows)
-    ids, id_column = _texts(keys), "id"
+    ids, id_column = _as_ids(keys), "id"
     while id_column in columns:
         id_column = f"node_{id_column}"
-    if id is not None and id != id_column:
-        id_column = find_column(list(columns.columns), id, origin=name)
+    if options.id is not None and options.id != id_column:
+        id_column = find_column(columns, options.id, origin=name)
         if columns[id_column].isna().any():
             raise InputError(f"{name}: some nodes have no {id_column!r}, so it cannot be the id")
-        ids = _texts(columns[id_column])
+        ids = _as_ids(columns[id_column])
     if (twice := pd.Index(ids).duplicated()).any():
         raise InputError(f"{name} has two nodes with {id_column} {ids[twice][0]!r}")
 
@@ -56,7 +55,7 @@ def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGr
         node_columns=_with_declared_codes(columns, records.texts).iloc[order],
         node_origin=name,
         edge_origin=name,
-        directed=_is_directed(records),
+        directed=records.is_directed(),
         non_features=_find_non_features(columns, records.own_keys) | records.non_features,
         left_out={what: list(names) for what, names in records.left_out.items()},
         later_spells=np.array(records.later_spells) if records.later_spells else None,
@@ -64,21 +63,15 @@ def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGr
     if any(records.edges):
         raw.edge_columns = _frame(records.edges, np.arange(1, len(source) + 1))
     if options.directed and raw.directed is not False:
-        _add_reverse_edges(
-            raw, np.array([one_way is False for one_way in records.directions], bool)
-        )
-    if len(added):
-        examples = tuple(f"id {key}" for key in added[:3])
-        message = "ids that only edges name, added as nodes without features or label"
-        raw.notes.append(Note("unknown_ids", message, len(added), examples))
+        two_way = np.array([one_way is False for one_way in records.directions], bool)
+        _add_reverse_edges(raw, two_way)
+    message = "ids that only edges name, added as nodes without features or label"
+    raw.note_cases("unknown_ids", message, [f"id {key}" for key in added])
     return raw
 
 
-def _is_directed(records: Records) -> bool | None:
-    directions = set(records.directions) or {records.directed}
-    if True in directions:
-        return True
-    return None if None in directions else False
+def _as_ids(values: Iterable[Any]) -> Array:
+    return id_text([str(value) if isinstance(value, tuple) else value for value in values])
 
 
 def _add_reverse_edges(raw: RawGraph, two_way: Array) -> None:
@@ -91,11 +84,6 @@ def _add_reverse_edges(raw: RawGraph, two_way: Array) -> None:
         raw.edge_columns = raw.edge_columns.iloc[rows]
     if raw.later_spells is not None:
         raw.later_spells = np.flatnonzero(np.isin(rows, raw.later_spells))
-
-
-def _texts(values: Iterable[Any]) -> Array:
-    cells = [str(value) if isinstance(value, tuple) else value for value in values]
-    return id_text(cells)
 
 
 def _frame(records: list[dict[str, Any]], rows: Array) -> pd.DataFrame:
@@ -124,11 +112,12 @@ def _find_non_features(columns: pd.DataFrame, own_keys: Collection[str]) -> dict
     A layout is computed from every edge, so as a feature it would give held-out links away.
     `own_keys` are the GraphML attributes whose key is their name, as Gephi writes its drawing.
     """
-    found = {
-        name: "names"
-        for name in columns
-        if name.lower() in _NAMES and _is_mostly_distinct(columns[name])
-    }
+    found = {}
+    for name in columns:
+        if name.lower() in _NAMES:
+            values = columns[name].dropna().map(str)
+            if values.nunique() > _MOSTLY_DISTINCT * len(values):
+                found[name] = "names"
     drawing = _DRAWING.intersection(columns)
     has_colour = {"r", "g", "b"} <= drawing or "color" in drawing
     parts = ({"x", "y"} <= drawing) + has_colour + ("size" in drawing)
@@ -136,8 +125,3 @@ def _find_non_features(columns: pd.DataFrame, own_keys: Collection[str]) -> dict
     if parts < (2 if by_gephi else 3):  # alone, each may well be a measurement
         drawing = set()
     return found | {name: "drawing data" for name in columns if name in drawing | {"pos"}}
-
-
-def _is_mostly_distinct(column: pd.Series) -> bool:
-    values = column.dropna().map(str)
-    return bool(values.nunique() > _MOSTLY_DISTINCT * len(values))

@@ -2,9 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
 
-from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources import generated, named
@@ -32,10 +30,9 @@ def read_source(options: LoadOptions) -> RawGraph:
     if not isinstance(options.split, str):
         options.refuse("encoding", "header", because="no table is read")
     data = generated.NAME if options.data is None else options.data
-    if isinstance(data, str):
-        raw = _read_text_argument(data, options)
-    else:
-        raw = read_object(data, options)
+    raw = (
+        _read_text_argument(data, options) if isinstance(data, str) else read_object(data, options)
+    )
     if raw.node_columns is None:
         options.refuse("id", because=f"{raw.name} has no node columns")
     return raw
@@ -46,28 +43,14 @@ def _read_tables(options: LoadOptions) -> RawGraph:
         raise InputError("give either a data argument or --nodes and --edges, not both")
     if options.edges is None:
         raise InputError("--nodes needs --edges, a table with a source and a target column")
-    tables: dict[str, Any] = {"nodes": options.nodes, "edges": options.edges}
+    tables = {"nodes": options.nodes, "edges": options.edges}
     paths = {key: str(absolute(value)) for key, value in tables.items() if isinstance(value, str)}
-    tables |= paths
     if options.nodes is None and "edges" in paths and holds_matrix_market(Path(paths["edges"])):
         options.refuse("id", "source", "target", "header", because="a matrix has no columns")
         raw = read_matrix_market(Path(paths["edges"]))
-        raw.decisions |= paths
-        return raw
-    raw = read_graph_tables(
-        tables["nodes"],
-        tables["edges"],
-        id=options.id,
-        source=options.source,
-        target=options.target,
-        encoding=options.encoding,
-        header=options.header,
-        bipartite=bool(options.bipartite),
-    )
+    else:
+        raw = read_graph_tables(options.model_copy(update=paths))
     raw.decisions |= paths
-    for end in ("source", "target"):  # kept by name, since a position may shift
-        if (wanted := getattr(options, end)) is not None:
-            raw.decisions[end] = find_column(raw.edge_column_names, wanted, origin=raw.edge_origin)
     return raw
 
 

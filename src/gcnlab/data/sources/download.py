@@ -5,7 +5,6 @@ import tarfile
 import time
 import tomllib
 import zipfile
-import zlib
 from pathlib import Path
 
 import pooch
@@ -64,12 +63,12 @@ def _is_intact(path: Path, checksum: str | dict[str, str] | None) -> bool:
                 limits.check_archive(archive, path)
                 return archive.testzip() is None
         return checksum.items() <= _member_checksums(path).items()
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError):
+    except (tarfile.TarError, *limits.ZIP_DAMAGE):
         return False
 
 
 def _member_checksums(path: Path) -> dict[str, str]:
-    limits.check_text_size(path, packed=True)
+    limits.check_text_size(path)
     with tarfile.open(path) as archive:
         return {
             Path(member.name).name: hashlib.sha256(content.read()).hexdigest()

@@ -9,6 +9,7 @@ from gcnlab.data import limits
 from gcnlab.data.blocks import from_blocks
 from gcnlab.data.edges.cleaning import clean_edges
 from gcnlab.data.raw import Array, RawGraph
+from gcnlab.data.sources.arrays import positional_graph
 from gcnlab.errors import InputError
 from gcnlab.validation import validated
 
@@ -61,7 +62,7 @@ def block_model_edges(nodes: int, degree: float = 8, **options: float) -> Array:
 
 
 def read_generated(model: BlockModel) -> RawGraph:
-    (source, target), labels = _draw_graph(model)
+    edge_index, labels = _draw_graph(model)
     rng = np.random.default_rng([1, model.seed])
     centres = rng.standard_normal((model.classes, model.features), np.float32)
     centres *= _CLASS_DISTANCE / np.linalg.norm(centres, axis=1, keepdims=True)
@@ -71,19 +72,10 @@ def read_generated(model: BlockModel) -> RawGraph:
         return means + rng.standard_normal(means.shape, np.float32)
 
     features = from_blocks((model.nodes, model.features), rows)
-    once = source < target
-    return RawGraph(
-        model.text(),
-        model.nodes,
-        source[once],
-        target[once],
-        features=features,
-        labels=labels,
-        class_names=tuple(map(str, range(model.classes))),
-        positional=True,
-        directed=False,
-        published=True,
-    )
+    once = edge_index.compress(edge_index[0] < edge_index[1], axis=1)
+    names = tuple(map(str, range(model.classes)))
+    fields = {"class_names": names, "directed": False, "published": True}
+    return positional_graph(model.text(), once, model.nodes, features, labels, **fields)
 
 
 def _draw_graph(model: BlockModel) -> tuple[Array, Array]:
@@ -91,9 +83,9 @@ def _draw_graph(model: BlockModel) -> tuple[Array, Array]:
     rng = np.random.default_rng([0, model.seed])
     count = round(model.nodes * model.degree / 2)
     blocks = np.arange(model.nodes) * model.classes // model.nodes
-    appetite = rng.lognormal(0, model.skew, model.nodes)
-    # An urn holds each node in proportion to its appetite, block by block: a draw is one look-up.
-    copies = np.maximum(np.rint(appetite * (16 / appetite.mean())), 1).astype(np.int64)
+    propensity = rng.lognormal(0, model.skew, model.nodes)
+    # An urn holds each node in proportion to its propensity, block by block: a draw is one look-up.
+    copies = np.maximum(np.rint(propensity * (16 / propensity.mean())), 1).astype(np.int64)
     position = rng.permutation(model.nodes).astype(np.int32)  # so that order gives no locality
     urn = np.repeat(position, copies)
     sizes = np.bincount(blocks, copies).astype(np.int64)

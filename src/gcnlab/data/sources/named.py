@@ -20,41 +20,36 @@ _PUBMED_TEMPORAL = "99a66775dff40eb2c5c7eaaf1d581f1682e0712b"
 
 
 @dataclass(frozen=True)
-class Source:
+class Location:
     folder: str  # under GCNLAB_DATA, or under the cache's `data`
     address: str
     files: dict[str, str]  # each file's name here, and its name at the address
 
 
-def _planetoid(name: str) -> Source:
+def _planetoid(name: str) -> Location:
     files = [f"ind.{name.lower()}.{part}" for part in PLANETOID_PARTS]
     address = f"https://github.com/kimiyoung/planetoid/raw/{_PLANETOID}/data/"
-    return Source(f"planetoid/{name}/raw", address, {file: file for file in files})
+    return Location(f"planetoid/{name}/raw", address, {file: file for file in files})
 
 
-def _heterophilous(name: str) -> Source:
+def _heterophilous(name: str) -> Location:
     address = f"https://github.com/yandex-research/heterophilous-graphs/raw/{_HETEROPHILOUS}/data/"
-    return Source(f"heterophilous/{name}/raw", address, {f"{name}.npz": f"{name}.npz"})
+    return Location(f"heterophilous/{name}/raw", address, {f"{name}.npz": f"{name}.npz"})
 
 
-def _gnn_benchmark(name: str, remote: str) -> Source:
+def _gnn_benchmark(name: str, remote: str) -> Location:
     address = f"https://github.com/shchur/gnn-benchmark/raw/{_GNN_BENCHMARK}/data/npz/"
-    return Source(name, address, {f"{name}.npz": f"{remote}.npz"})
+    return Location(name, address, {f"{name}.npz": f"{remote}.npz"})
 
 
-def _triples(name: str, archive: str) -> Source:
-    return _single(name, f"https://github.com/TimDettmers/ConvE/raw/{_CONVE}/{archive}")
-
-
-def _single(folder: str, address: str) -> Source:
+def _single(folder: str, address: str) -> Location:
     place, _, file = address.rpartition("/")
-    return Source(folder, place + "/", {file: file})
+    return Location(folder, place + "/", {file: file})
 
 
 TRIPLES = {
-    "fb15k237": _triples("fb15k237", "FB15k-237.tar.gz"),
-    "umls": _triples("umls", "umls.tar.gz"),
-    "kinship": _triples("kinship", "kinship.tar.gz"),
+    name: _single(name, f"https://github.com/TimDettmers/ConvE/raw/{_CONVE}/{stem}.tar.gz")
+    for name, stem in {"fb15k237": "FB15k-237", "umls": "umls", "kinship": "kinship"}.items()
 }
 TIMED = {
     "collegemsg": _single(
@@ -63,7 +58,7 @@ TIMED = {
     "bitcoin-otc": _single(
         "bitcoin_otc", "https://snap.stanford.edu/data/soc-sign-bitcoinotc.csv.gz"
     ),
-    "highschool2013": Source(
+    "highschool2013": Location(
         "highschool2013",
         "https://sociopatterns.org/assets/data/",
         {"High-School_data_2013.csv.gz": "HighSchool2013_proximity_net.csv.gz"},
@@ -83,8 +78,8 @@ SOURCES = {
     "chameleon": _heterophilous("chameleon_filtered"),
     "photo": _gnn_benchmark("amazon_photo", "amazon_electronics_photo"),
     "coauthor-cs": _gnn_benchmark("coauthor_cs", "ms_academic_cs"),
-    "ogbn-arxiv": Source(
-        "ogbn_arxiv", "https://snap.stanford.edu/ogb/data/nodeproppred/", {"arxiv.zip": "arxiv.zip"}
+    "ogbn-arxiv": _single(
+        "ogbn_arxiv", "https://snap.stanford.edu/ogb/data/nodeproppred/arxiv.zip"
     ),
     **TRIPLES,
     **TIMED,
@@ -101,8 +96,7 @@ def known_name(text: str) -> str | None:
 def locate(name: str) -> Path:
     """The file or folder that holds a named data set, downloading it if need be."""
     if (found := find(name)) is None:
-        folders = _folders(name)
-        _download(name, folders[-1], folders[0])
+        _download(name)
         found = find(name)
     assert found is not None
     return found
@@ -128,10 +122,11 @@ def _folders(name: str) -> list[Path]:
     return [root / SOURCES[name].folder for root in roots]
 
 
-def _download(name: str, folder: Path, by_hand: Path) -> None:
+def _download(name: str) -> None:
     from gcnlab.data.sources.download import DownloadError, download
 
     source = SOURCES[name]
+    folder = _folders(name)[-1]
     try:
         for file, remote in source.files.items():
             if not (folder / file).exists():
@@ -143,6 +138,6 @@ def _download(name: str, folder: Path, by_hand: Path) -> None:
         )
         raise InputError(
             f"{name} is not on this machine and could not be downloaded ({error}); "
-            f"put {wanted} from {source.address} into {by_hand}"
+            f"put {wanted} from {source.address} into {_folders(name)[0]}"
         ) from None
     print(f"Downloaded {name} into {folder}", file=sys.stderr)

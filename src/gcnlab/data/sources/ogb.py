@@ -35,10 +35,9 @@ def read_ogb(raw_folder: Path) -> RawGraph:
 
 def read_ogb_archive(path: Path) -> RawGraph:
     """Unpacks only the files that are read, under names of our own, into a temporary folder."""
-    damage = (RuntimeError, NotImplementedError)  # encrypted, or compressed in an unknown way
     with (
         tempfile.TemporaryDirectory() as scratch,
-        limits.reading(path, "a zip file", *damage),
+        limits.reading(path, "a zip file", *limits.ZIP_DAMAGE),
         zipfile.ZipFile(path) as archive,
     ):
         limits.check_archive(archive, path)

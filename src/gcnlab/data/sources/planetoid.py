@@ -11,9 +11,9 @@ from scipy import sparse
 from gcnlab.data import limits
 from gcnlab.data.raw import RawGraph, Split
 from gcnlab.data.sources.arrays import positional_graph
-from gcnlab.errors import InputError
 
 _VALIDATION_NODES = 500
+_DAMAGE = (pickle.UnpicklingError, KeyError, TypeError, AttributeError, IndexError)
 _RECONSTRUCT = np.zeros(0).__reduce__()[0]
 
 
@@ -58,7 +58,7 @@ def read_planetoid(graph_file: Path) -> RawGraph:
     index_file = graph_file.with_suffix(".test.index")
     with limits.reading(index_file, "a list of nodes"):
         test = np.loadtxt(index_file, np.int64, ndmin=1)
-    try:
+    with limits.reading(graph_file, "part of a Planetoid data set", *_DAMAGE):
         # CiteSeer's test range has gaps: nodes with neither features nor a label.
         owners = np.concatenate([np.arange(len(ally)), test])
         num_nodes = int(owners.max()) + 1
@@ -73,10 +73,6 @@ def read_planetoid(graph_file: Path) -> RawGraph:
         source = np.repeat(list(neighbours), [len(row) for row in neighbours.values()])
         target = np.array([node for row in neighbours.values() for node in row], np.int64)
         valid = np.arange(len(y), min(len(y) + _VALIDATION_NODES, len(ally)))
-    except InputError:
-        raise
-    except (ValueError, TypeError, IndexError, AttributeError) as error:
-        raise InputError(f"the Planetoid files of {name} do not fit together: {error}") from None
     split = Split(np.arange(len(y)), valid, np.sort(test))
     edge_index = np.stack([source, target])
     return positional_graph(
@@ -85,7 +81,6 @@ def read_planetoid(graph_file: Path) -> RawGraph:
 
 
 def _unpickle(path: Path) -> Any:
-    damage = (pickle.UnpicklingError, KeyError, TypeError, AttributeError, IndexError)
-    with limits.reading(path, "a Planetoid file", *damage), path.open("rb") as stream:
+    with limits.reading(path, "a Planetoid file", *_DAMAGE), path.open("rb") as stream:
         found = _ArrayUnpickler(stream, encoding="latin1").load()
         return found.matrix() if isinstance(found, _CsrParts) else found

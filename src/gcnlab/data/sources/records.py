@@ -29,6 +29,13 @@ class Records:
         self.edges.append(values)
         self.directions.append(one_way)
 
+    def is_directed(self) -> bool | None:
+        """Return True if any edge is one-way, False if none is, and None if that is not stated."""
+        directions = set(self.directions) or {self.directed}
+        if True in directions:
+            return True
+        return None if None in directions else False
+
     def default_to_unit_weights(self) -> None:
         """In GEXF and NetworkX, an edge without a weight weighs 1."""
         if any("weight" in values for values in self.edges):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from gcnlab.data.clock import Clock
+from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources import named
 from gcnlab.data.sources.arrays import read_npy
@@ -15,9 +15,10 @@ from gcnlab.data.tables import read_graph_tables
 
 
 def _events(path: Path, source: int, time: int) -> RawGraph:
-    raw = read_graph_tables(None, path, source=source, target=source + 1, header=False)
+    """Read an edge list without a header. `source` and `time` are columns, counted from 1."""
+    raw = read_graph_tables(LoadOptions(edges=path, source=source, target=source + 1, header=False))
     assert raw.edge_columns is not None
-    raw.times = raw.edge_columns[str(time)].to_numpy(np.float64), Clock(None, False, dated=True)
+    raw.edge_times = raw.edge_columns[str(time)].to_numpy(np.float64)
     return raw
 
 
@@ -42,7 +43,7 @@ def _contacts(path: Path) -> RawGraph:
 
 def _dated_pubmed(path: Path) -> RawGraph:
     raw = read_planetoid(named.locate("pubmed") / "ind.pubmed.graph")
-    raw.times = read_npy(path).astype(np.float64), Clock(None, True, dated=False)
+    raw.node_times = read_npy(path).astype(np.float64)
     return raw
 
 

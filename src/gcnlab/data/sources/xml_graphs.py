@@ -25,16 +25,10 @@ _REAL_TYPES = {"float", "double", "bigdecimal"}
 
 _WANTED = {"graphml", "gexf", "key", "attributes", "node", "edge", "hyperedge"}
 _VIZ = {"color", "position", "size", "shape", "thickness"}
+_TIMES = {"start", "startopen", "end", "endopen", "timestamp"}
 _ONE_WAY = {
     **dict.fromkeys(("directed", "true", "1"), True),
     **dict.fromkeys(("undirected", "mutual", "false", "0"), False),
-}
-_TIMES = {
-    "start": "start",
-    "startopen": "start",
-    "end": "end",
-    "endopen": "end",
-    "timestamp": "timestamp",
 }
 
 
@@ -134,7 +128,7 @@ def _values(element: Element, schema: _Schema, records: Records) -> dict[str, An
 
 
 def _spell(element: Element) -> Spell:
-    return {_TIMES[key]: time for key, time in element.items() if key in _TIMES and time}
+    return {k.removesuffix("open"): time for k, time in element.items() if k in _TIMES and time}
 
 
 def _spells(element: Element) -> list[Spell]:

@@ -9,14 +9,7 @@ from gcnlab.data.raw import Array, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits import splitters as splits
 from gcnlab.data.splits.given import column_splits, given_splits
-from gcnlab.data.splits.splitters import (
-    DEFAULT_SHARES,
-    DrawnSplits,
-    FixedSplits,
-    GroupedSplits,
-    Shares,
-    Splitter,
-)
+from gcnlab.data.splits.splitters import DEFAULT_SHARES, DrawnSplits, FixedSplits, Shares, Splitter
 from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
@@ -49,7 +42,7 @@ def keeping_together(reading: Reading, target: Target, originals: Array) -> Spli
     distinct = replace(target, labelled=target.labelled & is_original)
     drawn = _by_options(reading, distinct, (), None)
     assert isinstance(drawn, DrawnSplits)
-    return _with_seen_nodes(reading, GroupedSplits(drawn, originals), None)
+    return _with_seen_nodes(reading, splits.GroupedSplits(drawn, originals), None)
 
 
 def _with_seen_nodes(reading: Reading, chosen: Splitter, times: Array | None) -> Splitter:
@@ -139,13 +132,12 @@ def _checked(reading: Reading, given: tuple[Split, ...], target: Target, name: s
     """Given splits, without their unlabelled nodes."""
     kept, unlabelled = [], np.zeros(len(target.labelled), bool)
     for split in given:
-        parts = (split.train, split.valid, split.test)
-        uses = np.bincount(np.concatenate(parts), minlength=len(unlabelled))
+        uses = np.bincount(np.concatenate(split.parts), minlength=len(unlabelled))
         if uses.max() > 1:
             node = reading.id_at(int(uses.argmax()))
             raise InputError(f"{name}: node {node} is in more than one of train, valid and test")
         unlabelled |= (uses > 0) & ~target.labelled
-        kept.append(Split(*(part[target.labelled[part]] for part in parts)))
+        kept.append(Split(*(part[target.labelled[part]] for part in split.parts)))
         for part in ("train", "test"):
             if not len(getattr(kept[-1], part)):
                 raise InputError(

@@ -3,11 +3,10 @@
 Copies have the same features, or the same neighbours, where that is too unlikely to be chance.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from scipy import sparse
 
+from gcnlab.data.blocks import row_blocks
 from gcnlab.data.raw import Array, Matrix, RawGraph, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.target import Target
@@ -20,7 +19,6 @@ _MOST_WITH_MIXED_LABELS = 4
 _FEWEST_NEIGHBOURS = 3
 _BLOCKS = 4  # of columns, in one of which copies in a table may differ
 _COLUMNS_JUDGED = 32
-_VALUES_AT_ONCE = 1 << 22
 
 
 def find_duplicates(
@@ -116,11 +114,9 @@ def _bits(values: Array) -> Array:
 
 def _hashes(rows: Matrix) -> Array:
     """A 64-bit number for each row. Sums of integers wrap around, and depend on no order."""
-    count, width = rows.shape
-    odd = np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | np.uint64(1)
+    odd = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | 1
     if isinstance(rows, np.ndarray):
-        step = _VALUES_AT_ONCE // max(width, 1) + 1
-        blocks = (_bits(rows[start : start + step]) @ odd for start in range(0, count, step))
+        blocks = (_bits(rows[block]) @ odd for block in row_blocks(rows.shape))
         return np.concatenate([np.empty(0, np.uint64), *blocks])
     terms = odd[rows.indices] if rows.dtype == bool else odd[rows.indices] * _bits(rows.data)
     sums = np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gcnlab.data.columns.column import Column
 from gcnlab.data.indexed import by_node, is_pandas, node_mask
 from gcnlab.data.names import find_column
 from gcnlab.data.raw import Array, Series, Split
@@ -13,7 +14,7 @@ from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.splits.splitters import from_parts
 from gcnlab.data.tables import read_table
-from gcnlab.data.tables.ids import distinct_texts
+from gcnlab.data.tables.ids import distinct, spell_ids
 from gcnlab.data.target import NO, YES
 from gcnlab.errors import InputError, unknown
 from gcnlab.files import absolute
@@ -86,29 +87,23 @@ def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tu
         owner = np.repeat(np.arange(len(keys)), [len(part) for part in parts.values()])
         parts = {key: (rows >= 0) & (owner[rows] == place) for place, key in enumerate(keys)}
         rows = np.arange(len(rows))
-    elif parts and all(p.dtype.kind in "iu" for p in parts.values()) and _lists_nodes(parts):
-        named = np.concatenate([part.reshape(-1) for part in parts.values()])
-        rows = reading.rows_by_position(None, origin, named)
     else:
-        rows = reading.rows_by_position(None, origin)
+        named = None  # the node numbers, unless the parts are masks
+        if parts and all(part.dtype.kind in "iu" for part in parts.values()):
+            numbers = np.concatenate([part.reshape(-1) for part in parts.values()])
+            named = numbers if numbers.max(initial=0) > 1 else None
+        rows = reading.rows_by_position(None, origin, named)
     found = read_splits(parts, int(rows.max()) + 1, origin)
     if not found:
         names = ", ".join(arrays) or "nothing"
         raise InputError(f"{origin} needs arrays named train, valid and test, but has {names}")
-    return tuple(
-        Split(*(np.flatnonzero(np.isin(rows, part)) for part in vars(split).values()))
-        for split in found
-    )
+    return tuple(Split(*(np.flatnonzero(np.isin(rows, p)) for p in s.parts)) for s in found)
 
 
 def _lists_ids(parts: Mapping[str, Array]) -> bool:
     """An empty list has no type of its own: NumPy calls it floats."""
     filled = [part for part in parts.values() if part.size] or list(parts.values())
     return bool(filled) and all(part.dtype.kind in "UO" for part in filled)
-
-
-def _lists_nodes(parts: Mapping[str, Array]) -> bool:
-    return any(part.max(initial=0) > 1 for part in parts.values())
 
 
 def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]:
@@ -137,16 +132,14 @@ def _could_name_parts(series: Series) -> bool:
 
 
 def _words(series: Series) -> Array:
-    codes, texts = distinct_texts(series)
-    return np.array([*(text.lower() for text in texts), ""], object)[codes]
+    codes, values = distinct(series)
+    return np.array([*(text.lower() for text in spell_ids(values)), ""], object)[codes]
 
 
 def row_parts(series: Series, origin: str) -> Array:
-    """0, 1 or 2 for each row's part, and -1 for none."""
-    words = _words(series)
-    for word in sorted(set(words) - PART_WORDS.keys() - _UNUSED):
-        row = series.index[words == word].min()
-        raise InputError(
-            f"{origin}, row {row}, column {series.name!r}: {word!r} is not train, valid or test"
-        )
-    return np.array([PART_WORDS.get(word, -1) for word in words])
+    """Read a split column as 0 for train, 1 for valid, 2 for test and -1 for none."""
+    column = Column.of(series, origin)
+    words = [text.lower() for text in column.texts]
+    is_stray = np.array([word not in PART_WORDS and word not in _UNUSED for word in words], bool)
+    column.refuse(is_stray, "is not train, valid or test")
+    return column.by_row(np.array([PART_WORDS.get(word, -1) for word in words], np.int64), -1)

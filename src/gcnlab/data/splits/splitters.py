@@ -56,7 +56,7 @@ class FixedSplits(Splitter):
         return self.splits[run % len(self.splits)]
 
     def arrays(self) -> list[Array]:
-        return [part for split in self.splits for part in (split.train, split.valid, split.test)]
+        return [part for split in self.splits for part in split.parts]
 
     def renumbered(self, position: Array) -> Self:
         moved = [position[part][position[part] >= 0].astype(np.int64) for part in self.arrays()]
@@ -103,7 +103,7 @@ class GroupedSplits(Splitter):
         return self.of_groups.description
 
     def draw(self, run: int, seed: int) -> Split:
-        parts = vars(self.of_groups.draw(run, seed)).values()
+        parts = self.of_groups.draw(run, seed).parts
         return Split(*(np.flatnonzero(np.isin(self.groups, part, kind="table")) for part in parts))
 
     def arrays(self) -> list[Array]:

@@ -16,21 +16,14 @@ from gcnlab.data.names import (
 )
 from gcnlab.data.raw import Series
 from gcnlab.data.tables.cells import DATE
-from gcnlab.data.tables.id_column import SAMPLE_ROWS, holds_fractions, id_set
+from gcnlab.data.tables.id_column import SAMPLE_IDS, holds_fractions, id_set
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.table import Table
 from gcnlab.errors import InputError
 
 type Values = dict[str, set[str]]  # the distinct cells of each column
 
-_PAIRED_WORDS = (
-    ("1", "2"),
-    ("0", "1"),
-    ("a", "b"),
-    ("u", "v"),
-    ("i", "j"),
-    ("follower", "followee"),
-)
+_PAIRED_WORDS = {"1": "2", "0": "1", "a": "b", "u": "v", "i": "j", "follower": "followee"}
 _RATINGS = frozenset(map(str, range(11)))  # these are among any numbered ids by chance
 _UNIX_TIME = re.compile(r"(9|1\d|2[01])\d{8}(\d{3})?")  # from 1998 to 2039, in s or ms
 # The overlap of two columns, as a share of the larger one.
@@ -109,7 +102,7 @@ def _by_content(edges: Table, fixed: list[str], node_ids: Callable[[], set[str]]
     if len(names) == 2:
         return names
 
-    sample = edges.frame(names[:50], limit=SAMPLE_ROWS)
+    sample = edges.frame(names[:50], limit=SAMPLE_IDS)
     held = {name: id_set(sample[name]) for name in sample.columns}
     if known := node_ids():
         listing = narrow(n for n, ids in held.items() if 2 * len(ids & known) > len(ids))
@@ -205,7 +198,7 @@ def _are_attributes(pair: list[str], held: Values, leading: list[str], counted: 
 def _are_paired(first: str, second: str) -> bool:
     """As `id_1` and `id_2`, or `u` and `v`."""
     a, b = name_words(first), name_words(second)
-    return bool(a and b) and a[:-1] == b[:-1] and (a[-1], b[-1]) in _PAIRED_WORDS
+    return bool(a and b) and a[:-1] == b[:-1] and _PAIRED_WORDS.get(a[-1]) == b[-1]
 
 
 def _counts_rows(column: Series) -> bool:

@@ -1,72 +1,60 @@
 """Joining a node table and an edge table into a raw graph."""
 
-import os
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from gcnlab.data.names import find_column, listed
+from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, DataFrame, Note, RawGraph, Series
 from gcnlab.data.tables.adjacency import could_be_lists, list_message, refuse_adjacency
 from gcnlab.data.tables.comments import refuse_comment_rows
 from gcnlab.data.tables.database import database
 from gcnlab.data.tables.ends import find_ends, names_its_ends
-from gcnlab.data.tables.id_column import SAMPLE_ROWS, find_id, id_candidates, id_set, likely_cause
+from gcnlab.data.tables.id_column import SAMPLE_IDS, find_id, id_candidates, id_set, likely_cause
 from gcnlab.data.tables.ids import distinct, id_order, id_text
 from gcnlab.data.tables.sources import open_table, require_sure_header
 from gcnlab.data.tables.table import NO_IDS, Table
 from gcnlab.data.tables.text import RaggedError
 from gcnlab.errors import InputError
 
-NameOrPosition = str | int | None
 
+def read_graph_tables(options: LoadOptions) -> RawGraph:
+    """Read a graph from `options.edges` and `options.nodes`, with its nodes ordered by id.
 
-def read_graph_tables(
-    nodes: Any,
-    edges: Any,
-    *,
-    id: NameOrPosition = None,
-    source: NameOrPosition = None,
-    target: NameOrPosition = None,
-    encoding: str | None = None,
-    header: bool | None = None,
-    bipartite: bool = False,
-) -> RawGraph:
-    """The graph in two tables, or in an edge list alone, with its nodes ordered by id.
-
+    The node table is optional. With `options.bipartite`, it need only hold the ids of one end.
     Self loops and repeated edges stay. In `edge_columns`, a text column of plain numbers arrives
-    as numbers, which spares a long table one Python string for each cell. With `bipartite`, the
-    node table need only hold the ids of one end.
+    as numbers, which spares a long table one Python string for each cell.
     """
-    if nodes is None and id is not None:
+    if options.nodes is None and options.id is not None:
         raise InputError("--id names a column of the node table, but there is no --nodes")
     with database() as db:
 
-        def opened(table: Any, what: str, header: bool | None) -> Table:
-            return open_table(db, table, what=what, encoding=encoding, header=header)
+        def opened(what: str, header: bool | None = options.header) -> Table:
+            source = getattr(options, what)
+            return open_table(db, source, what=what, encoding=options.encoding, header=header)
 
-        node_table = None if nodes is None else opened(nodes, "nodes", header)
+        nodes = None if options.nodes is None else opened("nodes")
         try:
-            edge_table = opened(edges, "edges", header)
+            edges = opened("edges")
         except RaggedError as error:
             if could_be_lists(error.rows):
-                raise InputError(list_message(error.origin)) from None
+                raise InputError(list_message(Path(options.edges).name)) from None
             raise
-        if source is None and target is None:
-            refuse_adjacency(edge_table, named_ends=names_its_ends(edge_table))
+        if options.source is None and options.target is None:
+            refuse_adjacency(edges, named_ends=names_its_ends(edges))
         # Where a file alone cannot tell, a "header" that holds the other table's ids is data.
-        if node_table is None:
-            require_sure_header(edge_table)
+        if nodes is None:
+            require_sure_header(edges)
         else:
-            if edge_table.unsure_header and _holds_any(node_table, edge_table.names):
-                edge_table = opened(edges, "edges", False)
-            if node_table.unsure_header and _holds_any(edge_table, node_table.names):
-                node_table = opened(nodes, "nodes", False)
-        raw = _join(node_table, edge_table, id, source, target, bipartite)
-    named = edges if nodes is None else nodes
-    if isinstance(named, str | os.PathLike):
+            if edges.unsure_header and _holds_any(nodes, edges.names):
+                edges = opened("edges", header=False)
+            if nodes.unsure_header and _holds_any(edges, nodes.names):
+                nodes = opened("nodes", header=False)
+        raw = _join(nodes, edges, options)
+    named = options.edges if nodes is None else options.nodes
+    if isinstance(named, str):
         raw.name = Path(named).name.split(".")[0] or raw.name
     return raw
 
@@ -75,19 +63,14 @@ def _holds_any(table: Table, cells: list[str]) -> bool:
     return any(not set(cells).isdisjoint(table.id_codes(n)[1]) for n in table.names)
 
 
-def _join(
-    nodes: Table | None,
-    edges: Table,
-    id: NameOrPosition,
-    source: NameOrPosition,
-    target: NameOrPosition,
-    bipartite: bool,
-) -> RawGraph:
+def _join(nodes: Table | None, edges: Table, options: LoadOptions) -> RawGraph:
     frame = None if nodes is None else nodes.exact_frame()
     origin = edges.origin if nodes is None else nodes.origin
     if frame is not None and frame.empty:
         raise InputError(f"{origin} has no rows; leave out --nodes to read the edges alone")
-    id_column = None if frame is None or id is None else find_column(frame, id, origin=origin)
+    id_column = None
+    if frame is not None and options.id is not None:
+        id_column = find_column(frame, options.id, origin=origin)
 
     def node_ids() -> set[str]:
         if frame is None:
@@ -95,8 +78,8 @@ def _join(
         names = [id_column] if id_column else id_candidates(frame)
         return set().union(*(id_set(frame[name]) for name in names))
 
-    ends = find_ends(edges, source, target, node_ids)
-    sample = edges.frame(ends, limit=SAMPLE_ROWS)
+    ends = find_ends(edges, options.source, options.target, node_ids)
+    sample = edges.frame(ends, limit=SAMPLE_IDS)
     notes: list[Note] = []
     known = NO_IDS
     for end in ends:
@@ -120,10 +103,8 @@ def _join(
         raise InputError(f"{edges.origin} has no rows, and there is no node table")
     if edges.may_hold_comments and ends[0] == edges.names[0]:
         refuse_comment_rows(edges, codes, ids, len(known))
-    if frame is not None and id_column is not None:
+    if frame is not None:
         _refuse_total_row(frame, known, codes, origin)
-        if len(added):
-            notes.append(_added_note(added, codes, frame, id_column, origin, edges, bipartite))
     if len(added):
         order = id_order(ids)
         position = np.empty(len(ids), np.int32)
@@ -134,8 +115,10 @@ def _join(
 
     edge_columns = edges.compact_frame([name for name in edges.names if name not in ends])
     edge_columns.attrs["all_columns"] = list(edges.names)
-    inferred = {"id": (id, id_column), "source": (source, ends[0]), "target": (target, ends[1])}
-    return RawGraph(
+    decisions = {"source": ends[0], "target": ends[1]}  # by name, since a position may shift
+    if id_column and options.id is None:
+        decisions["id"] = id_column
+    raw = RawGraph(
         name="graph",
         num_nodes=len(ids),
         source=codes[0].astype(np.int32, copy=False),
@@ -148,8 +131,11 @@ def _join(
         edge_origin=edges.origin,
         notes=notes,
         numbered_apart=edges.numbered_apart,
-        decisions={key: name for key, (given, name) in inferred.items() if given is None and name},
+        decisions=decisions,
     )
+    if frame is not None and len(added):
+        _note_added(raw, frame, sorted(added), options.bipartite)
+    return raw
 
 
 def _require_exact(column: Series, origin: str) -> None:
@@ -227,35 +213,24 @@ def _refuse_total_row(frame: DataFrame, ids: Array, codes: list[Array], origin: 
         )
 
 
-def _added_note(
-    added: Array,
-    codes: list[Array],
-    frame: DataFrame,
-    id_column: str,
-    origin: str,
-    edges: Table,
-    bipartite: bool,
-) -> Note:
-    """The note for ids that only the edges have; an error if they are most of the edges' ids."""
-    used = np.zeros(len(frame) + len(added), bool)
-    for end in codes:
-        used[end] = True
-    unknown = sorted(added)
-    lists_one_end = any(
-        np.mean(np.flatnonzero(np.bincount(end)) < len(frame)) > 0.9 for end in codes
-    )
-    if 2 * len(added) > used.sum() and not (bipartite and lists_one_end):
-        cause = likely_cause(unknown[:SAMPLE_ROWS], frame, id_column)
+def _note_added(raw: RawGraph, frame: DataFrame, added: list[str], bipartite: bool | None) -> None:
+    """Note the ids that only the edges have, or raise if they are most of the edges' ids."""
+    has_row = frame.index.to_numpy() >= 0
+    ends = raw.node_mask(raw.source), raw.node_mask(raw.target)
+    used = np.count_nonzero(ends[0] | ends[1])
+    lists_one_end = any(has_row[end].mean() > 0.9 for end in ends)
+    if 2 * len(added) > used and not (bipartite and lists_one_end):
+        cause = likely_cause(added[:SAMPLE_IDS], frame[has_row], raw.id_column)
         if lists_one_end:
             cause += "; if it lists only one side of a two-sided graph, say --bipartite"
-        if origin == "nodes" and cause.startswith("that column"):
+        if raw.node_origin == "nodes" and cause.startswith("that column"):
             cause += "; if a frame's index holds the ids, name it with .rename_axis('id')"
         raise InputError(
-            f"{len(added):,} of the {used.sum():,} ids in {edges.origin}, such as "
-            f"{listed(unknown[:3])}, are not in column {id_column!r} of {origin}: {cause}"
+            f"{len(added):,} of the {used:,} ids in {raw.edge_origin}, such as {listed(added[:3])},"
+            f" are not in column {raw.id_column!r} of {raw.node_origin}: {cause}"
         )
-    message = f"ids in {edges.origin} with no row in {origin} were added as featureless nodes"
-    return Note("unknown_ids", message, len(added), tuple(unknown[:3]))
+    message = f"ids in {raw.edge_origin} with no row in {raw.node_origin} were added as"
+    raw.note_cases("unknown_ids", f"{message} featureless nodes", added)
 
 
 def with_empty_rows(frame: DataFrame, positions: Array) -> DataFrame:

@@ -10,7 +10,7 @@ from gcnlab.data.raw import DataFrame, Series
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 from gcnlab.errors import InputError
 
-SAMPLE_ROWS = 5000
+SAMPLE_IDS = 5000
 _MISMATCHES: dict[str, Callable[[str], str]] = {
     "they differ in upper and lower case": str.casefold,
     "one table has lost its leading zeros, as spreadsheets cause": lambda text: text.lstrip("0"),
@@ -28,7 +28,7 @@ def id_set(column: Series) -> set[str]:
 
 def id_candidates(nodes: DataFrame) -> list[str]:
     """The columns varied enough to hold ids, judged cheaply because tables can be wide."""
-    head = nodes.iloc[:SAMPLE_ROWS].to_numpy(dtype=object).T
+    head = nodes.iloc[:SAMPLE_IDS].to_numpy(dtype=object).T
     variety = [
         len(np.unique(cells.astype(float)) if dtype == np.float64 else set(map(str, cells)))
         for cells, dtype in zip(head, nodes.dtypes, strict=True)

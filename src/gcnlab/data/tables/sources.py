@@ -52,7 +52,6 @@ def open_table(
         )
 
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path's version raises on `~name.csv`)
-    origin = path.name
     try:
         if not path.is_file():
             cause = "is not a regular file" if path.exists() else "does not exist"
@@ -60,14 +59,13 @@ def open_table(
         with path.open("rb") as stream:
             magic = stream.read(4)
         if magic == b"PAR1":
-            return open_parquet(db, path, origin=origin)
+            return open_parquet(db, path)
         if magic == b"PK\x03\x04":
-            return open_workbook(path, origin=origin, what=what, header=header)
+            return open_workbook(path, what, header)
         if magic == b"\xd0\xcf\x11\xe0":
-            raise InputError(f"{origin} is an old or encrypted workbook; save it as xlsx or CSV")
-        packed = magic.startswith(b"\x1f\x8b")
-        return open_text(db, path, origin=origin, packed=packed, encoding=encoding, header=header)
+            raise InputError(f"{path.name} is an old or encrypted workbook; save it as xlsx or CSV")
+        return open_text(db, path, encoding, header)
     except OSError as error:
         raise InputError(f"cannot read {os.fspath(source)!r}: {error.strerror}") from None
     except csv.Error as error:
-        raise InputError(f"{origin} is not a readable table: {error}") from None
+        raise InputError(f"{path.name} is not a readable table: {error}") from None

@@ -192,9 +192,8 @@ class SqlTable(Table):
         if self._known is known:
             return
         codes = np.arange(len(known), dtype=np.int32)
-        self.sql.register(
-            "ids", pd.DataFrame({"id": pd.Series(known, dtype=object), "code": codes})
-        )
+        ids = pd.DataFrame({"id": pd.Series(known, dtype=object), "code": codes})
+        self.sql.register("ids", ids)
         # A raw cell that starts with an apostrophe may be an escaped form of another id.
         self.sql.execute(
             "CREATE OR REPLACE TABLE known AS FROM ids WHERE NOT starts_with(id, '''')"

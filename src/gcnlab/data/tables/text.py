@@ -4,6 +4,7 @@ import gzip
 import re
 import uuid
 import zlib
+from io import TextIOWrapper
 from pathlib import Path
 
 import numpy as np
@@ -37,25 +38,18 @@ _UNCLOSED = 'a quoted cell does not end at a closing quote; write "" for a quote
 class RaggedError(InputError):
     """Rows differ in length. The first `rows` may tell the caller what the file is instead."""
 
-    def __init__(self, message: str, origin: str = "", rows: list[Row] | None = None) -> None:
+    def __init__(self, message: str, rows: list[Row] | None = None) -> None:
         super().__init__(message)
-        self.origin = origin
         self.rows = rows or []
 
 
-def open_text(
-    db: Database,
-    path: Path,
-    *,
-    origin: str,
-    packed: bool,
-    encoding: str | None,
-    header: bool | None,
-) -> SqlTable:
+def open_text(db: Database, path: Path, encoding: str | None, header: bool | None) -> SqlTable:
+    """Load a delimited text file, gzipped or not, finding its delimiter, comments and header."""
+    origin = path.name
     copy = PlainCopy(db.scratch / f"t{uuid.uuid4().hex}")
     try:
-        limits.check_text_size(path, packed, limits.MAX_TABLE_BYTES)
-        with (gzip.open if packed else open)(path, "rt", encoding=encoding or "utf-8") as stream:
+        limits.check_text_size(path, limits.MAX_TABLE_BYTES)
+        with TextIOWrapper(limits.open_bytes(path), encoding or "utf-8") as stream:
             comments, lines = first_lines(stream, origin)
             if is_matrix_market(comments + lines):
                 raise InputError(
@@ -88,7 +82,6 @@ def open_text(
             raise RaggedError(
                 f"{origin}, row {len(comments) + layout.start + 1}: {len(names)} cells where the "
                 f"next rows have {max(others)}; delete it if it is a title, or pass --no-header",
-                origin,
                 rows,
             )
         names = [""] * max(len(names), most_common(len(row) for row in body if any(row)))
@@ -105,7 +98,7 @@ def open_text(
         _load(db, copy, delimiter, len(names), skipped, origin=origin, above=len(comments))
     except InputError as error:
         if any(len(row) > len(names) for row in body):
-            raise RaggedError(str(error), origin, rows) from None
+            raise RaggedError(str(error), rows) from None
         raise
     table = _describe(db, copy, names, body, origin=origin, above=len(comments) + skipped)
     table.unsure_header = layout.unsure
@@ -164,9 +157,8 @@ def _describe(
     def is_used(position: int) -> bool:
         if header[position] or any(any(row[position : position + 1]) for row in sample):
             return True
-        return bool(
-            db.sql.execute(f"FROM {table} WHERE {cell(position)} NOTNULL LIMIT 1").fetchone()
-        )
+        query = f"FROM {table} WHERE {cell(position)} NOTNULL LIMIT 1"
+        return bool(db.sql.execute(query).fetchone())
 
     used = [position for position in range(len(header)) if is_used(position)]
     names = column_names([unescape_formula(header[position]) for position in used], origin=origin)

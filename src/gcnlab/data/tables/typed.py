@@ -1,8 +1,6 @@
 """Opening the sources whose cells have types: data frames, Parquet and workbooks."""
 
 import uuid
-import zipfile
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -51,16 +49,17 @@ def _frame_table(frame: DataFrame, origin: str) -> FrameTable:
     return FrameTable(origin=origin, names=list(frame.columns), rows=rows, cells=frame)
 
 
-def open_parquet(db: Database, path: Path, *, origin: str) -> SqlTable:
+def open_parquet(db: Database, path: Path) -> SqlTable:
     import duckdb
 
-    table, scan = f"t{uuid.uuid4().hex}", "read_parquet(?, hive_partitioning = false)"
+    origin = path.name
+    table = f"t{uuid.uuid4().hex}"
+    scan = "read_parquet(?, hive_partitioning = false)"
     where = [literal_path(path)]
     try:
         schema = db.sql.execute(f"DESCRIBE FROM {scan}", where).fetchall()
-        ((count,),) = db.sql.execute(
-            "SELECT num_rows FROM parquet_file_metadata(?)", where
-        ).fetchall()
+        metadata = db.sql.execute("SELECT num_rows FROM parquet_file_metadata(?)", where)
+        ((count,),) = metadata.fetchall()
         limits.refuse_above(count, limits.MAX_ROWS, "rows", origin)
         limits.refuse_above(count * len(schema), limits.MAX_PARQUET_CELLS, "cells", origin)
         columns = [f"c{position}" for position in range(len(schema))]
@@ -85,9 +84,10 @@ def open_parquet(db: Database, path: Path, *, origin: str) -> SqlTable:
     )
 
 
-def open_workbook(path: Path, *, origin: str, what: str, header: bool | None) -> FrameTable:
+def open_workbook(path: Path, what: str, header: bool | None) -> FrameTable:
     import pandas as pd
 
+    origin = path.name
     grid = [
         [(cell.strip() or None) if isinstance(cell, str) else cell for cell in row]
         for row in _read_sheet(path, origin, what)
@@ -97,9 +97,7 @@ def open_workbook(path: Path, *, origin: str, what: str, header: bool | None) ->
     names = sample[layout.start] if layout.header else [""] * len(grid[0])
     frame = pd.DataFrame(grid, index=np.arange(1, len(grid) + 1), dtype=object)
     frame = frame.iloc[layout.start + layout.header :]
-    used = [
-        position for position, name in enumerate(names) if name or frame[position].notna().any()
-    ]
+    used = [place for place, name in enumerate(names) if name or frame[place].notna().any()]
     frame = frame[used].set_axis(column_names([names[p] for p in used], origin=origin), axis=1)
     table = _frame_table(frame.infer_objects(), origin)
     table.unsure_header = layout.unsure
@@ -119,7 +117,7 @@ def _read_sheet(path: Path, origin: str, what: str) -> list[list[Any]]:
                 if sheet.visible == SheetVisibleEnum.Visible
                 and sheet.typ == SheetTypeEnum.WorkSheet
             ]
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (CalamineError, *limits.ZIP_DAMAGE) as error:
         raise InputError(
             f"{origin} is not a readable xlsx workbook ({reason(error)}); unpack it if it is a zip"
         ) from None

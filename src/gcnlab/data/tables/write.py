@@ -2,8 +2,6 @@
 
 import csv
 import os
-import zipfile
-import zlib
 from pathlib import Path
 from typing import TextIO
 
@@ -87,7 +85,7 @@ def _workbook_columns(path: Path) -> list[str]:
             if len(book.sheet_names) > 1:
                 return []
             rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
-    except (CalamineError, InputError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except (CalamineError, InputError, *limits.ZIP_DAMAGE):
         return []
     return [str(cell) for row in rows for cell in row]
 

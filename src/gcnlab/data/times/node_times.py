@@ -1,9 +1,8 @@
 """With times on the nodes, the edges that a node can use at its own time."""
 
-from __future__ import annotations
-
 import numpy as np
 
+from gcnlab.data.columns import read_times
 from gcnlab.data.edges.cleaning import Edges
 from gcnlab.data.raw import Array, Note
 from gcnlab.data.reading import Reading
@@ -15,7 +14,7 @@ def forward_edges(reading: Reading, edges: Edges, times: Array) -> Edges:
 
     A node without a time, such as the shop that many orders link to, was always there.
     """
-    sent, received = _always_there(times)[edges.index]
+    sent, received = np.where(np.isnan(times), -np.inf, times)[edges.index]
     kept = sent <= received
     if reading.options.directed and (count := int(np.count_nonzero(~kept))):
         message = (
@@ -64,14 +63,7 @@ def refuse_late_edges(reading: Reading, times: Array, node_column: str, column: 
 
 
 def _late_edges(reading: Reading, times: Array, column: str) -> Array:
-    from gcnlab.data.columns import read_times
-
     raw = reading.raw
     assert raw.edge_columns is not None
     own = read_times(raw.edge_columns[column], origin=raw.edge_origin)
-    late: Array = own > np.fmax(times[raw.source], times[raw.target])
-    return late
-
-
-def _always_there(times: Array) -> Array:
-    return np.where(np.isnan(times), -np.inf, times)
+    return own > np.fmax(times[raw.source], times[raw.target])

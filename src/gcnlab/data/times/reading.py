@@ -1,27 +1,23 @@
 """From the `time` option to a `Timeline`."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gcnlab.data.clock import Clock, Timeline
+from gcnlab.data.columns import read_times
 from gcnlab.data.edges.cleaning import Edges, clean_edges
 from gcnlab.data.edges.keys import pair_keys
-from gcnlab.data.raw import Array
+from gcnlab.data.names import UnknownColumnError, find_column
+from gcnlab.data.raw import Array, Series
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import read_npy
+from gcnlab.data.tables.cells import DATE, parse_number
 from gcnlab.data.times.node_times import drop_late_edges, refuse_late_edges
 from gcnlab.errors import InputError
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 Times = tuple[Array, Clock]
-
 
 _BOTH_TABLES = re.compile(r"(nodes:.+),\s*edges:(.+)")
 
@@ -63,7 +59,7 @@ def _dates_the_nodes(reading: Reading, times: Times) -> bool:
     stamps, clock = times
     if clock.of_nodes or clock.column is None or not len(stamps):
         return False
-    ends = np.stack([reading.raw.source, reading.raw.target])
+    ends = reading.raw.ends
     arrival = _first_times(ends, stamps, np.full(reading.raw.num_nodes, np.nan))
     return bool(np.mean(stamps == arrival[ends].max(axis=0)) >= 0.9)
 
@@ -71,7 +67,7 @@ def _dates_the_nodes(reading: Reading, times: Times) -> bool:
 def _as_node_times(reading: Reading, times: Times) -> Times:
     """Gives each node the time of its first edge, and keeps the edges that it had by then."""
     raw, (stamps, clock) = reading.raw, times
-    ends = np.stack([raw.source, raw.target])
+    ends = raw.ends
     arrival = _first_times(ends, stamps, np.full(raw.num_nodes, np.nan))
     # Where an edge is the first of both its ends, nothing says which of them is the later.
     kept = (stamps == arrival[ends].max(axis=0)) & (stamps > arrival[ends].min(axis=0))
@@ -92,11 +88,13 @@ def _first_times(ends: Array, time: Array, arrival: Array) -> Array:
 def _read(reading: Reading, wanted: str | int | None) -> Times | None:
     raw = reading.raw
     if wanted is None:
-        return raw.times
+        if raw.node_times is not None:
+            return raw.node_times, Clock(None, of_nodes=True, dated=False)
+        if raw.edge_times is not None:
+            return raw.edge_times, Clock(None, of_nodes=False, dated=True)
+        return None
     if isinstance(wanted, str) and wanted.lower().endswith(".npy"):
         return _from_file(reading, wanted)
-    from gcnlab.data.columns import read_times
-
     side, name = _find(reading, wanted)
     frame = reading.frame if side == "nodes" else raw.edge_columns
     assert frame is not None
@@ -117,8 +115,6 @@ def _read(reading: Reading, wanted: str | int | None) -> Times | None:
 
 def read_clock_like(reading: Reading, trained: Clock) -> Times:
     """For scoring: from the column that training had, unless the options name another."""
-    from gcnlab.data.names import UnknownColumnError
-
     if trained.edge_column and not trained.column:  # the nodes were dated by their first edges
         of_edges = replace(trained, column=trained.edge_column, edge_column=None)
         of_edges = replace(of_edges, of_nodes=False, forward_only=False)
@@ -156,8 +152,6 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
 
 def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
     """The table that has the column, and the column's name."""
-    from gcnlab.data.names import find_column
-
     raw = reading.raw
     tables = {
         "edges": (raw.edge_column_names, raw.edge_origin),
@@ -192,9 +186,7 @@ def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
     return found.popitem()
 
 
-def _holds_dates(column: pd.Series) -> bool:
-    from gcnlab.data.tables.cells import DATE, parse_number
-
+def _holds_dates(column: Series) -> bool:
     if column.dtype.kind in "iufbmM":
         return bool(column.dtype.kind == "M")
     texts = (" ".join(str(cell).split()) for cell in column.dropna().iloc[:100])

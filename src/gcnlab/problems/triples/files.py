@@ -84,7 +84,7 @@ def read_parts(path: Path, options: LoadOptions) -> RawTriples:
 def _unpack(path: Path, folder: Path) -> None:
     """Unpacks only regular files with the expected names, so that none lands outside the folder."""
     with limits.reading(path, "a tar archive", tarfile.TarError):
-        limits.check_text_size(path, packed=True)
+        limits.check_text_size(path)
         with tarfile.open(path, "r|gz") as archive:
             for number, member in enumerate(archive):
                 limits.refuse_above(number, _MOST_MEMBERS, "files", path.name)

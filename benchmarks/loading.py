@@ -41,12 +41,9 @@ def write_tables(folder, num_nodes, num_edges):
 
 def with_gcnlab():
     import duckdb  # noqa: F401 (gcnlab imports these when it first needs them)
-    import gcnlab.data.loading
     import pandas  # noqa: F401
     import scipy.sparse  # noqa: F401
 
-    import gcnlab.data.columns
-    import gcnlab.data.tables
     import gcnlab.graph
     import gcnlab.problems.loading
 

@@ -10,7 +10,7 @@ import pytest
 from helpers import EXAMPLES, TINY, quick_study, user_tables
 
 from gcnlab.cli import main
-from gcnlab.data.tables import read_table
+from gcnlab.data.tables.sources import read_table
 from gcnlab.report.keys import keys_as_markdown
 
 QUICK = "--set hidden=8,epochs=15 --runs 2 --jobs 1"

@@ -8,7 +8,7 @@ import pytest
 
 from gcnlab import InputError
 from gcnlab.cli.app import app
-from gcnlab.data.tables import write_table
+from gcnlab.data.tables.write import write_table
 
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 PREDICTIONS = (STORED / "predict-arguments.txt").read_text().splitlines()

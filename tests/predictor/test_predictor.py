@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score
 
 import gcnlab
 from gcnlab import InputError
-from gcnlab.data.tables import read_table
+from gcnlab.data.tables.sources import read_table
 from gcnlab.spec.components import COMPONENTS, STATEFUL_NORMS
 from gcnlab.training.calibration import fit_temperature
 

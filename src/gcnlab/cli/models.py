@@ -65,7 +65,7 @@ def predict(
     """Predict nodes, links or triples with an exported model."""
     from gcnlab.api.id_lists import read_id_lists
     from gcnlab.api.overwriting import is_input, is_prediction_table, require_replaceable
-    from gcnlab.data.tables import write_table
+    from gcnlab.data.tables.write import write_table
     from gcnlab.spec.plan import is_plan, read_plan
 
     typed = options.arguments(given)

@@ -50,7 +50,7 @@ def match_name(names: list[str], wanted: str, *, origin: str) -> str | None:
     for spellings in (folded, bare):
         found = [name for name, spelled in zip(names, spellings, strict=True) if spelled == key]
         if len(found) > 1:
-            raise InputError(f"{origin}: column {wanted!r} could be {listed(found, 'or')}")
+            raise InputError(f"{origin}: column {wanted!r} could be {quoted(found, 'or')}")
         if found:
             return found[0]
     return None
@@ -75,11 +75,9 @@ def find_column(columns: Iterable[str], wanted: str | int, *, origin: str) -> st
     return names[position - 1 if position > 0 else position]
 
 
-def listed(items: Iterable[object], last: str = "and") -> str:
+def quoted(items: Iterable[object], last: str = "and") -> str:
     """A few items, quoted, for a message."""
     shown = [repr(item) for item in items]
     if len(shown) > 8:
         return ", ".join(shown[:8]) + ", ..."
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
-
-

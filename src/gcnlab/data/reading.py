@@ -9,7 +9,7 @@ import numpy as np
 from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, ColumnRole, DataFrame, Note, RawGraph
-from gcnlab.data.tables import id_text
+from gcnlab.data.tables.ids import id_text
 from gcnlab.errors import InputError
 from gcnlab.files import absolute
 

@@ -22,7 +22,7 @@ def is_table(given: Any) -> bool:
 
 def query_columns(listed: Iterable[Any], width: int, form: str) -> Array:
     """Reads queries that are texts or sequences into a [width, queries] array of texts."""
-    from gcnlab.data.tables import id_text
+    from gcnlab.data.tables.ids import id_text
 
     rows = []
     for query in listed:

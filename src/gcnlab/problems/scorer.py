@@ -66,7 +66,7 @@ def positions(data: Dataset, ids: Iterable[Any], prefix: str = "") -> Array:
     """The positions of the nodes with these ids, each once. `prefix` is put before each id."""
     import pandas as pd
 
-    from gcnlab.data.tables import id_text
+    from gcnlab.data.tables.ids import id_text
 
     if hasattr(ids, "columns"):
         raise InputError("`only` takes a list or a column of ids, not a frame")

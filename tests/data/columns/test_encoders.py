@@ -7,8 +7,9 @@ from scipy.sparse import csr_array, issparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from gcnlab.data.columns import Encoders, fit_encoders
-from gcnlab.data.tables import read_table, write_table
+from gcnlab.data.columns.encoders import Encoders, fit_encoders
+from gcnlab.data.tables.sources import read_table
+from gcnlab.data.tables.write import write_table
 from gcnlab.errors import InputError
 
 N = 200

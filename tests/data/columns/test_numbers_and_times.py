@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gcnlab.data.columns import read_numbers, read_times
-from gcnlab.data.tables import read_table
+from gcnlab.data.columns.numbers import read_numbers
+from gcnlab.data.columns.times import read_times
+from gcnlab.data.tables.sources import read_table
 from gcnlab.errors import InputError
 
 NAN = float("nan")

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 from helpers import read_tables
 
-from gcnlab.data.tables import write_table
 from gcnlab.data.tables.ids import id_text
+from gcnlab.data.tables.write import write_table
 from gcnlab.errors import InputError
 
 NODES = "id,x,label\n10,0.5,yes\n9,1.5,no\n2,2.5,yes\n"

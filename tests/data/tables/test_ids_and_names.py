@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gcnlab.data.names import find_column
-from gcnlab.data.tables import id_order, id_text
+from gcnlab.data.tables.ids import id_order, id_text
 from gcnlab.errors import InputError
 
 

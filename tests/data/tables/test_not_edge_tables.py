@@ -10,7 +10,7 @@ from helpers import read_tables
 from scipy import sparse
 from scipy.io import mmwrite
 
-from gcnlab.data.tables import read_table
+from gcnlab.data.tables.sources import read_table
 from gcnlab.errors import InputError
 from gcnlab.problems.loading import load
 

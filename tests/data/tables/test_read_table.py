@@ -9,7 +9,7 @@ import pytest
 import xlsxwriter
 
 from gcnlab.data import limits
-from gcnlab.data.tables import read_table
+from gcnlab.data.tables.sources import read_table
 from gcnlab.errors import InputError
 
 CLEAN = "id,city,age\n0001,Köln,31\nNA,New York,\n7,Paris,45\n"

@@ -5,7 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from gcnlab.data.tables import id_text, read_table, write_table
+from gcnlab.data.tables.ids import id_text
+from gcnlab.data.tables.sources import read_table
+from gcnlab.data.tables.write import write_table
 from gcnlab.errors import InputError
 
 IDS = ["=1+1", "+A1", "-x", "@ann", "'=1", "''@", "'t", "-5", "'-5", "007", "NA", "{=A1}", "# a"]

@@ -9,7 +9,7 @@ import numpy as np
 from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.kinds import ENCODERS, Category, Encoder, Entries, Number, Vector
 from gcnlab.data.columns.roles import infer_role
-from gcnlab.data.names import find_column, fold, listed, match_name
+from gcnlab.data.names import find_column, fold, match_name, quoted
 from gcnlab.data.raw import Array, DataFrame, Matrix, Note
 from gcnlab.errors import InputError, unknown
 
@@ -60,7 +60,7 @@ class Encoders:
         notes = []
         for name, how in self.columns:
             if isinstance(how, Category) and (alike := how.similar_levels()):
-                message = f"in {name!r}, kept as different categories: {listed(alike)}"
+                message = f"in {name!r}, kept as different categories: {quoted(alike)}"
                 notes.append(Note("lookalike_categories", message))
         return notes
 

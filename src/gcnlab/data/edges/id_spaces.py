@@ -6,7 +6,7 @@ import numpy as np
 
 from gcnlab.data.edges.keys import pair_keys, places_among
 from gcnlab.data.edges.sides import is_bipartite_either_way
-from gcnlab.data.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, listed, name_words
+from gcnlab.data.names import ID_WORDS, SOURCE_WORDS, TARGET_WORDS, name_words, quoted
 from gcnlab.data.raw import Array, Note, RawGraph
 from gcnlab.data.tables.graph import with_empty_rows
 from gcnlab.errors import InputError
@@ -40,7 +40,7 @@ def settle_id_spaces(raw: RawGraph, bipartite: bool | None) -> None:
     if not apart:
         raise InputError(
             f"{raw.edge_origin}: the id {raw.id_texts[shared[0]]!r} is in both columns "
-            f"{listed(names)} ({len(shared):,} ids are), but {evidence}. Say --bipartite if these "
+            f"{quoted(names)} ({len(shared):,} ids are), but {evidence}. Say --bipartite if these "
             "are different things with separate ids, or --no-bipartite if an id means one node"
         )
     _separate(raw, names)

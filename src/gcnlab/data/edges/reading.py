@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from gcnlab.data import limits
-from gcnlab.data.columns import read_numbers
+from gcnlab.data.columns.numbers import read_numbers
 from gcnlab.data.edges.cleaning import Edges, clean_edges, induced
 from gcnlab.data.edges.typed import TypedEdges, as_trained, clean_typed_edges, read_types
 from gcnlab.data.raw import Array

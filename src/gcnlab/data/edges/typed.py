@@ -10,8 +10,7 @@ import numpy as np
 from gcnlab.data import limits
 from gcnlab.data.edges.cleaning import clean_edges, induced
 from gcnlab.data.raw import Array, Note, RawGraph
-from gcnlab.data.tables import id_order, id_text
-from gcnlab.data.tables.ids import distinct
+from gcnlab.data.tables.ids import distinct, id_order, id_text
 from gcnlab.errors import InputError
 
 if TYPE_CHECKING:
@@ -130,15 +129,10 @@ def clean_typed_edges(
     """The edge rules, within each relation."""
     order, count = np.argsort(types, kind="stable"), len(names)
     bounds = np.searchsorted(types[order], np.arange(count + 1))
-    parts = [
-        clean_edges(
-            raw.source[own],
-            raw.target[own],
-            None if weight is None else weight[own],
-            directed=directed,
-        )
-        for own in np.split(order, bounds)[1:-1]
-    ]
+    parts = []
+    for own in np.split(order, bounds)[1:-1]:
+        own_weight = None if weight is None else weight[own]
+        parts.append(clean_edges(raw.source[own], raw.target[own], own_weight, directed=directed))
     repeats = [note for part in parts for note in part.notes if note.kind == "repeated_edges"]
     if repeats:
         message = "repeated edges of one relation merged"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gcnlab.data.columns import Encoders, fit_encoders
+from gcnlab.data.columns.encoders import Encoders, fit_encoders
 from gcnlab.data.edges.cleaning import induced
 from gcnlab.data.features.files import SUFFIXES, column_names, read_features
 from gcnlab.data.features.given_roles import IGNORE, GivenRoles, read_roles

@@ -7,15 +7,18 @@ from scipy import sparse
 
 from gcnlab.data import limits
 from gcnlab.data.blocks import from_blocks, row_blocks
-from gcnlab.data.features.centring import fit_centres, to_float32
 from gcnlab.data.features.files import FeatureIds
 from gcnlab.data.features.given_roles import column_name
 from gcnlab.data.features.recipe import MatrixLayout
-from gcnlab.data.matrices import RESCALE_ABOVE, mostly_zero, side_by_side, take_rows
+from gcnlab.data.matrices import RESCALE_ABOVE, mostly_zero, side_by_side, take_rows, to_dense
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
+from gcnlab.data.target import needs_float64
 from gcnlab.errors import InputError
 
+type Centres = tuple[tuple[int, float, float], ...]  # column, centre and scale
+
+_SAMPLE_ROWS = 1000
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -36,8 +39,8 @@ def fit_layout(reading: Reading, stored: Matrix | FeatureIds, seen: Array | None
         return MatrixLayout("numbers", width)
     _refuse_infinite(reading, stored)
     known = stored if seen is None else take_rows(stored, seen)
-    centred = fit_centres(known)
-    known = to_float32(known, centred)
+    centred = _fit_centres(known)
+    known = _to_float32(known, centred)
     if mostly_zero([known]):
         cells = sparse.csr_array(known)
         largest = np.zeros(width)
@@ -80,7 +83,7 @@ def apply_layout(reading: Reading, stored: Matrix | FeatureIds, layout: MatrixLa
             f"the features have {matrix.shape[1]:,} columns, "
             f"but the model was trained on {layout.width:,}"
         )
-    matrix = to_float32(matrix, layout.centred)
+    matrix = _to_float32(matrix, layout.centred)
     if layout.means:
         matrix = side_by_side([matrix], as_sparse=False)
     if len(nodes := _nodes_where(matrix, lambda cells: ~np.isfinite(cells))):
@@ -164,3 +167,45 @@ def _refuse_infinite(reading: Reading, matrix: Matrix) -> None:
     if len(nodes := _nodes_where(matrix, lambda cells: np.abs(cells) > _LARGEST)):
         node = reading.id_at(nodes[0])
         raise InputError(f"a feature of node {node} is infinite, or too large for float32")
+
+
+def _fit_centres(matrix: Matrix) -> Centres:
+    """Find the columns of large, close numbers, which float32 would round together.
+
+    Among such numbers, a few zeros stand for no value, as in the row of a featureless node.
+    """
+    sample = matrix[:: max(matrix.shape[0] // _SAMPLE_ROWS, 1)]
+    mostly_large = np.flatnonzero((abs(sample) > RESCALE_ABOVE).sum(axis=0) > sample.shape[0] / 4)
+    centres = []
+    for column in mostly_large.tolist():
+        if needs_float64(*_mean_and_std(to_dense(sample[:, [column]]))):
+            cells = to_dense(matrix[:, [column]])
+            mean, std = _mean_and_std(cells)
+            if needs_float64(mean, std) and std > 0 and np.mean(cells == 0) < 0.5:
+                centres.append((column, mean, std))
+    return tuple(centres)
+
+
+def _to_float32(matrix: Matrix, centres: Centres) -> Matrix:
+    """The matrix itself, if there is nothing to change. Zeros stay zeros."""
+    if matrix.dtype == np.float32 and not centres:
+        return matrix
+    centre, scale = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1])
+    for column, own_centre, own_scale in centres:
+        centre[column], scale[column] = own_centre, own_scale
+
+    def standardised(cells: Array, columns: Array | slice = slice(None)) -> Array:
+        with np.errstate(over="ignore"):  # infinities are refused later, with their row
+            shifted = (cells - centre[columns]) / scale[columns]
+            return np.where(cells == 0, 0, shifted).astype(np.float32)
+
+    if isinstance(matrix, np.ndarray):
+        return from_blocks((len(matrix), len(centre)), lambda rows: standardised(matrix[rows]))
+    cells = standardised(matrix.data, matrix.indices)
+    return sparse.csr_array((cells, matrix.indices.copy(), matrix.indptr.copy()), matrix.shape)
+
+
+def _mean_and_std(cells: Array) -> tuple[float, float]:
+    """Return the mean and standard deviation of the cells that are neither zero nor NaN."""
+    numbers = np.asarray(cells[np.abs(cells) > 0], np.float64)
+    return float(numbers.mean()), float(numbers.std())

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gcnlab.data.columns import Encoders
 from gcnlab.data.columns.column import Column
+from gcnlab.data.columns.encoders import Encoders
 from gcnlab.data.features.recipe import FeatureRecipe
 from gcnlab.data.matrices import to_dense
 from gcnlab.data.raw import Array, Matrix, Series

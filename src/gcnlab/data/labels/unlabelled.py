@@ -3,12 +3,11 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from gcnlab.data.labels.building import without_classes
-from gcnlab.data.names import fold, listed
+from gcnlab.data.names import fold, quoted
 from gcnlab.data.raw import Array
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits.choosing import is_rule, rule_text
@@ -31,11 +30,14 @@ class Unlabelled:
 
     def __init__(self, reading: Reading) -> None:
         given = reading.options.unlabelled
-        self._reading, self._is_given = reading, given is not None
-        self._texts = [] if given is None else _as_texts(given)
-        self._unmet = dict.fromkeys(self._texts)
-        if self._is_given:
+        self._reading = reading
+        self._is_given = given is not None
+        self._texts: list[str] = []
+        if given is not None:
+            is_several = isinstance(given, Iterable) and not isinstance(given, str)
+            self._texts = sorted(set(id_text(list(given) if is_several else [given])) - {""})
             reading.raw.decisions["unlabelled"] = self._texts or [""]
+        self._unmet = dict.fromkeys(self._texts)
 
     def marks(self, labels: Array | Sequence[str]) -> Array:
         """Which of these labels were given as meaning no label."""
@@ -62,7 +64,7 @@ class Unlabelled:
         options = " ".join(f"--unlabelled {shlex.quote(name)}" for name in doubtful)
         otherwise = ', or if it is a class, --unlabelled ""' * could_be_classes
         raise InputError(
-            f"label {column!r} has {listed(doubtful)} among its values; if that means no label, "
+            f"label {column!r} has {quoted(doubtful)} among its values; if that means no label, "
             f"say {options}{otherwise}"
         )
 
@@ -75,7 +77,7 @@ class Unlabelled:
         left_out = ~in_split & (target.sizes() > 0)
         if not left_out.any() or in_split.sum() < 2:
             return target
-        names = listed(name for name, out in zip(target.names, left_out, strict=True) if out)
+        names = quoted(name for name, out in zip(target.names, left_out, strict=True) if out)
         nodes = np.flatnonzero(target.labelled & left_out[target.values])
         message = f"nodes of class {names}, which is in no part of the split, read as unlabelled"
         self._reading.note("unsplit_classes", message, nodes)
@@ -93,11 +95,6 @@ class Unlabelled:
         else:
             splits = given_splits(reading, options.split)[0]
         return [part for split in splits for part in split.parts]
-
-
-def _as_texts(given: Any) -> list[str]:
-    is_several = isinstance(given, Iterable) and not isinstance(given, str)
-    return sorted(set(id_text(list(given) if is_several else [given])) - {""})
 
 
 def _may_mean_unknown(name: str, names: Sequence[str], are_classes: bool) -> bool:

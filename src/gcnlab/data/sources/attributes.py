@@ -9,9 +9,8 @@ import pandas as pd
 from gcnlab.data.names import find_column
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, RawGraph
-from gcnlab.data.sources.dynamic import flatten_times
-from gcnlab.data.sources.records import Records
-from gcnlab.data.tables import id_order, id_text
+from gcnlab.data.sources.records import Records, flatten_times
+from gcnlab.data.tables.ids import id_order, id_text
 from gcnlab.errors import InputError
 
 _NAMES = {"label", "name", "id", "shared name", "suid"}  # the last two are Cytoscape's

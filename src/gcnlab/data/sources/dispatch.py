@@ -12,7 +12,7 @@ from gcnlab.data.sources.objects import read_object
 from gcnlab.data.sources.ogb import holds_ogb, read_ogb, read_ogb_archive
 from gcnlab.data.sources.planetoid import read_planetoid
 from gcnlab.data.sources.streams import READERS
-from gcnlab.data.tables import read_graph_tables
+from gcnlab.data.tables.graph import read_graph_tables
 from gcnlab.errors import InputError, unknown
 from gcnlab.files import absolute
 

@@ -62,16 +62,13 @@ def _is_intact(path: Path, checksum: str | dict[str, str] | None) -> bool:
             with zipfile.ZipFile(path) as archive:
                 limits.check_archive(archive, path)
                 return archive.testzip() is None
-        return checksum.items() <= _member_checksums(path).items()
+        limits.check_text_size(path)
+        with tarfile.open(path) as tar:
+            found = {
+                Path(member.name).name: hashlib.sha256(content.read()).hexdigest()
+                for member in tar
+                if member.isreg() and (content := tar.extractfile(member))
+            }
+        return checksum.items() <= found.items()
     except (tarfile.TarError, *limits.ZIP_DAMAGE):
         return False
-
-
-def _member_checksums(path: Path) -> dict[str, str]:
-    limits.check_text_size(path)
-    with tarfile.open(path) as archive:
-        return {
-            Path(member.name).name: hashlib.sha256(content.read()).hexdigest()
-            for member in archive
-            if member.isreg() and (content := archive.extractfile(member))
-        }

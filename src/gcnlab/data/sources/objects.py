@@ -9,8 +9,7 @@ from gcnlab.data.matrices import as_array, as_matrix
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources.arrays import matrix_graph, part_keys, positional_graph, read_splits
-from gcnlab.data.sources.dynamic import SPELLS, Dated
-from gcnlab.data.sources.records import Records
+from gcnlab.data.sources.records import SPELLS, Dated, Records
 from gcnlab.errors import InputError
 
 _MASKS = ("train_mask", "val_mask", "valid_mask", "test_mask")

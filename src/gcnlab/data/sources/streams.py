@@ -11,7 +11,7 @@ from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources import named
 from gcnlab.data.sources.arrays import read_npy
 from gcnlab.data.sources.planetoid import read_planetoid
-from gcnlab.data.tables import read_graph_tables
+from gcnlab.data.tables.graph import read_graph_tables
 
 
 def _events(path: Path, source: int, time: int) -> RawGraph:

@@ -16,8 +16,7 @@ from gcnlab.data import limits
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import RawGraph
 from gcnlab.data.sources.attributes import attributed_graph
-from gcnlab.data.sources.dynamic import SPELLS, Dated, Spell, spell_start
-from gcnlab.data.sources.records import Records
+from gcnlab.data.sources.records import SPELLS, Dated, Records, Spell, spell_start
 from gcnlab.errors import InputError
 
 _WHOLE_TYPES = {"int", "integer", "long", "short", "byte", "biginteger"}

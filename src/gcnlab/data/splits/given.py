@@ -13,8 +13,8 @@ from gcnlab.data.raw import Array, Series, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.splits.splitters import from_parts
-from gcnlab.data.tables import read_table
 from gcnlab.data.tables.ids import distinct, spell_ids
+from gcnlab.data.tables.sources import read_table
 from gcnlab.data.target import NO, YES
 from gcnlab.errors import InputError, unknown
 from gcnlab.files import absolute

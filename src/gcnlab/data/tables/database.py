@@ -1,7 +1,5 @@
 """A private duckdb that fetches nothing and leaves nothing behind."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,10 +13,12 @@ from gcnlab.hardware import usable_cores
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+type Connection = DuckDBPyConnection  # lazy, so annotating with it does not import duckdb
+
 
 @dataclass(frozen=True)
 class Database:
-    sql: DuckDBPyConnection
+    sql: Connection
     scratch: Path
 
 

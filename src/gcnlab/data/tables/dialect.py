@@ -1,11 +1,11 @@
-"""Telling from its first lines how a text file separates cells."""
+"""Finding a text file's delimiter, decimal mark and comments from its first lines."""
 
 import csv
 import re
 
 from gcnlab.data.limits import MAX_ROW_BYTES
-from gcnlab.data.tables.cells import UNSURE, decimal_marks
-from gcnlab.data.tables.layout import Row, most_common
+from gcnlab.data.tables.cells import UNSURE, decimal_marks, is_quantity
+from gcnlab.data.tables.layout import Row, most_common, naming
 
 SPACES = " "  # any run of spaces and tabs
 MARKS = ("#", "%")
@@ -61,3 +61,53 @@ def is_matrix_market(lines: list[str]) -> bool:
         return False
     sizes = next((line.split() for line in lines if line.strip() and line[0] != "%"), [])
     return len(sizes) != 2 or "coordinate" not in lines[0].lower()
+
+
+def comment_pattern(lines: list[str], delimiter: str) -> str:
+    """A pattern for the start of a comment line, judged by a file's first lines."""
+    rows = [row for row in split_rows(lines, delimiter) if any(row)]
+    plain = [row for row in rows if not row[0].startswith(MARKS)]
+    if not plain or (width := most_common(map(len, plain))) < 2:
+        return COMMENT
+    marked = sum(len(row) == width for row in rows if row[0].startswith(MARKS))
+    if marked > len(plain) or any(row[1].startswith(MARKS) for row in plain if row[1:]):
+        return COMMENT  # ids start with the mark
+    if all(is_quantity(row[0]) for row in plain[1:] or plain):
+        return MARKED
+    # Among names, only a line that cannot be a row is surely a comment.
+    if delimiter == SPACES:
+        row = rf'.*"|\S*(?:[ \t]+\S+){{{width - 1}}}[ \t]*$'
+    else:
+        row = f".*{re.escape(delimiter)}"
+    return f"(?:{COMMENT}|[#%](?!{row}))"
+
+
+def count_leading(lines: list[str], delimiter: str, comment: str, header: bool | None) -> int:
+    """How many of the first lines are comments. A last one such as `#id,age` is the header."""
+    is_skipped = (line.isspace() or bool(re.match(comment, line)) for line in lines)
+    count = next((number for number, skipped in enumerate(is_skipped) if not skipped), 0)
+    last = max((number for number in range(count) if not lines[number].isspace()), default=None)
+    if last is None or header is False or re.match(COMMENT, lines[last]):
+        return count
+    names, first_row = (split_rows([lines[number]], delimiter)[0] for number in (last, count))
+    if len(names) < 2 or (first_row[0] and not is_quantity(first_row[0])):
+        return count  # a plainer header follows
+    if delimiter == SPACES:
+        is_prose = len(names) == 2 and not naming(names)  # any two words fit an edge list
+        if len(names) != len(first_row) or (is_prose and not header):
+            return count
+    return count if is_quantity(names[0].lstrip("#%")) else last
+
+
+def without_comments(lines: list[str], delimiter: str, comment: str) -> list[str]:
+    """Below the first row, a line with a delimiter in it is data even if it starts with `# `."""
+    return [
+        "\n" if re.match(comment, line) and (delimiter == SPACES or delimiter not in line) else line
+        for line in lines
+    ]
+
+
+def declared_sides(comments: list[str]) -> bool | None:
+    """Whether the two ends are numbered apart, if the first line says so as KONECT's files do."""
+    declared = re.fullmatch(r"%\s*(bip|sym|asym)(\s+\w+)?\s*", comments[0]) if comments else None
+    return None if declared is None else declared[1] == "bip"

@@ -11,8 +11,8 @@ from gcnlab.data.names import (
     TARGET_WORDS,
     find_column,
     is_unnamed,
-    listed,
     name_words,
+    quoted,
 )
 from gcnlab.data.raw import Series
 from gcnlab.data.tables.cells import DATE
@@ -40,7 +40,7 @@ def find_ends(
     origin = edges.origin
     if len(edges.names) < 2:
         raise InputError(
-            f"{origin} needs a source and a target column, but has only {listed(edges.names)}; "
+            f"{origin} needs a source and a target column, but has only {quoted(edges.names)}; "
             "separate cells by commas, semicolons, tabs or spaces"
         )
     ends = [
@@ -123,7 +123,7 @@ def _by_content(edges: Table, fixed: list[str], node_ids: Callable[[], set[str]]
             ends = _by_place(held, kinds, fixed)
     if ends is None:
         raise InputError(
-            f"{edges.origin}: cannot tell which two of the columns {listed(names)} are an edge's "
+            f"{edges.origin}: cannot tell which two of the columns {quoted(names)} are an edge's "
             "ends; name them with --source and --target"
         )
     return ends

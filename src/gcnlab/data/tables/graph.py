@@ -5,18 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from gcnlab.data.names import find_column, listed
+from gcnlab.data.names import find_column, quoted
 from gcnlab.data.options import LoadOptions
 from gcnlab.data.raw import Array, DataFrame, Note, RawGraph, Series
-from gcnlab.data.tables.adjacency import could_be_lists, list_message, refuse_adjacency
-from gcnlab.data.tables.comments import refuse_comment_rows
 from gcnlab.data.tables.database import database
 from gcnlab.data.tables.ends import find_ends, names_its_ends
 from gcnlab.data.tables.id_column import SAMPLE_IDS, find_id, id_candidates, id_set, likely_cause
 from gcnlab.data.tables.ids import distinct, id_order, id_text
+from gcnlab.data.tables.not_edges import refuse_adjacency, refuse_comment_rows
 from gcnlab.data.tables.sources import open_table, require_sure_header
 from gcnlab.data.tables.table import NO_IDS, Table
-from gcnlab.data.tables.text import RaggedError
 from gcnlab.errors import InputError
 
 
@@ -36,12 +34,7 @@ def read_graph_tables(options: LoadOptions) -> RawGraph:
             return open_table(db, source, what=what, encoding=options.encoding, header=header)
 
         nodes = None if options.nodes is None else opened("nodes")
-        try:
-            edges = opened("edges")
-        except RaggedError as error:
-            if could_be_lists(error.rows):
-                raise InputError(list_message(Path(options.edges).name)) from None
-            raise
+        edges = opened("edges")
         if options.source is None and options.target is None:
             refuse_adjacency(edges, named_ends=names_its_ends(edges))
         # Where a file alone cannot tell, a "header" that holds the other table's ids is data.
@@ -226,7 +219,7 @@ def _note_added(raw: RawGraph, frame: DataFrame, added: list[str], bipartite: bo
         if raw.node_origin == "nodes" and cause.startswith("that column"):
             cause += "; if a frame's index holds the ids, name it with .rename_axis('id')"
         raise InputError(
-            f"{len(added):,} of the {used:,} ids in {raw.edge_origin}, such as {listed(added[:3])},"
+            f"{len(added):,} of the {used:,} ids in {raw.edge_origin}, such as {quoted(added[:3])},"
             f" are not in column {raw.id_column!r} of {raw.node_origin}: {cause}"
         )
     message = f"ids in {raw.edge_origin} with no row in {raw.node_origin} were added as"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gcnlab.data.names import ID_WORDS, is_unnamed, listed, name_words
+from gcnlab.data.names import ID_WORDS, is_unnamed, name_words, quoted
 from gcnlab.data.raw import DataFrame, Series
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 from gcnlab.errors import InputError
@@ -68,7 +68,7 @@ def find_id(
         rivals = [name for name in rivals if _id_likeness(name) == _id_likeness(names[0])]
     if rivals:
         raise InputError(
-            f"{origin}: the edges could refer to column {listed([names[0], *rivals], 'or')}; "
+            f"{origin}: the edges could refer to column {quoted([names[0], *rivals], 'or')}; "
             "name the right one with --id"
         )
     return names[0]
@@ -98,6 +98,6 @@ def likely_cause(unknown: list[str], nodes: DataFrame, id_column: str) -> str:
     if any(re.fullmatch(r"\d[.,]\d+E\+\d+", text) for text in (*unknown, *ids)):
         return "a spreadsheet has rounded long ids to a form like 1.2E+15; export them as text"
     return (
-        f"that column holds {listed(sorted(ids)[:3])}, so check that the tables belong together, "
+        f"that column holds {quoted(sorted(ids)[:3])}, so check that the tables belong together, "
         "are not swapped or cut short, and that --id, --source and --target are right"
     )

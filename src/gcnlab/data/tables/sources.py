@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from gcnlab.data.names import listed
+from gcnlab.data.names import quoted
 from gcnlab.data.raw import DataFrame
 from gcnlab.data.tables.database import Database, database
 from gcnlab.data.tables.table import Table
@@ -31,7 +31,7 @@ def read_table(
 def require_sure_header(table: Table) -> None:
     if table.unsure_header:
         raise InputError(
-            f"{table.origin}: cannot tell whether the first row ({listed(table.names)}) "
+            f"{table.origin}: cannot tell whether the first row ({quoted(table.names)}) "
             "names the columns; say so with --header or --no-header"
         )
 
@@ -64,7 +64,7 @@ def open_table(
             return open_workbook(path, what, header)
         if magic == b"\xd0\xcf\x11\xe0":
             raise InputError(f"{path.name} is an old or encrypted workbook; save it as xlsx or CSV")
-        return open_text(db, path, encoding, header)
+        return open_text(db, path, what, encoding, header)
     except OSError as error:
         raise InputError(f"cannot read {os.fspath(source)!r}: {error.strerror}") from None
     except csv.Error as error:

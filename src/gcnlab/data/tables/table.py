@@ -1,20 +1,16 @@
 """An opened table, held by pandas or by duckdb."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from gcnlab.data.raw import Array, DataFrame
 from gcnlab.data.tables.cells import DECIMAL_MARK
+from gcnlab.data.tables.database import Connection
 from gcnlab.data.tables.ids import distinct, id_text, spell_ids
 from gcnlab.formulas import FORMULA
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
 
 BLANK_LINE = "\x1e"  # stands in for an empty line, which duckdb would skip and so miscount
 NO_IDS: Array = np.empty(0, object)
@@ -65,7 +61,7 @@ class FrameTable(Table):
 class SqlTable(Table):
     """Columns are c0, c1, ... in duckdb, so no text of the user's is ever part of a query."""
 
-    sql: DuckDBPyConnection
+    sql: Connection
     table: str
     columns: dict[str, str]  # the user's name -> ours
     text: set[str]  # the user's names of the VARCHAR columns

@@ -10,23 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from gcnlab.data import limits
-from gcnlab.data.tables.comments import (
-    comment_pattern,
-    count_leading,
-    declared_sides,
-    without_comments,
-)
+from gcnlab.data.tables import dialect
 from gcnlab.data.tables.database import Database, literal_path, reason
-from gcnlab.data.tables.dialect import (
-    COMMENT,
-    MARKED,
-    SPACES,
-    find_decimal_mark,
-    find_delimiter,
-    is_matrix_market,
-    split_rows,
-)
+from gcnlab.data.tables.dialect import COMMENT, MARKED, SPACES, split_rows
 from gcnlab.data.tables.layout import Row, TableLayout, column_names, find_layout, most_common
+from gcnlab.data.tables.not_edges import IS_ADJACENCY_LIST, could_be_lists
 from gcnlab.data.tables.plain_copy import LAST_LINE, PlainCopy, first_lines, write_copy
 from gcnlab.data.tables.table import SqlTable, tidy
 from gcnlab.errors import InputError
@@ -35,15 +23,9 @@ from gcnlab.formulas import unescape_formula
 _UNCLOSED = 'a quoted cell does not end at a closing quote; write "" for a quote inside one'
 
 
-class RaggedError(InputError):
-    """Rows differ in length. The first `rows` may tell the caller what the file is instead."""
-
-    def __init__(self, message: str, rows: list[Row] | None = None) -> None:
-        super().__init__(message)
-        self.rows = rows or []
-
-
-def open_text(db: Database, path: Path, encoding: str | None, header: bool | None) -> SqlTable:
+def open_text(
+    db: Database, path: Path, what: str, encoding: str | None, header: bool | None
+) -> SqlTable:
     """Load a delimited text file, gzipped or not, finding its delimiter, comments and header."""
     origin = path.name
     copy = PlainCopy(db.scratch / f"t{uuid.uuid4().hex}")
@@ -51,14 +33,15 @@ def open_text(db: Database, path: Path, encoding: str | None, header: bool | Non
         limits.check_text_size(path, limits.MAX_TABLE_BYTES)
         with TextIOWrapper(limits.open_bytes(path), encoding or "utf-8") as stream:
             comments, lines = first_lines(stream, origin)
-            if is_matrix_market(comments + lines):
+            if dialect.is_matrix_market(comments + lines):
                 raise InputError(
                     f"{origin} is a Matrix Market file, not a table; give it as the data "
                     "argument, with --features and --label as npy files"
                 )
-            delimiter = find_delimiter(lines, named_csv=bool({".csv", ".tsv"} & set(path.suffixes)))
-            copy.comment = comment_pattern(lines, delimiter)
-            count = count_leading(lines, delimiter, copy.comment, header)
+            named_csv = bool({".csv", ".tsv"} & set(path.suffixes))
+            delimiter = dialect.find_delimiter(lines, named_csv=named_csv)
+            copy.comment = dialect.comment_pattern(lines, delimiter)
+            count = dialect.count_leading(lines, delimiter, copy.comment, header)
             comments, lines = comments + lines[:count], lines[count:]
             # The first line is no comment, though a header may start like one.
             kept = " " if delimiter == SPACES and lines else ""
@@ -73,16 +56,21 @@ def open_text(db: Database, path: Path, encoding: str | None, header: bool | Non
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"{origin} is a damaged gzip file: {reason(error)}") from None
 
-    rows = split_rows(lines[:1] + without_comments(lines[1:], delimiter, copy.comment), delimiter)
+    lines[1:] = dialect.without_comments(lines[1:], delimiter, copy.comment)
+    rows = split_rows(lines, delimiter)
+
+    def ragged(message: str) -> InputError:
+        is_list = what == "edges" and could_be_lists(rows)
+        return InputError(f"{origin} {IS_ADJACENCY_LIST}" if is_list else message)
+
     layout = find_layout(rows, header, origin=origin)
     names, body = rows[layout.start], rows[layout.start + layout.header :]
     if not layout.header:
         others = {len(row) for row in body[1:] if any(row)}
         if header is None and len(body) > 10 and len(others) == 1 and max(others) != len(names):
-            raise RaggedError(
+            raise ragged(
                 f"{origin}, row {len(comments) + layout.start + 1}: {len(names)} cells where the "
-                f"next rows have {max(others)}; delete it if it is a title, or pass --no-header",
-                rows,
+                f"next rows have {max(others)}; delete it if it is a title, or pass --no-header"
             )
         names = [""] * max(len(names), most_common(len(row) for row in body if any(row)))
     spaced = comments and re.match(COMMENT, comments[-1])
@@ -98,12 +86,12 @@ def open_text(db: Database, path: Path, encoding: str | None, header: bool | Non
         _load(db, copy, delimiter, len(names), skipped, origin=origin, above=len(comments))
     except InputError as error:
         if any(len(row) > len(names) for row in body):
-            raise RaggedError(str(error), rows) from None
+            raise ragged(str(error)) from None
         raise
     table = _describe(db, copy, names, body, origin=origin, above=len(comments) + skipped)
     table.unsure_header = layout.unsure
-    table.decimal_mark = find_decimal_mark(body, delimiter)
-    table.numbered_apart = declared_sides(comments)
+    table.decimal_mark = dialect.find_decimal_mark(body, delimiter)
+    table.numbered_apart = dialect.declared_sides(comments)
     return table
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gcnlab.data import limits
-from gcnlab.data.names import listed
+from gcnlab.data.names import quoted
 from gcnlab.data.raw import DataFrame
 from gcnlab.data.tables.database import Database, literal_path, reason
 from gcnlab.data.tables.ids import id_text
@@ -126,7 +126,7 @@ def _read_sheet(path: Path, origin: str, what: str) -> list[list[Any]]:
     sheets = [sheet for sheet in sheets if what[:4].casefold() in sheet.name.casefold()] or sheets
     if len(sheets) > 1:
         raise InputError(
-            f"{origin} has tables on the sheets {listed(sheet.name for sheet in sheets)}; "
+            f"{origin} has tables on the sheets {quoted(sheet.name for sheet in sheets)}; "
             f"name the right one {what!r}, or save it alone"
         )
     return sheets[0].to_python(skip_empty_area=False) if sheets else []

@@ -2,6 +2,7 @@
 
 import csv
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -45,59 +46,39 @@ def write_table(frame: DataFrame, path: str | os.PathLike[str] | TextIO) -> None
 
 
 def written_columns(path: Path) -> list[str]:
-    """The column names of a file from `write_table`; none if it cannot have written the file."""
-    suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        return _parquet_columns(path)
-    return _workbook_columns(path) if suffix == ".xlsx" else _text_columns(path)
+    """Return the column names of a file from `write_table`, or [] for any other file."""
+    import duckdb
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with suppress(ValueError, csv.Error, duckdb.Error, CalamineError, *limits.ZIP_DAMAGE):
+        if path.suffix.lower() == ".parquet":
+            with database() as db:
+                return db.sql.read_parquet(literal_path(path), hive_partitioning=False).columns
+        if path.suffix.lower() == ".xlsx":
+            limits.check_workbook(path)
+            with CalamineWorkbook.from_path(path) as book:
+                if len(book.sheet_names) > 1:
+                    return []
+                rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
+            return [str(cell) for row in rows for cell in row]
+        with path.open(encoding="utf-8", newline="\r\n") as file:
+            header = file.readline(_LONGEST_HEADER)
+        if header.endswith("\r\n"):
+            return next(csv.reader([header], delimiter=_delimiter(path)))
+    return []
 
 
 def _delimiter(path: Path) -> str:
     return "\t" if path.suffix.lower() == ".tsv" else ","
 
 
-def _text_columns(path: Path) -> list[str]:
-    try:
-        with path.open(encoding="utf-8", newline="\r\n") as file:
-            header = file.readline(_LONGEST_HEADER)
-        rows = csv.reader([header], delimiter=_delimiter(path))
-        return next(rows) if header.endswith("\r\n") else []
-    except (UnicodeDecodeError, csv.Error):
-        return []
-
-
-def _parquet_columns(path: Path) -> list[str]:
-    import duckdb
-
-    with database() as db:
-        try:
-            return db.sql.read_parquet(literal_path(path), hive_partitioning=False).columns
-        except duckdb.Error:
-            return []
-
-
-def _workbook_columns(path: Path) -> list[str]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        limits.check_workbook(path)
-        with CalamineWorkbook.from_path(path) as book:
-            if len(book.sheet_names) > 1:
-                return []
-            rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python(nrows=1)
-    except (CalamineError, InputError, *limits.ZIP_DAMAGE):
-        return []
-    return [str(cell) for row in rows for cell in row]
-
-
 def _write_text(frame: DataFrame, path: Path | TextIO) -> None:
-    def escape(cell: object) -> object:
-        return escape_formula(cell) if isinstance(cell, str) else cell
-
     frame = frame.rename(columns=escape_formula)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
-            cells = [escape(cell) for cell in frame.iloc[:, position]]
+            cells = [
+                escape_formula(c) if isinstance(c, str) else c for c in frame.iloc[:, position]
+            ]
             frame.isetitem(position, np.array(cells, dtype=object))
     # With this line end the csv module quotes a cell that holds either CR or LF.
     delimiter = _delimiter(path) if isinstance(path, Path) else ","

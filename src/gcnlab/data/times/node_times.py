@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gcnlab.data.columns import read_times
+from gcnlab.data.columns.times import read_times
 from gcnlab.data.edges.cleaning import Edges
 from gcnlab.data.raw import Array, Note
 from gcnlab.data.reading import Reading

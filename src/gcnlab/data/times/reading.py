@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gcnlab.data.clock import Clock, Timeline
-from gcnlab.data.columns import read_times
+from gcnlab.data.columns.times import read_times
 from gcnlab.data.edges.cleaning import Edges, clean_edges
 from gcnlab.data.edges.keys import pair_keys
 from gcnlab.data.names import UnknownColumnError, find_column

@@ -11,7 +11,8 @@ import pandas as pd
 from gcnlab.data.dataset import Dataset
 from gcnlab.data.names import SOURCE_WORDS, TARGET_WORDS, fold
 from gcnlab.data.raw import Array
-from gcnlab.data.tables import id_text, read_table
+from gcnlab.data.tables.ids import id_text
+from gcnlab.data.tables.sources import read_table
 from gcnlab.errors import InputError
 from gcnlab.problems.queries import OPEN, is_table, query_columns
 

@@ -206,7 +206,7 @@ def _by_word(names: list[str], words: frozenset[str]) -> str | None:
 
 def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> dict[str, str]:
     """The source, relation and target columns: as given, by name, or else by what they hold."""
-    from gcnlab.data.names import find_column, listed
+    from gcnlab.data.names import find_column, quoted
 
     origin = table.origin
     found: dict[str, str] = {}
@@ -223,7 +223,7 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
     free = [name for name in table.names if name not in found.values() and name.lower() != "split"]
     if len(found) < 3 and len(free) != 3 - len(found):
         raise InputError(
-            f"{origin}: cannot tell a head, a relation and a tail among {listed(table.names)}; "
+            f"{origin}: cannot tell a head, a relation and a tail among {quoted(table.names)}; "
             "a triple takes three columns, which --source, --relation and --target name"
         )
     if by_content and not found:
@@ -234,7 +234,7 @@ def find_roles(table: Table, options: LoadOptions, by_content: bool = True) -> d
 
 def _relation_among(table: Table, names: list[str]) -> int:
     """Guesses the columns: the ends share the most names, or else relations are the fewest."""
-    from gcnlab.data.names import listed
+    from gcnlab.data.names import quoted
 
     held = [set(table.id_codes(name)[1]) - {""} for name in names]
     shared = [held[place - 1] & held[place - 2] for place in range(3)]
@@ -243,7 +243,7 @@ def _relation_among(table: Table, names: list[str]) -> int:
         return place
     if (numbered := _numbered_relation(held)) is None:
         raise InputError(
-            f"{table.origin}: cannot tell which of the numbered columns {listed(names)} is the "
+            f"{table.origin}: cannot tell which of the numbered columns {quoted(names)} is the "
             "relation; name it with --relation"
         )
     return numbered

@@ -46,8 +46,8 @@ def read_queries(given: Any, data: TripleDataset) -> Array:
 
 
 def _from_table(source: Any, data: TripleDataset) -> Array:
-    from gcnlab.data.tables import id_text
     from gcnlab.data.tables.database import database
+    from gcnlab.data.tables.ids import id_text
 
     with database() as db:
         table = open_triples(db, source, LoadOptions(), what="queries", guess_header=False)

@@ -1,4 +1,4 @@
-"""Refusing adjacency matrices and adjacency lists, whose rows are nodes and not edges."""
+"""Refusing what only looks like edges: adjacency matrices, adjacency lists and comments."""
 
 import re
 from collections.abc import Callable
@@ -8,11 +8,17 @@ import numpy as np
 from gcnlab.data.names import is_unnamed
 from gcnlab.data.raw import Array
 from gcnlab.data.tables.cells import is_missing, parse_number
+from gcnlab.data.tables.dialect import MARKS
 from gcnlab.data.tables.ids import id_text
 from gcnlab.data.tables.layout import SAMPLE_ROWS, Row, shape
 from gcnlab.data.tables.table import Table
 from gcnlab.errors import InputError
 
+IS_ADJACENCY_LIST = (
+    "looks like an adjacency list, not a row for each edge; read it into a graph with "
+    "networkx.read_adjlist or networkx.from_dict_of_lists, and save that with "
+    "networkx.write_edgelist(graph, 'edges.txt', data=False)"
+)
 _SURELY_SQUARE = 5  # a smaller table of edges is often square by chance; twice that with a header
 _FEWEST_LISTS = 4
 _OR_NAME_THE_ENDS = "; if each row is an edge after all, name its ends with --source and --target"
@@ -41,15 +47,8 @@ def refuse_adjacency(table: Table, *, named_ends: bool) -> None:
     headerless = table.unsure_header or all(map(is_unnamed, table.names))
     is_ragged = headerless and len(table.names) != 2 and len(set(map(len, lists))) > 2
     if (is_ragged and could_be_lists(lists)) or _lists_nodes(lists, every_node):
-        raise InputError(list_message(table.origin) + _OR_NAME_THE_ENDS * (len(table.names) > 1))
-
-
-def list_message(origin: str) -> str:
-    return (
-        f"{origin} looks like an adjacency list, not a row for each edge; read it into a graph "
-        "with networkx.read_adjlist or networkx.from_dict_of_lists, and save that with "
-        "networkx.write_edgelist(graph, 'edges.txt', data=False)"
-    )
+        advice = _OR_NAME_THE_ENDS if len(table.names) > 1 else ""
+        raise InputError(f"{table.origin} {IS_ADJACENCY_LIST}{advice}")
 
 
 def could_be_lists(rows: list[Row]) -> bool:
@@ -107,3 +106,28 @@ def _numbers(rows: list[Row]) -> Array | None:
     if None in values.values():
         return None
     return np.array([[values[cell.lower()] for cell in row] for row in rows])
+
+
+def refuse_comment_rows(edges: Table, ends: list[Array], ids: Array, known: int) -> None:
+    """Raises if the only ids that start with a mark look like comments that fit the columns.
+
+    Such a row is an edge that was commented out, or joins two words that no other row has.
+    `ends` are positions in `ids`, of which the first `known` come from the node table.
+    """
+    marked = [node for node in range(known, len(ids)) if ids[node].startswith(MARKS)]
+    if not marked:
+        return
+    first, second = ends
+    rows = np.flatnonzero(np.isin(first, marked))
+    if 2 * len(rows) > len(first) or np.isin(second, marked).any():
+        return
+    unmarked = {ids[node] for node in np.union1d(np.delete(first, rows), np.delete(second, rows))}
+    for row in rows:
+        source, target = ids[first[row]], ids[second[row]]
+        if source.lstrip("#% ") not in unmarked and target in unmarked:
+            return
+    if len(rows):
+        raise InputError(
+            f"{edges.origin}, row {edges.rows[rows[0]]}: {ids[first[rows[0]]]!r} could start a "
+            "comment or be an id; delete the row, or list the id in a --nodes table"
+        )

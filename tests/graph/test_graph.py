@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from gcnlab import nn, ops
 from gcnlab.errors import InputError
-from gcnlab.graph import CSR, Graph, ReceptiveField, as_graph, convert
+from gcnlab.graph import CSR, ForwardGraph, Graph, ReceptiveField, as_graph, convert
+from gcnlab.graph.snapshot import Snapshot
 
 EDGES = st.lists(st.tuples(st.integers(0, 14), st.integers(0, 14)), max_size=40)
 
@@ -103,6 +104,15 @@ def test_a_graph_keeps_its_own_copy():
         assert same.adjacency().to_dense().tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
     with pytest.raises(AttributeError):
         graph.num_nodes = 5
+
+
+def test_a_snapshot_stays_immutable_and_forward_only():
+    graph = Snapshot(ForwardGraph([[0, 1], [1, 2]])).reweighted(torch.ones(2))
+    for same in (graph, pickle.loads(pickle.dumps(graph))):
+        assert same.degree.tolist() == [0, 1, 1]
+        for name in ("degree", "past", "new"):
+            with pytest.raises(AttributeError, match="immutable"):
+                setattr(same, name, None)
 
 
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])

@@ -13,6 +13,8 @@ from gcnlab import Graph, InputError, Model, Spec, generate, preset
 from gcnlab.data.labels.building import numeric_target
 from gcnlab.metrics import METRICS
 from gcnlab.models import InputFormat, ModelInput
+from gcnlab.models.block import Block
+from gcnlab.models.fusion import FusedBlock
 from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.nodes.task import NodeTask
@@ -237,6 +239,22 @@ def test_the_order_of_the_block(residual, residual_position, norm_position):
         h = (h if last else h.relu()) + skip * (residual_position == "after_activation")
         inputs.append(norm(h, "after_activation"))
     torch.testing.assert_close(model(x, EDGES), inputs[-1])
+
+
+@pytest.mark.parametrize("norm", ["none", "batch", "neighborhood"])
+@pytest.mark.parametrize("residual", ["none", "add", "initial", "dense"])
+def test_fusion_changes_no_training_step(norm, residual, monkeypatch):
+    def step():
+        model, x = random_model(
+            Spec(layers=3, hidden=8, norm=norm, residual=residual, output_linear=True)
+        )
+        return type(model.blocks[0]), with_gradients(model.train()(x, EDGES), [x])
+
+    fused = step()
+    monkeypatch.setattr("gcnlab.models.model.hidden_block_class", lambda spec: Block)
+    plain = step()
+    assert (fused[0], plain[0]) == (FusedBlock, Block)
+    assert_all_close(fused[1], plain[1])
 
 
 @pytest.mark.parametrize("aggregate", sorted({*VALUES["aggregate"]} - {"none"}))

@@ -18,7 +18,7 @@ _converted: dict[int, list[Graph]] = {}
 
 @eager
 def as_graph(edges: EdgeInput, num_nodes: int, edge_weight: Tensor | None = None) -> Structure:
-    """What a layer was given, as a graph of `num_nodes` nodes."""
+    """Convert a layer's `edge_index` and `edge_weight` to a graph of `num_nodes` nodes."""
     if isinstance(edges, Structure):
         if edges.num_nodes != num_nodes:
             raise InputError(f"x has {num_nodes:,} rows but the graph {edges.num_nodes:,} nodes")

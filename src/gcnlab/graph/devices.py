@@ -1,4 +1,4 @@
-"""What keeps work on a device free of copies and of waits for the host."""
+"""Helpers that avoid copies to a device and waits for the host."""
 
 import torch
 from torch import Tensor
@@ -13,7 +13,7 @@ def capturing(tensor: Tensor) -> bool:
 
 
 def cached_on(tensor: Tensor, device: torch.device) -> Tensor:
-    """A tensor that nobody edits, on the device. The copy is kept as long as the tensor lives."""
+    """Return a constant tensor on `device`. The copy is cached while the tensor lives."""
     if tensor.device == device:
         return tensor
     copies: dict[torch.device, Tensor] = _copies.setdefault(tensor, {})

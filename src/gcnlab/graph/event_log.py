@@ -30,7 +30,7 @@ def _recall(start: int, stop: int, indptr: Any, stamps: Any, keys: Any, now: Any
 
 
 class EventLog:
-    """Occurrences of keys from 0 up, at whole-number stamps that never fall."""
+    """When each key occurred. Keys count from 0, and time stamps are ascending integers."""
 
     def __init__(self, keys: Array, stamps: Array) -> None:
         self._rows = Pattern.from_pairs(keys, stamps, (int(keys.max(initial=-1)) + 1, 0))[0]

@@ -1,4 +1,4 @@
-"""Where the entries of a sparse matrix lie."""
+"""The sparsity pattern of a CSR matrix."""
 
 from __future__ import annotations
 
@@ -58,7 +58,7 @@ def _fill_rows(indptr: Any, rows: Any) -> None:
 
 
 class Pattern:
-    """Row starts and column indices. Its makers vouch that every index is in range."""
+    """Row starts and column indices. The caller must ensure that every index is in range."""
 
     def __init__(
         self, indptr: Array, indices: Array, columns: int, *, symmetric: bool = False

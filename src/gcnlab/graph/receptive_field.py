@@ -14,6 +14,9 @@ from gcnlab.graph.csr import CSR, index_array
 from gcnlab.graph.graph import Graph, Propagation, Structure
 from gcnlab.graph.pattern import Array
 
+# Given a matrix's cache key and a function that builds it for the whole graph.
+type TakeRows = Callable[[Hashable, Callable[[], CSR]], CSR]
+
 
 class ReceptiveField:
     """The nodes within `reach` hops of `targets`, nearest first.
@@ -45,26 +48,22 @@ class ReceptiveField:
 
     def stage(self, reach: int, hops: int) -> Stage:
         """Return the graph for a layer that reads `hops` away, with input out to `reach` hops."""
-        sizes = self._sizes[reach], self._sizes[reach - hops]
+        inputs, outputs = sizes = self._sizes[reach], self._sizes[reach - hops]
         if sizes not in self._stages:
-            self._stages[sizes] = Stage(self.graph, self.nodes, self.positions, *sizes)
+            targets, positions = self.nodes[:outputs], self.positions
+            self._stages[sizes] = Stage(
+                self.graph, targets, inputs, lambda _, m: m().take_rows(targets, positions, inputs)
+            )
         return self._stages[sizes]
 
 
 class Stage(Structure):
-    """Rows of the whole graph's structures, renumbered for one layer of a receptive field."""
+    """One layer's part of a receptive field. `rows` cuts it from a matrix of the whole graph."""
 
-    def __init__(
-        self, graph: Graph, nodes: Array, positions: Array, num_nodes: int, num_targets: int
-    ) -> None:
-        self.num_nodes, self.num_targets = num_nodes, num_targets
-        self._graph, self._targets, self._positions = graph, nodes[:num_targets], positions
+    def __init__(self, graph: Graph, targets: Array, num_nodes: int, rows: TakeRows) -> None:
+        self.num_nodes, self.num_targets = num_nodes, len(targets)
+        self._graph, self._targets, self._rows = graph, targets, rows
         self.weighted, self._derived = graph.weighted, {}
-
-    def _rows(self, key: Hashable, whole: Callable[[], CSR]) -> CSR:
-        return self._cached(
-            key, lambda: whole().take_rows(self._targets, self._positions, self.num_nodes)
-        )
 
     def adjacency(
         self,
@@ -73,10 +72,10 @@ class Stage(Structure):
         dtype: torch.dtype = torch.float32,
     ) -> CSR:
         key = (propagation, self_loops, dtype)
-        return self._rows(key, lambda: self._graph.adjacency(*key))
+        return self._cached(key, lambda: self._rows(key, lambda: self._graph.adjacency(*key)))
 
     def neighborhoods(self, hops: int = 1) -> CSR:
-        return self._rows(hops, lambda: self._graph.neighborhoods(hops))
+        return self._cached(hops, lambda: self._rows(hops, lambda: self._graph.neighborhoods(hops)))
 
     @cached_property
     def degree(self) -> Tensor:  # type: ignore[override]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -21,7 +21,7 @@ type Divisor = Literal["group", "node"] | None
 class Relations:
     """Edges in order of type, target and source, so that each group is one run of them.
 
-    Its makers vouch that every index is in range.
+    The caller must ensure that every index is in range.
     """
 
     source: Array
@@ -32,6 +32,7 @@ class Relations:
     num_types: int
     weight: Array | None = None
     mirrored: bool = False  # each type's reverse is among the types, and no edge repeats
+    _made: dict[tuple[str, Divisor, torch.dtype], CSR] = field(default_factory=dict, init=False)
 
     @staticmethod
     def of(source: Array, target: Array, types: Array, *sizes: int, **rest: Any) -> Relations:
@@ -43,7 +44,7 @@ class Relations:
         return Relations(source, target, types, origin, sizes[0], sizes[1], **rest).taking(order)
 
     def taking(self, edges: Array) -> Relations:
-        """Those at these ascending positions."""
+        """Return the edges at these positions, which must keep them sorted."""
         names = ("source", "target", "types", "origin", "weight")
         arrays = {name: getattr(self, name) for name in names}
         return replace(self, **{k: a.take(edges) for k, a in arrays.items() if a is not None})
@@ -62,19 +63,14 @@ class Relations:
     @cached_property
     def groups_by_type(self) -> list[int]:
         """How many groups each type has."""
-        counts: list[int] = np.bincount(
-            self.types.take(self._starts[:-1]), minlength=self.num_types
-        ).tolist()
+        types = self.types.take(self._starts[:-1])
+        counts: list[int] = np.bincount(types, minlength=self.num_types).tolist()
         return counts
 
     @cached_property
     def gather(self) -> CSR:
         """[groups, nodes]: sums each group's sources."""
         return _csr(Pattern(self._starts, self.source, self.num_nodes), self.weight)
-
-    @cached_property
-    def _made(self) -> dict[tuple[str, Divisor, torch.dtype], CSR]:
-        return {}
 
     def collect(self, mean: Divisor, dtype: torch.dtype) -> CSR:
         """[nodes, groups]: adds up each node's groups, each divided as `mean` says."""

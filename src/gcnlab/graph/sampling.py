@@ -43,9 +43,9 @@ def _choose(
     entries: Any,
     scales: Any,
 ) -> None:
-    """One entry from each of equal stretches of a row that is first rotated at random.
+    """Sample each row: rotate it at random, cut it into equal parts, and draw one entry from each.
 
-    No entry is drawn twice, each is as likely as any other, and the cost is that of the sample.
+    No entry is drawn twice, all are equally likely, and the cost is that of the sample.
     """
     for number in range(start, stop):
         row, out = rows[number], bounds[number]
@@ -76,7 +76,7 @@ def _renumber(columns: Any, positions: Any, nodes: Any, count: int) -> int:
 
 @dataclass(frozen=True)
 class Step:
-    """What one layer reads: a structure of the whole graph, at this stage of a pass."""
+    """The matrix of the whole graph that one layer reads, with its input out to `reach` hops."""
 
     reach: int
     whole: CSR
@@ -84,19 +84,8 @@ class Step:
     loops: bool = False  # whether each row ends in a self loop, which is always kept
 
 
-class _GivenStage(Stage):
-    def __init__(
-        self, graph: Graph, nodes: Array, shape: tuple[int, int], rows: Callable[..., CSR]
-    ) -> None:
-        super().__init__(graph, nodes, nodes[:0], shape[1], shape[0])
-        self._given = rows
-
-    def _rows(self, key: Hashable, whole: Callable[[], CSR]) -> CSR:
-        return self._given(key, whole)
-
-
 class StepRecorder(ReceptiveField):
-    """A field of one node, which notes the steps of the model that is run on it."""
+    """A receptive field of one node. Running a model on it records the model's `steps`."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph, self.nodes = graph, np.zeros(1, np.int64)
@@ -108,24 +97,24 @@ class StepRecorder(ReceptiveField):
             self.steps.append(Step(reach, whole(), messages, isinstance(key, tuple) and key[1] > 0))
             return CSR(Pattern(np.zeros(2), np.zeros(0), 1))
 
-        return _GivenStage(self.graph, self.nodes, (1, 1), note)
+        return Stage(self.graph, self.nodes, 1, note)
 
 
 class SampledField(ReceptiveField):
-    """Weights and degrees are the whole graph's, and a sampled sum is unbiased."""
+    """A sampled receptive field. Weights and degrees are the whole graph's; sums are unbiased."""
 
     def __init__(self, graph: Graph, nodes: Array, blocks: dict[int, CSR]) -> None:
         self.graph, self.nodes, self._blocks = graph, nodes, blocks
 
     def stage(self, reach: int, hops: int) -> Stage:
         block = self._blocks[reach] if hops else CSR(Pattern(np.zeros(1), np.zeros(0), 0))
-        return _GivenStage(self.graph, self.nodes, block.shape, lambda *_: block)
+        return Stage(self.graph, self.nodes[: block.shape[0]], block.shape[1], lambda *_: block)
 
 
 class NeighborSampler:
-    """A row's sample depends on the seed, the layer and the node, and not on the rest of a batch.
+    """Samples `fanout` neighbours of each node in each layer, or all of them if it is 0.
 
-    A `fanout` of 0 keeps every entry. Targets must be distinct.
+    A node's sample depends on the seed and the layer, not on its batch. Targets must be distinct.
     """
 
     def __init__(self, graph: Graph, fanout: int) -> None:

@@ -1,4 +1,4 @@
-"""A bounded queue for each node, in slots that are handed out only as they are needed."""
+"""A bounded queue for each node, whose slots are allocated on demand."""
 
 from typing import Any
 

@@ -1,7 +1,8 @@
 """Layers and norms on [nodes, channels] tensors, for use in any PyTorch or PyG model.
 
-Those named as in PyG take its main arguments, load its state dicts and give its results. A
-`gcnlab.Graph` may stand in for `edge_index` anywhere.
+A layer with a PyG name takes PyG's main arguments, loads its state dicts and gives its results.
+`edge_index` is [2, edges] or a `gcnlab.Graph`. `edge_weight` and `edge_type` are [edges], and
+`batch` gives each node's graph number. In formulas, u runs over the sources of the edges into v.
 """
 
 from gcnlab.nn.cosine_attention import CosineAttention

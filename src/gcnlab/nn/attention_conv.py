@@ -8,13 +8,13 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, Graph, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.graph_layer import GraphLayer
+from gcnlab.nn.graph_layer import GraphLayer, require_matrix
 from gcnlab.nn.linear import Layer, Linear, bias_or_none
-from gcnlab.nn.messages import BeforeAggregation, Features, first_rows, require_matrix
+from gcnlab.nn.messages import BeforeAggregation, Features, first_rows
 
 
 class AttentionConv(Layer, GraphLayer):
-    """What `GATConv` and `GATv2Conv` share: all but their weights and their score."""
+    """The base of `GATConv` and `GATv2Conv`, which add their weights and attention score."""
 
     def __init__(
         self,

@@ -4,16 +4,22 @@ from gcnlab import ops
 from gcnlab.errors import InputError
 from gcnlab.graph import EdgeInput, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.graph_layer import GraphLayer
-from gcnlab.nn.messages import require_matrix
+from gcnlab.nn.graph_layer import GraphLayer, require_matrix
 
 
 class CosineAttention(GraphLayer):
-    """out_v = the sum of softmax_u(cos(x_u, x_v) / temperature) x_u, over v and the edges into it.
+    """Attention without parameters: out_v = sum_u softmax_u(cos(x_u, x_v) / temperature) x_u.
 
-    It has no parameters; x and the result are [nodes, channels]. A zero row has similarity 0.
-    Edge weights multiply the exponentials. At a high temperature it tends to the mean. It is
-    PyG's `AGNNConv` (Thekumparampil et al., 2018) with a fixed beta of 1 / temperature.
+    It is PyG's `AGNNConv` (Thekumparampil et al., 2018) with beta fixed at 1 / temperature. x is
+    [nodes, channels]. A zero row has similarity 0, and edge weights multiply the exponentials.
+
+    Args:
+        temperature: As it grows, the layer tends to the mean.
+        dropout: On the attention weights.
+        add_self_loops: Whether v attends to itself.
+
+    >>> CosineAttention(0.5)(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 16])
     """
 
     def __init__(

@@ -5,7 +5,13 @@ from gcnlab.graph import CSR
 
 
 class Dropout(nn.Module):
-    """Dropout that stores no mask, and leaves sparse features sparse."""
+    """Zeroes each value with probability `p` in training, and divides the rest by 1 - p.
+
+    x is a tensor of any shape or a `CSR`, which stays sparse. No mask is stored.
+
+    >>> Dropout(0.5)(torch.ones(100)).unique()
+    tensor([0., 2.])
+    """
 
     def __init__(self, p: float = 0.5) -> None:
         super().__init__()

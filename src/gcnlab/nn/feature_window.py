@@ -31,7 +31,7 @@ def _pair_order(ends: Array) -> Array:
 
 
 def _in_order(ends: Array, time: Array) -> Array:
-    """A stream mostly comes in order of time, and then one nearly sorted key will do."""
+    """Sort events by time, then by ends. Streams are nearly sorted, which one key exploits."""
     order = np.argsort(time, kind="stable")
     moments = np.append(0, np.cumsum(np.diff(time[order]) != 0))
     bits = int(ends.max(initial=0)).bit_length()
@@ -79,8 +79,8 @@ class _Held(NamedTuple):
 
 
 class FeatureWindow:
-    """The events of the latest time are held back from the queues until a later one comes: more
-    may yet arrive that sort before them, and a query at that very time must not see them."""
+    """Each node's stored features. The latest time's events wait outside the queues, because more
+    may arrive that sort before them, and a query at that same time must not see them."""
 
     def __init__(self, size: int, channels: int) -> None:
         self.time: float | None = None
@@ -89,7 +89,7 @@ class FeatureWindow:
 
     @torch.inference_mode(False)
     def add(self, x: Tensor, rows: Array, ends: Array, time: Array) -> None:
-        """Both [events, 2]: `ends` are nodes, and `rows` their rows of x."""
+        """Store events. `ends` [events, 2] has their nodes, and `rows` those nodes' rows of x."""
         order = _in_order(ends, time) if len(time) else np.arange(0)
         if not len(order := order[(ends[:, 0] != ends[:, 1])[order]]):
             return
@@ -138,9 +138,9 @@ class FeatureWindow:
     def around(
         self, x: Tensor, nodes: Array, time: float | None
     ) -> Iterator[tuple[Tensor, StoredNeighbors]]:
-        """For one run of x's rows after another: those rows and their members', and who is whose.
+        """Yield each chunk of x joined with its stored features, and its neighbourhoods.
 
-        Only events before `time` count, or with None all.
+        Only events before `time` count, or all if it is None.
         """
         queues = self._queues
         held = self._nothing() if time is not None and time == self.time else self._ordered_held()
@@ -167,7 +167,7 @@ class FeatureWindow:
             yield joined, StoredNeighbors(members, degree[part], mean_degree)
 
     def state(self) -> dict[str, Tensor]:
-        """The same for the same events, however they were cut into batches."""
+        """Return the state dict, which does not depend on how the events were batched."""
         degree, held = self._queues.degree(), self._ordered_held()
         blocks, rank = self._pages.read(self._queues.slots(np.arange(len(degree)), 2**31)[1])
         return {
@@ -182,7 +182,7 @@ class FeatureWindow:
 
     @torch.inference_mode(False)
     def restore(self, state: Mapping[str, Tensor]) -> None:
-        """Into an empty window."""
+        """Load what `state` returned into an empty window."""
         degree, ends = (state[key].numpy(force=True) for key in ("degree", "last_events"))
         size, channels = self._queues.size, self._channels
         shapes = [state[key].shape for key in ("features", "last_events", "last_features")]

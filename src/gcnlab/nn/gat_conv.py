@@ -8,11 +8,21 @@ from gcnlab.nn.messages import Features
 
 
 class GATConv(AttentionConv):
-    """out_v = the sum of softmax_u(leaky_relu(a_src h_u + a_dst h_v)) h_u + b, with h = x W.
+    """Graph attention (Veličković et al., 2018). For each head, with h = x W:
 
-    (Veličković et al., 2018.) x is [nodes, in_channels]; the result joins the heads, or averages
-    them if not `concat`. Edge weights multiply the exponentials. `dropout` acts on the attention
-    weights, and `value_dropout`, as in the paper's code, on h once it has been scored.
+        out_v = b + sum_u softmax_u(leaky_relu(a_src . h_u + a_dst . h_v)) h_u
+
+    Args:
+        in_channels, out_channels: The widths of x [nodes, in_channels] and of each head.
+        heads, concat: The output is [nodes, heads * out_channels], or without `concat` the mean.
+        negative_slope: The slope of the leaky ReLU.
+        dropout, value_dropout: On the attention weights, and (as in the paper's code) on h_u
+            after scoring.
+        add_self_loops, bias, residual: Whether to attend to v itself, add b, and add x_v W_res.
+        edge_dim: Not supported. `edge_weight` is, and multiplies the softmax's exponentials.
+
+    >>> GATConv(16, 8, heads=4)(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 32])
     """
 
     def __init__(

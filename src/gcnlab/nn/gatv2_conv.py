@@ -8,11 +8,14 @@ from gcnlab.nn.messages import Features, first_rows
 
 
 class GATv2Conv(AttentionConv):
-    """out_v = the sum of softmax_u(a leaky_relu(x_u W_l + x_v W_r)) x_u W_l + b.
+    """Dynamic graph attention (Brody et al., 2022). For each head:
 
-    (Brody et al., 2022.) x is [nodes, in_channels]; the result joins the heads, or averages them
-    if not `concat`. Edge weights multiply the exponentials. `dropout` acts on the attention
-    weights.
+        out_v = b + sum_u softmax_u(a . leaky_relu(x_u W_l + x_v W_r)) x_u W_l
+
+    Shapes and arguments are `GATConv`'s, less `value_dropout`. `share_weights` makes W_r = W_l.
+
+    >>> GATv2Conv(16, 8, heads=4)(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 32])
     """
 
     def __init__(

@@ -11,12 +11,19 @@ from gcnlab.nn.messages import BeforeAggregation, Features, transform_and_propag
 
 
 class GCNConv(Layer, GraphLayer):
-    """out = D^-1/2 (A + I) D^-1/2 x W + b (Kipf and Welling, 2017).
+    """The graph convolution of Kipf and Welling (2017): out = D^-1/2 (A + I) D^-1/2 x W + b.
 
-    x is [nodes, in_channels] and the result [nodes, out_channels]. `propagation` chooses another
-    scaling: "random_walk" for D^-1 (A + I), "sum" for none, or a number r for
-    D^-r (A + I) D^(r-1). `cached` is accepted and needless: the graph does the caching, and is
-    never stale.
+    Args:
+        in_channels, out_channels: The widths of x [nodes, in_channels] and of the output.
+        improved: Use A + 2I. As in PyG, this acts only if the edges have weights.
+        cached: Ignored. The graph caches the adjacency, which is never stale.
+        add_self_loops, bias: Whether to add I (by default, if `normalize`) and b.
+        normalize: If false, sum over the edges as given.
+        propagation: Another scaling: "random_walk" for D^-1 (A + I), "sum" for none, or a number
+            r for D^-r (A + I) D^(r-1).
+
+    >>> GCNConv(16, 32)(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 32])
     """
 
     def __init__(
@@ -66,7 +73,14 @@ class GCNConv(Layer, GraphLayer):
 
 
 class Propagate(GraphLayer):
-    """`GCNConv` without its weights: out = D^-1/2 (A + I) D^-1/2 x, or another `propagation`."""
+    """`GCNConv` without weights: out = D^-1/2 (A + I) D^-1/2 x, on x [nodes, channels].
+
+    Args:
+        propagation: Another scaling, as in `GCNConv`.
+
+    >>> Propagate("sum")(torch.ones(3, 1), torch.tensor([[0, 1], [1, 2]])).tolist()
+    [[1.0], [2.0], [2.0]]
+    """
 
     def __init__(self, propagation: Propagation = "symmetric") -> None:
         super().__init__()

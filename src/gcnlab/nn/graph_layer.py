@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from torch import nn
+from torch import Tensor, nn
 from torch.fx import Proxy
 
 from gcnlab.errors import InputError
@@ -33,3 +33,9 @@ class GraphLayer(nn.Module):
                 f"{type(self).__name__}; use HeteroConv, or PyG's own layer"
             )
         return super().__call__(*args, **kwargs)
+
+
+def require_matrix(x: Any) -> None:
+    if len(getattr(x, "shape", ())) != 2:
+        given = list(x.shape) if isinstance(x, Tensor) else type(x).__name__
+        raise InputError(f"x must be one [nodes, channels] tensor, not {given}")

@@ -37,9 +37,12 @@ class Layer(nn.Module):
 
 
 class Linear(Layer):
-    """`x @ weight.T + bias`, where x is a tensor or a sparse `CSR`.
+    """out = x @ weight.T + bias, where x [nodes, in_channels] is a tensor or a sparse `CSR`.
 
     With `in_channels=-1` the width is taken from the first input, as in PyG.
+
+    >>> Linear(-1, out_channels=32, bias=False)(torch.randn(3, 16)).shape
+    torch.Size([3, 32])
     """
 
     def __init__(self, in_channels: int, out_channels: int, bias: bool = True) -> None:
@@ -73,7 +76,7 @@ class Linear(Layer):
         return weight
 
     def store_by_input(self) -> None:
-        """Lays the weight out as a product with sparse features reads it, to spare a copy."""
+        """Store the weight column-major, which saves a copy in products with sparse features."""
         self.weight.data = self.weight.data.t().contiguous().t()
 
     def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from gcnlab import ops
-from gcnlab.errors import InputError
 from gcnlab.graph import CSR
+from gcnlab.nn.graph_layer import require_matrix
 from gcnlab.nn.linear import Linear
 
 type Features = Tensor | CSR
@@ -18,12 +18,6 @@ type Adjacency = Callable[[int, torch.dtype], CSR]
 # Roughly how many multiply-adds of a dense product cost as much as one of a sparse product.
 _GATHER_COST = 6
 _NARROWEST = 16  # a narrower row is gathered no faster
-
-
-def require_matrix(x: Features) -> None:
-    if len(getattr(x, "shape", ())) != 2:
-        given = list(x.shape) if isinstance(x, Tensor) else type(x).__name__
-        raise InputError(f"x must be one [nodes, channels] tensor, not {given}")
 
 
 def first_rows(x: Features, rows: int) -> Features:

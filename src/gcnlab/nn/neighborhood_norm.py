@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from gcnlab import ops
 from gcnlab.errors import InputError
-from gcnlab.graph import EdgeInput, Structure, as_graph
+from gcnlab.graph import CSR, EdgeInput, Structure, as_graph
 from gcnlab.graph.devices import cached_on
 from gcnlab.jit.eager import eager
 from gcnlab.nn.graph_layer import GraphLayer
@@ -37,10 +37,15 @@ class NeighborhoodNorm(GraphLayer):
         out_v   = x_v + gamma * alpha_v * (rms(x_v) * z_v - x_v)      adaptive
         out_v   = alpha_v * z_v + (1 - alpha_v) * x_v                 adaptive=False
 
-    beta is learned. So is gamma, by channel and from 0, so the adaptive form starts as the
-    identity. `mean_degree=None` takes the mean of the graph given, or of each graph in `batch`;
-    set it after training so that unrelated new nodes move no old score. x and the result are
-    [nodes, channels].
+    Args:
+        channels: The width of x [nodes, channels] and of the output.
+        beta: Its initial value. gamma is learned too, by channel and from 0, so the adaptive
+            form starts as the identity.
+        mean_degree: None takes the mean of the graph given, or of each graph in `batch`. Set it
+            after training, so that unrelated new nodes change no old score.
+
+    >>> NeighborhoodNorm(16)(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 16])
     """
 
     pinned_degree: Tensor
@@ -91,15 +96,12 @@ class NeighborhoodNorm(GraphLayer):
     def forward(self, x: Tensor, edge_index: EdgeInput, batch: Tensor | None = None) -> Tensor:
         require_shape("x", x, None, self.channels)
         graph = as_graph(edge_index, len(x))
-        return ops.standardize(
-            graph.neighborhoods(self.hops),
-            x,
-            eps=self.eps,
-            var_floor=self.var_floor,
-            gate=self._alpha(graph, batch),
-            gain=self.gamma,
-            match_rms=self.gamma is not None,
-        )
+        return self._standardize(graph.neighborhoods(self.hops), x, self._alpha(graph, batch))
+
+    def _standardize(self, members: CSR, x: Tensor, gate: Tensor) -> Tensor:
+        floors = {"eps": self.eps, "var_floor": self.var_floor}
+        adaptive = self.gamma is not None
+        return ops.standardize(members, x, gate=gate, gain=self.gamma, match_rms=adaptive, **floors)
 
     @torch.no_grad()
     def statistics(

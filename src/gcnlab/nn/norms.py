@@ -16,7 +16,16 @@ _FEW = 1 << 18  # values
 
 
 class BatchNorm(nn.Module):
-    """Standardises each channel over all nodes, by running statistics in evaluation."""
+    """out = weight * (x - mean) / sqrt(var + eps) + bias, by channel over x [nodes, in_channels].
+
+    Args:
+        momentum: The weight of a new batch in the running statistics; None for a plain average.
+        affine: Whether to learn `weight` and `bias`.
+        track_running_stats: Whether evaluation uses the running statistics.
+
+    >>> BatchNorm(1, affine=False)(torch.tensor([[2.0], [4.0]])).round().tolist()
+    [[-1.0], [1.0]]
+    """
 
     def __init__(
         self,
@@ -55,9 +64,15 @@ class BatchNorm(nn.Module):
 
 
 class LayerNorm(nn.Module):
-    """Standardises over each node's channels (`mode="node"`), or over all of a graph's values.
+    """out = weight * (x - mean) / sqrt(var + eps) + bias, on x [nodes, in_channels].
 
-    The default is PyG's, "graph". A `Spec`'s `norm=layer` is "node".
+    Args:
+        affine: Whether to learn `weight` and `bias`.
+        mode: Take the statistics over all values of each "graph" (PyG's default), or over the
+            channels of each "node" (a `Spec`'s `norm=layer`).
+
+    >>> LayerNorm(2, mode="node")(torch.tensor([[2.0, 4.0]])).round().tolist()
+    [[-1.0, 1.0]]
     """
 
     def __init__(
@@ -102,7 +117,7 @@ class LayerNorm(nn.Module):
 
 
 def _length(x: Tensor) -> Tensor:
-    """In one step, the norm of millions of float32 values is off in its third digit."""
+    """Return the Euclidean norm. Millions of float32 values need two steps for accuracy."""
     norm = torch.linalg.vector_norm
     if x.numel() <= _FEW:
         return norm(x)  # type: ignore[no-any-return]
@@ -110,7 +125,13 @@ def _length(x: Tensor) -> Tensor:
 
 
 class NodeNorm(nn.Module):
-    """Divides each node by the p-th root of its own standard deviation (Zhou et al., 2021)."""
+    """Divides each node by the p-th root of its own standard deviation (Zhou et al., 2021).
+
+    On x [nodes, channels]: out_v = x_v / (var(x_v) + eps)^(1 / 2p).
+
+    >>> NodeNorm(p=1)(torch.tensor([[2.0, 6.0]])).round()
+    tensor([[1., 3.]])
+    """
 
     def __init__(self, p: float = 1.0, eps: float = 1e-5) -> None:
         super().__init__()

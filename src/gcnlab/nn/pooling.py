@@ -7,7 +7,7 @@ from gcnlab.ops.dispatch import require_shape, widened
 
 
 class Pooling:
-    """Between a row for each node and a row for each graph. Without `batch` there is one graph."""
+    """Averages node rows by graph, and spreads graph rows to nodes. No `batch` means one graph."""
 
     def __init__(self, batch: Tensor | None, nodes: int) -> None:
         require_shape("batch", batch, nodes)

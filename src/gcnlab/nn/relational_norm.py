@@ -11,12 +11,16 @@ from gcnlab.ops.dispatch import require_shape, widened
 
 
 class RelationalNeighborhoodNorm(NeighborhoodNorm):
-    """`NeighborhoodNorm` with statistics of their own for each relation and direction.
+    """`NeighborhoodNorm` with separate statistics for each relation and direction.
 
     Each (v, relation, direction) that has an edge is a group: v and those neighbours. z_v is the
-    mean of its groups' z, or 0 if it has none, and the gate takes v's whole degree. With one
-    symmetric relation it is the plain layer. `edge_type` is [edges]; inverse edges need not be
-    added. Memory follows the number of groups, which is at most twice that of edges.
+    mean of its groups' z, or 0 if it has none, and alpha_v uses v's total degree. With one
+    symmetric relation it equals `NeighborhoodNorm`, whose shapes and arguments it has. Inverse
+    edges need not be added. Memory grows with the groups, of which there are at most two an edge.
+
+    >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+    >>> RelationalNeighborhoodNorm(16)(torch.randn(3, 16), edge_index, edge_type).shape
+    torch.Size([3, 16])
     """
 
     def __init__(
@@ -40,15 +44,9 @@ class RelationalNeighborhoodNorm(NeighborhoodNorm):
     ) -> Tensor:
         groups, alpha = self._groups(x, edge_index, edge_type, batch)
         # The output is linear in z, so the mean of the groups' outputs is that of their mean z.
-        by_group = ops.standardize(
-            groups.members,
-            ops.propagate(groups.copies, widened(x)),
-            eps=self.eps,
-            var_floor=self.var_floor,
-            gate=ops.propagate(groups.copies, alpha[:, None])[: groups.members.shape[0], 0],
-            gain=self.gamma,
-            match_rms=self.gamma is not None,
-        )
+        copies = ops.propagate(groups.copies, widened(x))
+        gate = ops.propagate(groups.copies, alpha[:, None])[: groups.members.shape[0], 0]
+        by_group = self._standardize(groups.members, copies, gate)
         return _mean_by_node(groups, by_group).to(x.dtype)
 
     @torch.no_grad()

@@ -7,9 +7,9 @@ from gcnlab.graph import CSR, EdgeInput, as_graph
 from gcnlab.graph.relations import Divisor, Relations
 from gcnlab.graph.typed import relations_of
 from gcnlab.jit.eager import eager
-from gcnlab.nn.graph_layer import GraphLayer
+from gcnlab.nn.graph_layer import GraphLayer, require_matrix
 from gcnlab.nn.linear import Layer, bias_or_none
-from gcnlab.nn.messages import BeforeAggregation, Features, require_matrix
+from gcnlab.nn.messages import BeforeAggregation, Features
 from gcnlab.nn.segments import segment_product
 from gcnlab.ops.cpu import small_blocks
 from gcnlab.ops.dispatch import on_kernels
@@ -18,14 +18,20 @@ _DIVISORS: dict[str, Divisor] = {"mean": "group", "node_mean": "node", "sum": No
 
 
 class RGCNConv(Layer, GraphLayer):
-    """out_v = x_v W_root + sum over r of mean(x_u over the r-edges into v) W_r + b.
+    """R-GCN (Schlichtkrull et al., 2018): out_v = x_v W_root + b + sum_r mean(x_u over r) W_r.
 
-    This is R-GCN (Schlichtkrull et al., 2018). With `num_bases`, each W_r is a mixture of that
-    many shared matrices; with `num_blocks`, it is block-diagonal. `aggr` is "mean", "sum", or
-    "node_mean", which divides by all the edges into v whatever their relation.
-    x is [nodes, in_channels]; or node numbers, or None for all of them, which pick rows of the
-    weights as one-hot features would. `edge_type` is [edges]. Inverse relations are types of
-    their own, which the caller adds.
+    Args:
+        in_channels, out_channels: The widths of x [nodes, in_channels] and of the output. For
+            one-hot features, x may be node numbers, or None for all nodes.
+        num_relations: The number of edge types. The caller adds inverses, as types of their own.
+        num_bases, num_blocks: Make each W_r a mixture of shared matrices, or block-diagonal.
+        aggr: "mean", "sum", or "node_mean", which divides by all edges into v of any relation.
+        root_weight, bias: Whether to add x_v W_root and b.
+        is_sorted: Ignored. A graph's edges are sorted once anyway.
+
+    >>> edge_index, edge_type = torch.tensor([[0, 1], [1, 2]]), torch.tensor([0, 1])
+    >>> RGCNConv(16, 32, num_relations=2)(torch.randn(3, 16), edge_index, edge_type).shape
+    torch.Size([3, 32])
     """
 
     def __init__(
@@ -40,7 +46,6 @@ class RGCNConv(Layer, GraphLayer):
         is_sorted: bool = False,
         bias: bool = True,
     ) -> None:
-        """`is_sorted` is PyG's hint, which is not needed: a graph's edges are sorted once."""
         super().__init__()
         if not isinstance(aggr, str) or aggr not in _DIVISORS:
             raise InputError(f"RGCNConv supports aggr='mean', 'node_mean' and 'sum', not {aggr!r}")

@@ -5,24 +5,25 @@ from torch.nn import functional
 from gcnlab.errors import InputError
 from gcnlab.graph import CSR, EdgeInput, Propagation, as_graph
 from gcnlab.jit.eager import eager
-from gcnlab.nn.graph_layer import GraphLayer
+from gcnlab.nn.graph_layer import GraphLayer, require_matrix
 from gcnlab.nn.linear import Layer, Linear
-from gcnlab.nn.messages import (
-    BeforeAggregation,
-    Features,
-    first_rows,
-    require_matrix,
-    transform_and_propagate,
-)
+from gcnlab.nn.messages import BeforeAggregation, Features, first_rows, transform_and_propagate
 
 _PROPAGATIONS: dict[str, Propagation] = {"mean": "random_walk", "sum": "sum", "add": "sum"}
 
 
 class SAGEConv(Layer, GraphLayer):
-    """out_v = W_l mean(x_u over the edges into v) + b + W_r x_v (Hamilton et al., 2017).
+    """GraphSAGE (Hamilton et al., 2017): out_v = mean(x_u) W_l + b + x_v W_r.
 
-    x is [nodes, in_channels] and the result [nodes, out_channels]. Edge weights make the mean a
-    weighted one. `aggr` is "mean" or "sum".
+    Args:
+        in_channels, out_channels: The widths of x [nodes, in_channels] and of the output.
+        aggr: "mean" or "sum". Either is weighted by `edge_weight`, if given.
+        normalize: Scale each output row to length 1.
+        root_weight, bias: Whether to add x_v W_r and b.
+        project: Apply a linear layer and a ReLU to x_u first.
+
+    >>> SAGEConv(16, 32)(torch.randn(3, 16), torch.tensor([[0, 1], [1, 2]])).shape
+    torch.Size([3, 32])
     """
 
     def __init__(

@@ -36,7 +36,7 @@ def _joined(weight: Tensor) -> Tensor:
 
 
 def _runs(rows: Tensor, blocks: int, sizes: list[int]) -> tuple[Tensor, ...]:
-    """Inputs of shape [blocks, rows, width]."""
+    """Split rows into runs, each viewed as [blocks, rows, width]."""
     return (
         rows.view(len(rows), blocks, rows.shape[1] // blocks)
         .transpose(0, 1)

@@ -62,9 +62,12 @@ class WholeGraphNorm(nn.Module):
 
 
 class GraphNorm(WholeGraphNorm):
-    """out = weight * c / sqrt(mean(c^2) + eps) + bias, where c = x - mean_scale * mean(x).
+    """Normalises x [nodes, in_channels] by channel, over each graph's nodes (Cai et al., 2021).
 
-    (Cai et al., 2021.) Means are by channel, over each graph's nodes.
+    out = weight * c / sqrt(mean(c^2) + eps) + bias, where c = x - mean_scale * mean(x).
+
+    >>> GraphNorm(16)(torch.randn(4, 16), batch=torch.tensor([0, 0, 1, 1])).shape
+    torch.Size([4, 16])
     """
 
     def __init__(self, in_channels: int, eps: float = 1e-5) -> None:
@@ -92,9 +95,13 @@ class GraphNorm(WholeGraphNorm):
 
 
 class PairNorm(WholeGraphNorm):
-    """Centres a graph's nodes, and scales their mean squared length to `scale` squared.
+    """Centres and rescales each graph's rows of x [nodes, channels] (Zhao and Akoglu, 2020).
 
-    (Zhao and Akoglu, 2020.) With `scale_individually`, each node gets that length.
+    out_v = scale * c_v / sqrt(mean(|c|^2) + eps), where c = x - mean(x). With
+    `scale_individually`, each node gets the length `scale`.
+
+    >>> PairNorm(scale=3)(torch.tensor([[2.0], [4.0]])).round().tolist()
+    [[-3.0], [3.0]]
     """
 
     def __init__(

@@ -20,12 +20,17 @@ _MAX_NODES = MAX_ENTRIES // 2
 class WindowedNeighborhoodNorm(NeighborhoodNorm):
     """`NeighborhoodNorm` on a stream of events, over each node's last `window` neighbours.
 
-    `update` takes events. Each end of one stores the features that the other has now, without
-    gradient. N(v) is what v has stored, and its current x_v. degree_v counts v's events, and the
-    mean degree is over the nodes that have had one. The state dict holds the window.
+    For each event given to `update`, each end stores the other's current features, detached. N(v)
+    is x_v and what v has stored. degree_v counts v's events, and the mean degree is over the nodes
+    that have had one. The state dict holds the window. Other arguments are `NeighborhoodNorm`'s.
 
     x is [nodes, channels], and may have more rows from one call to the next. Where it covers only
     some nodes, `nodes` gives the number of each row's node, as PyG's `n_id` does.
+
+    >>> norm, x = WindowedNeighborhoodNorm(16, window=10), torch.randn(3, 16)
+    >>> norm.update(x, torch.tensor([[0, 1], [1, 2]]), time=[1, 2])
+    >>> norm(x, time=3).shape
+    torch.Size([3, 16])
     """
 
     def __init__(
@@ -74,7 +79,7 @@ class WindowedNeighborhoodNorm(NeighborhoodNorm):
 
     @eager
     def forward(self, x: Tensor, time: Any = None, nodes: Any = None) -> Tensor:
-        """Sees the events strictly before `time`, or with None all. It changes no state."""
+        """Normalise by the events strictly before `time`, or by all. This changes no state."""
         normalize = super().forward
         parts = [normalize(*part) for part in self._around(x, time, nodes)]
         return parts[0] if len(parts) == 1 else torch.cat(parts)

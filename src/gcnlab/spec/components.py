@@ -112,11 +112,8 @@ def register_aggregator[Module: Callable[..., Any]](name: str, module: Module) -
 def register_norm[Module: Callable[..., Any]](name: str, module: Module) -> Module:
     """Register a normalisation layer of your own as `norm=name`, and return it.
 
-    Args:
-        name: Letters, digits, `_` and `-`.
-        module: A module class whose `forward` takes x [nodes, channels], and optionally
-            `edge_index` or `graph`. Its constructor needs `(channels)` or nothing. Its arguments
-            that default to a number, string or boolean become `Spec` keys.
+    The arguments are `register_aggregator`'s, except that the module's constructor needs
+    `(channels)` or nothing, and its `forward` may take x [nodes, channels] alone.
 
     >>> layer = gcnlab.register_norm("my_norm", torch.nn.LayerNorm)
     >>> gcnlab.Spec(norm="my_norm", eps=0.1)

@@ -110,3 +110,7 @@ def test_planning_and_reading_a_study_need_no_torch():
 def test_a_standard_variant_that_would_be_refused_is_left_out():
     tried = standard_variants(PROBLEMS["growing-nodes"], Spec(batch_size=64), {})
     assert list(tried) == ["residual=add", "norm=batch", "norm=neighborhood", "layers=4"]
+
+
+def test_a_key_acts_once_the_idle_key_that_blocked_it_is_dropped():
+    assert Spec(jump="concat").but(layers=1, output_linear=True).output_linear

@@ -18,7 +18,7 @@ _SPELLINGS = {"lambda": "lambda_"}  # a Python keyword
 _DEFAULTS = {key: field.default for key, field in Keys.model_fields.items()}
 _METADATA = {key: field.metadata for key, field in Keys.model_fields.items()}
 # The keys that decide which layers and components exist, in the order that they are settled.
-_STRUCTURE = ("transform", "input_linear", "output_linear", *COMPONENTS)
+_STRUCTURE = ("transform", "jump", "input_linear", "output_linear", *COMPONENTS, "decay_layers")
 
 
 class Draft(Keys):

@@ -139,3 +139,14 @@ def test_it_predicts_the_same_from_its_file(example, name, tmp_path):
     predicted = gcnlab.load_model(tmp_path / "m.gcnlab").predict(**tables(example), **asked)
     assert len(predicted)
     pd.testing.assert_frame_equal(predicted, model.predict(data_of(example), **asked))
+
+
+@pytest.mark.parametrize(
+    ("example", "names"),
+    [
+        ("classes", ["majority", "label-propagation", "mlp", "shuffled-edges", "baseline"]),
+        ("links", ["adamic-adar", "mlp", "heuristics", "baseline"]),
+    ],
+)
+def test_controls_keep_their_order_since_intervals_depend_on_it(example, names):
+    assert [row.name for row in study_of(example).results.variants][: len(names)] == names

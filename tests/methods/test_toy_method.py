@@ -1,5 +1,6 @@
 """A new method needs one file and one registration."""
 
+import doctest
 import json
 from pathlib import Path
 
@@ -112,3 +113,10 @@ def test_a_faulty_run_fails_its_own_row_with_the_reason(members, message):
     study = quick_study(base={"epochs": 1}, controls=["constant"], runs=1)
     assert message in study["constant"].flags[0]
     assert study["baseline"].mean is not None
+
+
+def test_the_example_in_the_docstring_learns():
+    example = doctest.script_from_examples(gcnlab.NodeMethod.__doc__)
+    exec(example, {"gcnlab": gcnlab, "np": np, "__name__": __name__})
+    study = quick_study(base={"epochs": 1}, controls=["majority", "centroids"], runs=1)
+    assert study["centroids"].mean > study["majority"].mean + 0.1

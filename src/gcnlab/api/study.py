@@ -1,3 +1,5 @@
+"""`Study`, the result of `compare` and `tune`."""
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
@@ -17,7 +19,12 @@ if TYPE_CHECKING:
 
 
 class Study:
-    """A finished comparison. It prints as its table, in a terminal or a notebook."""
+    """A finished comparison. It prints as its table, and `study[name]` is one row.
+
+    Example:
+        >>> study = gcnlab.compare("generated", {"epochs": 5}, ["residual=add"], runs=2)
+        >>> scores = study.best().predict("generated", only=["7", "42"])
+    """
 
     def __init__(self, folder: StudyFolder, factories: Mapping[str, Factory] | None = None) -> None:
         self.folder, self._factories = folder, factories or {}
@@ -40,27 +47,29 @@ class Study:
         return rows[variant]
 
     def to_dict(self) -> dict[str, Any]:
-        """What `--json` prints."""
+        """Return the results as `--json` prints them."""
         return self.results.to_dict()
 
     def table(self) -> pd.DataFrame:
-        """A row for each variant, by name, with scores as fractions."""
+        """Return a frame with a row for each variant, by name. Scores are fractions."""
         import pandas as pd
 
         return pd.DataFrame(self.results.records()).set_index("variant")
 
     def report(self, out: str | Path | None = None, *, overwrite: bool = False) -> list[Path]:
-        """Writes the page, or the table, to an html, md, tex or csv file, and lists what it wrote.
+        """Write the report, and return the paths of its files.
 
-        A folder, by default the study's own, gets all four and each figure as SVG. It replaces
-        an earlier report's files, and others only with `overwrite`.
+        Args:
+            out: An html, md, tex or csv file. A folder, by default the study's own, gets all four
+                and each figure as SVG.
+            overwrite: Also replace files that are not from an earlier report.
         """
         from gcnlab.api.reporting import export
 
         return export(self.folder, out, overwrite)
 
     def curves(self, variant: str = "baseline") -> pd.DataFrame:
-        """Training loss, validation loss and validation score, by run and epoch."""
+        """Return a variant's losses and validation score, with a row for each run and epoch."""
         import pandas as pd
 
         frames = [pd.DataFrame(self._run(key).curves) for key in self[variant].runs]
@@ -68,7 +77,11 @@ class Study:
         return curves.assign(epoch=curves["epoch"] + 1)
 
     def best(self, variant: str | None = None) -> Predictor:
-        """The best run of the best variant, or of the one named. Both are chosen on validation."""
+        """Return the model from a row's best run on validation.
+
+        Args:
+            variant: The row's name. By default, the network that does best on validation.
+        """
         from gcnlab.predictor import Predictor
         from gcnlab.store.model_file import Description
         from gcnlab.training.calibration import fit_temperature
@@ -80,32 +93,30 @@ class Study:
         run = self._run(key, weights=True)
         factory = run.info.factory
         if not (row.exportable or factory in self._factories):
-            if factory:
-                why = "is a model of your own, whose code is not stored"
-            else:
-                why = "is a control that left no model to export"
-            raise InputError(f"{row.name!r} {why}; choose another variant")
-        identity = run.info.identity
+            own = "a model of your own, whose code is not stored"
+            what = own if factory else "a control that left no model to export"
+            raise InputError(f"{row.name!r} is {what}; choose another variant")
         calibration = run.items["valid_outputs"], run.items["valid_labels"]
-        scores = {"valid_score": run.info.valid_score, "test_score": run.info.test_score}
         origin = {
             "data": self.results.data["name"],
             "variant": row.name,
             "run": row.runs.index(key),
+            "metric": self.results.metric,
+            "valid_score": run.info.valid_score,
+            "test_score": run.info.test_score,
         }
         description = Description(
-            method=identity.get("method", "network"),
-            spec=row.spec or identity["settings"],
+            method=run.info.identity.get("method", "network"),
+            spec=row.spec or run.info.identity["settings"],
             recipe=self._recipe,
             in_channels=self.results.data["features"],
             temperature=fit_temperature(self._recipe["target_kind"], *calibration),
             label_centre=run.info.label_centre,
             label_scale=run.info.label_scale,
             probe=run.info.probe,
-            origin=origin | {"metric": self.results.metric} | scores,
+            origin=origin,
         )
-        own = None if factory is None else self._factories[factory]
-        return Predictor(description, run.weights, own)
+        return Predictor(description, run.weights, self._factories[factory] if factory else None)
 
     def _best_row(self) -> Row:
         """Of the controls, only the networks that can be exported, such as `mlp`, take part."""
@@ -127,7 +138,12 @@ class Study:
 
 
 def open_study(path: str | Path, plugins: Iterable[str | Path] = ()) -> Study:
-    """A stored study, by its folder. Opening one runs no code, so name any plugins it uses."""
+    """Open a stored study.
+
+    Args:
+        path: Its folder, or the study.toml in it.
+        plugins: The Python files that it uses. Opening a study runs no code by itself.
+    """
     given = Path(path)
     study = Study(StudyFolder(given.parent if given.name == "study.toml" else given))
     for plugin in plugins:

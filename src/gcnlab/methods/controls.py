@@ -23,9 +23,8 @@ def all_controls() -> list[type[Method]]:
 
 
 def require_known_controls(names: Collection[str]) -> None:
-    for name in names:
-        if name not in (known := [USUAL_CONTROLS, *METHODS]):
-            raise unknown("control", name, known)
+    for name in sorted({*names} - {USUAL_CONTROLS, *METHODS}):
+        raise unknown("control", name, [USUAL_CONTROLS, *METHODS])
 
 
 def chosen_controls(problem: Problem, asked: Collection[str]) -> list[str]:
@@ -41,21 +40,8 @@ def chosen_controls(problem: Problem, asked: Collection[str]) -> list[str]:
     return [name for name in possible if name in asked or (usual and METHODS[name].by_default)]
 
 
-class NetworkControl(NetworkMethod):
-    """The baseline with a changed spec. A study leaves it out where that changes nothing."""
-
-    @staticmethod
-    def derive(baseline: Spec) -> Spec:
-        return baseline
-
-    @classmethod
-    def for_baseline(cls, baseline: Spec) -> Self | None:
-        spec = cls.derive(baseline)
-        return None if spec == baseline else cls(spec)
-
-
 @register_method
-class Mlp(NetworkControl):
+class Mlp(NetworkMethod):
     """The baseline with every use of the edges taken out."""
 
     name = "mlp"
@@ -66,26 +52,23 @@ class Mlp(NetworkControl):
     def suits(cls, problem: Problem) -> bool:
         return problem.reads_features
 
-    @staticmethod
-    def derive(baseline: Spec) -> Spec:
+    @classmethod
+    def for_baseline(cls, baseline: Spec) -> Self:
         spec = baseline.where_acting(layers=baseline.layers or 1, heuristics=False)
         if not spec.transform:
-            return spec.where_acting(aggregate="none", transform=True, layers=1, residual="none")
+            spec = spec.where_acting(aggregate="none", transform=True, layers=1, residual="none")
+            return cls(spec)
         reads_edges = "beta" in spec.component("norm").options or spec.component("norm").build
-        return spec.where_acting(aggregate="none", norm="none" if reads_edges else spec.norm)
+        return cls(spec.where_acting(aggregate="none", norm="none" if reads_edges else spec.norm))
 
 
 @register_method
-class Widened(NetworkControl):
+class Widened(NetworkMethod):
     """The narrowest baseline with as many parameters as a variant that has clearly more."""
 
     name = "widened"
     description = "is only a wider baseline"
     by_default = False
-
-    @classmethod
-    def suits(cls, problem: Problem) -> bool:
-        return True
 
     @classmethod
     def for_variant(cls, baseline: Spec, variant: Spec, size: Callable[[Spec], int]) -> Self | None:

@@ -60,7 +60,7 @@ class Method(ABC):
 
     name: ClassVar[str]  # of its row in a study's table
     description: ClassVar[str] = ""  # completes the report's "the control NAME, which ..."
-    problems: ClassVar[tuple[str, ...]] = ()  # the names of the kinds of problem that it suits
+    problems: ClassVar[tuple[str, ...]] = ()  # the kinds of problem that it suits; by default, all
     by_default: ClassVar[bool] = True  # whether a study has it without being asked
     is_random: ClassVar[bool] = True  # if not, runs on the same split are computed once
     uses_gpu: ClassVar[bool] = False  # where there is one; such a run also spans torchrun's ranks
@@ -140,11 +140,11 @@ class Method(ABC):
 
     @classmethod
     def suits(cls, problem: Problem) -> bool:
-        return problem.name in cls.problems
+        return problem.name in cls.problems or not cls.problems
 
     @classmethod
-    def for_baseline(cls, baseline: Spec) -> Self | None:
-        """Return the control to compare with this baseline, or None if there is no need."""
+    def for_baseline(cls, baseline: Spec) -> Self:
+        """Return the control for this baseline. A study leaves it out if the two are the same."""
         return cls()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -176,9 +176,9 @@ def register_method[M: type[Method]](method: M) -> M:
             raise InputError(f"the name {name!r} is built in; register your method under another")
         if method.__abstractmethods__:
             raise InputError(f"{name} must implement {min(method.__abstractmethods__)}")
-        if example := method.for_baseline(Spec()):
-            for key in example.search_space({}).keys() - example.settings().keys():
-                raise InputError(f"{name} tunes {key}, so that must be a field of its dataclass")
+        example = method.for_baseline(Spec())
+        for key in example.search_space({}).keys() - example.settings().keys():
+            raise InputError(f"{name} tunes {key}, so that must be a field of its dataclass")
         method.code = code_hash(method)
     METHODS[name] = method
     return method

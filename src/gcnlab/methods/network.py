@@ -104,6 +104,10 @@ class NetworkMethod(Method):
                 raise unregistered(f"{key}={name}")
         return cls(Spec(**settings))
 
+    @classmethod
+    def for_baseline(cls, baseline: Spec) -> Self:
+        return cls(baseline)
+
     def but(self, **changes: Any) -> Self:
         return replace(self, spec=self.spec.where_acting(**changes))
 

@@ -1,4 +1,4 @@
-"""`Predictor`, which hands each kind of problem to its scorer."""
+"""`Predictor`: a fitted model that scores new data."""
 
 from __future__ import annotations
 
@@ -29,7 +29,11 @@ _log = logging.getLogger("gcnlab")
 
 
 class Predictor:
-    """Scores the graph it was trained on, a grown one or another one, under the user's names."""
+    """A fitted model with its encoders, from `Study.best` or `load_model`.
+
+    `module` is the torch module and `spec` its `Spec`. For a control that is not a network, they
+    are what it fitted and None. `Study` has an example.
+    """
 
     def __init__(
         self, description: Description, weights: Arrays, factory: Factory | None = None
@@ -61,7 +65,7 @@ class Predictor:
         return f"Predictor({self.origin['variant']!r} on {self.origin['data']!r}, {settings!r})"
 
     def save(self, path: str | Path) -> None:
-        """Writes one file, atomically, that `load_model` reads."""
+        """Write the model atomically, as one file for `load_model`."""
         if self._is_foreign:
             raise InputError(
                 f"{self.origin['variant']!r} is your own code, which a model file cannot hold; "
@@ -80,16 +84,19 @@ class Predictor:
         keep_known: bool = False,
         **options: Any,
     ) -> pd.DataFrame:
-        """A row for each node: its id, `prediction`, and a calibrated probability for each class.
+        """Score a graph: the one that the model was trained on, a grown one or another one.
 
-        `data` and `options` are as for `gcnlab.load`. `only` lists the ids to score, which are
-        then computed from just their receptive field. What the graph needed repairing, unseen
-        categories and nodes without edges are logged, and kept in the frame's `attrs["notes"]`.
+        For node labels, each row has an id, a `prediction` and each class's calibrated probability.
+        Repairs, unseen categories and isolated nodes are logged, and kept in `attrs["notes"]`.
 
-        A model of triples takes the known facts as its data, and answers `queries`: a table, or
-        a list such as `[("alga", "isa", None)]`. Each gets its `top` answers, 10 by default,
-        less those that are known unless `keep_known`. A model of links does the same for
-        `[("ann", "bob"), ("ann", None)]`, or with no queries for every source.
+        Args:
+            data: As for `gcnlab.load`, with `options`. For triples, the known facts.
+            only: The ids to score, which are then computed from their receptive field alone.
+            embeddings: Also return each node's last hidden features.
+            queries: A table, or a list such as `[("alga", "isa", None)]` for triples and
+                `[("ann", "bob"), ("ann", None)]` for links, where the default is every source.
+            top: The number of answers to each query; 10 by default.
+            keep_known: Also list answers that the data already holds.
         """
         wanted = Wanted(only, embeddings, queries, top, keep_known)
         if self.spec is None:
@@ -104,7 +111,12 @@ class Predictor:
 
 
 def load_model(path: str | Path, plugins: Iterable[str | Path] = ()) -> Predictor:
-    """Reads a file from `gcnlab export`. It holds no code, so name any plugins that it uses."""
+    """Read a model file.
+
+    Args:
+        path: A file from `gcnlab export` or `Predictor.save`.
+        plugins: The Python files that the model uses, since the file holds no code.
+    """
     stored = read_model(Path(path).expanduser())
     for plugin in plugins:
         load_plugin(plugin)

@@ -1,4 +1,4 @@
-"""What a study is asked to do, and study.toml, which holds it."""
+"""A study's plan, and reading it from study.toml."""
 
 import tomllib
 from pathlib import Path
@@ -39,11 +39,11 @@ class Plan(BaseModel):
         return validated(cls, values, "study setting")
 
     def but(self, **changes: Any) -> Self:
-        """A copy with those changes that are not None."""
+        """Return a copy with these changes, ignoring those that are None."""
         return self.checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
     def split_number(self, run: int) -> int:
-        """Which of the data's splits this run takes. Both count from 0."""
+        """Return which of the data's splits this run uses. Both count from 0."""
         return run if self.only_split is None else self.only_split - 1
 
     def to_toml(self) -> str:
@@ -62,7 +62,7 @@ def is_plan(data: Any) -> bool:
 
 
 def read_plan(path: Path, needs_data: bool = True) -> Plan:
-    """Relative paths in the file are taken from its own folder."""
+    """Read a study.toml. Relative paths in it start from its own folder."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         plan = Plan.checked(values)

@@ -1,4 +1,4 @@
-"""Checksums, by which a damaged file is told from a sound one."""
+"""Checksums that detect damaged files."""
 
 import hashlib
 import json
@@ -14,12 +14,12 @@ def file_checksum(path: Path) -> str:
 
 
 def with_checksum(record: dict[str, Any]) -> dict[str, Any]:
-    """The JSON record with a checksum of its content."""
+    """Return the JSON record with a checksum of its content added."""
     return record | {_KEY: _checksum(record)}
 
 
 def verified(record: dict[str, Any]) -> dict[str, Any]:
-    """The record without its checksum. Raises ValueError if it has one that does not match."""
+    """Return the record without its checksum, or raise ValueError if that does not match."""
     content = {key: value for key, value in record.items() if key != _KEY}
     if _KEY in record and record[_KEY] != _checksum(content):
         raise ValueError("its content does not match its checksum")

@@ -1,9 +1,7 @@
-"""What examining a model found, as it is stored and as `--json` prints it."""
+"""A model's diagnosis, as it is stored and as `--json` prints it."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any
-
-from pydantic import TypeAdapter
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,7 @@ class Finding:
     cause: str  # such as "over-smoothing"
     evidence: str  # a sentence with the figures
     cure: dict[str, Any] = field(default_factory=dict)  # changes to the `Spec`
-    command: str = ""  # that would test the cure
+    command: str = ""  # the command line that would test the cure
 
 
 @dataclass
@@ -35,7 +33,7 @@ class DegreeReadings:
 
 @dataclass
 class LayerReadings:
-    """A figure is None where it is undefined or not finite."""
+    """Measurements of one layer's output. A figure is None where it is undefined or not finite."""
 
     name: str
     channels: int
@@ -68,11 +66,11 @@ class DegreeBucket:
 
 @dataclass
 class Profile:
-    """How a variant trains, over its runs, and what it costs."""
+    """How a variant's training went over its runs, and what the model costs to run."""
 
     loss_stability: float | None = None  # the spread of the training loss about its trend
     gradient_norms: list[float] = field(default_factory=list)  # percentiles 5, 25, 50, 75, 95
-    epochs_to_converge: float | None = None  # the mean of the runs that did
+    epochs_to_converge: float | None = None  # the mean over the runs that converged
     peak_memory: int | None = None  # bytes, in a training step
     latency: list[float] = field(default_factory=list)  # seconds: median and P99, whole graph
     latency_32: list[float] = field(default_factory=list)  # the same for 32 nodes
@@ -98,7 +96,3 @@ class Diagnosis:
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-    @staticmethod
-    def from_dict(plain: dict[str, Any]) -> "Diagnosis":
-        return TypeAdapter(Diagnosis).validate_python(plain)

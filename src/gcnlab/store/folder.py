@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from gcnlab.errors import InputError
 from gcnlab.files import PARTIAL_PREFIX, atomic_path
@@ -30,7 +31,7 @@ _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 class StudyFolder:
     def __init__(self, path: Path, temporary: bool = False) -> None:
         self.path = path.expanduser().absolute()
-        self.temporary = temporary  # it goes when its `Study` does
+        self.temporary = temporary  # deleted along with its `Study`
         self.plan_path, self.report_path = self.path / "study.toml", self.path / "report.html"
         self.checkpoints = self.path / "checkpoints"
         self._runs, self._results = self.path / "runs", self.path / "study.json"
@@ -51,7 +52,7 @@ class StudyFolder:
 
     @contextmanager
     def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
-        """Makes the folder, and keeps any other command from writing to it."""
+        """Create the folder, and keep any other command from writing to it."""
         self.require_usable()
         (self.path / _LOCK).mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / _LOCK / "lock")
@@ -71,7 +72,7 @@ class StudyFolder:
             lock.release()
 
     def write_plan(self, text: str) -> None:
-        """A different plan that was here moves to earlier/, and its results with it."""
+        """Write study.toml. A different plan that was here moves to earlier/, with its results."""
         if self.plan_path.exists():
             old = self.plan_path.read_bytes()
             try:
@@ -106,7 +107,7 @@ class StudyFolder:
         return key.isalnum() and is_damaged(self._runs / key)
 
     def read_curves(self, key: str) -> dict[str, NDArray[np.float64]]:
-        """A run's curves without the cost of its weights; none if they cannot be read."""
+        """Read a run's curves without loading its weights. Unreadable ones count as empty."""
         try:
             curves = read_curves(self._runs / key) if key.isalnum() else {}
         except (OSError, ValueError):
@@ -118,7 +119,7 @@ class StudyFolder:
         self.write_text(self._results.name, json.dumps(with_checksum(stored), allow_nan=False))
 
     def read_results(self) -> tuple[Results, dict[str, Any]]:
-        """The table, and the recipe that the data was read by."""
+        """Return the table, and the recipe with which the data was encoded."""
         stored = self._stored()
         try:
             return Results.from_dict(stored["results"]), stored["recipe"]
@@ -130,11 +131,11 @@ class StudyFolder:
         self.write_text(self._diagnoses.name, json.dumps(plain, allow_nan=False))
 
     def read_diagnoses(self) -> dict[str, Diagnosis]:
-        """By variant. They can be made again, so a missing or damaged file counts as empty."""
+        """Return each variant's diagnosis. A missing or damaged file counts as empty."""
         try:
             plain = json.loads(self._diagnoses.read_text(encoding="utf-8"))
-            return {name: Diagnosis.from_dict(diagnosis) for name, diagnosis in plain.items()}
-        except (OSError, ValueError, AttributeError):
+            return TypeAdapter(dict[str, Diagnosis]).validate_python(plain)
+        except (OSError, ValueError):
             return {}
 
     def _stored(self, damaged_ok: bool = False) -> dict[str, Any]:

@@ -5,19 +5,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
-from gcnlab.store.run import Arrays
+from gcnlab.store.run import Arrays, serialized
 
 FORMAT = 2
 
 
 class Description(BaseModel):
+    """Everything in a model file but its arrays."""
+
     method: str = "network"
     spec: dict[str, Any]  # the method's settings
     recipe: dict[str, Any]
@@ -25,7 +25,7 @@ class Description(BaseModel):
     temperature: float
     label_centre: float
     label_scale: float
-    probe: list[float] | None = None  # what it must score on a fixed graph, if it needs a plugin
+    probe: list[float] | None = None  # its scores on a fixed graph, to detect a changed plugin
     origin: dict[str, Any]  # the data, variant, run and scores that it came from
 
 
@@ -43,10 +43,9 @@ def write_model(path: Path, description: Description, weights: Arrays) -> None:
         raise InputError(f"{path} exists and is not a gcnlab model, so it will not be overwritten")
     text = json.dumps(description.model_dump())
     header = {"gcnlab_format": str(FORMAT), "model": text, "sha256": _checksum(text, weights)}
-    packed = {name: np.require(array, requirements="C") for name, array in weights.items()}
     path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_path(path) as partial:
-        partial.write_bytes(save(packed, header))
+        partial.write_bytes(serialized(weights, header))
 
 
 def _starts_as_model(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""How a published claim fared, as `--json` prints it."""
+"""The outcome of reproducing a published claim, as `--json` prints it."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass
 class Outcome:
-    """Figures are in `unit`, as their source gives them."""
+    """One claim's outcome. Its figures are in `unit`, as in the publication."""
 
     claim: str
     study: str

@@ -8,7 +8,7 @@ _FIGURES = ("mean", "std", "valid_mean", "difference", "low", "high", "verdict",
 
 @dataclass
 class Row:
-    """One variant. Scores are fractions; a figure that a failed run would distort is None."""
+    """One variant's results. Scores are fractions, and summaries are None if any run failed."""
 
     name: str
     role: Literal["baseline", "variant", "control"]
@@ -45,7 +45,7 @@ class Results:
         return asdict(self)
 
     def records(self) -> list[dict[str, Any]]:
-        """The table with one value to a cell, and the same columns in every row."""
+        """Return the table as flat records, each with the same columns."""
         swept = dict.fromkeys(key for row in self.variants for key in row.sweep)
         columns = ["variant", *swept, *_FIGURES, "parameters", "seconds", "flags"]
         records = []

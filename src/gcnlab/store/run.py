@@ -26,17 +26,17 @@ _DAMAGE = OSError, ValueError, TypeError, AttributeError, SafetensorError
 @dataclass
 class RunInfo:
     key: str
-    identity: dict[str, Any]  # all that the result is a function of; the key is its hash
+    identity: dict[str, Any]  # everything that the result depends on; the key is its hash
     failure: str | None = None
     valid_score: float | None = None
     test_score: float | None = None
     parameters: int = 0
     epochs: int = 0
     best_epoch: int = 0
-    seconds: float = 0.0  # without compiling
+    seconds: float = 0.0  # not counting compilation
     threads: int = 1
     ignores_weights: bool = False  # a user's module that takes the edges without their weights
-    probe: list[float] | None = None  # for a model with a registered component
+    probe: list[float] | None = None  # scores on a fixed graph, if the model uses a plugin
     label_centre: float = 0.0  # a numeric label is centre + scale * the model's score
     label_scale: float = 1.0
 
@@ -64,14 +64,17 @@ class Run:
     cause: Cause | None = None
 
 
+def serialized(arrays: Arrays, metadata: dict[str, str] | None = None) -> bytes:
+    return save({name: np.require(a, requirements="C") for name, a in arrays.items()}, metadata)
+
+
 def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) -> None:
-    """The folder appears whole or not at all."""
+    """Write a run atomically: its folder appears whole or not at all."""
     partial = folder.with_name(PARTIAL_PREFIX + uuid.uuid4().hex)
     try:
         partial.mkdir()
         for name, arrays in (("items", run.items), ("weights", run.weights)):
-            packed = {key: np.require(array, requirements="C") for key, array in arrays.items()}
-            (partial / f"{name}.safetensors").write_bytes(save(packed))
+            (partial / f"{name}.safetensors").write_bytes(serialized(arrays))
         epochs = range(1, run.info.epochs + 1)
         write_columns(partial / "curves.csv", {"epoch": epochs, **run.curves})
         if predictions:
@@ -86,7 +89,7 @@ def write_run(folder: Path, run: Run, predictions: Mapping[str, Sequence[Any]]) 
 
 
 def read_run(folder: Path, *, weights: bool = False) -> Run | None:
-    """The run, or None if it is missing or damaged."""
+    """Return the run, or None if it is missing or damaged."""
     try:
         info = _checked_info(folder)
         curves, stored = read_curves(folder), load_file(folder / "weights.safetensors")
@@ -105,7 +108,7 @@ def is_damaged(folder: Path) -> bool:
 
 
 def _checked_info(folder: Path) -> RunInfo:
-    """Raises if any of the run's files has changed. The first release wrote no checksums."""
+    """Read run.json, and raise if any file has changed. The first release wrote no checksums."""
     record = verified(json.loads((folder / "run.json").read_text(encoding="utf-8")))
     for name, checksum in record.pop("files", {}).items():
         if file_checksum(folder / Path(name).name) != checksum:

@@ -1,4 +1,4 @@
-"""A whole comparison, from its plan to its stored table."""
+"""Running a comparison, from its plan to its stored table."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,6 @@ from gcnlab.data import Dataset
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results
 from gcnlab.study.experiment import Experiment
-from gcnlab.study.logs import run_log
 from gcnlab.study.planning.rows import PlannedRow, plan_rows
 from gcnlab.study.planning.scale import switch_to_batches
 from gcnlab.study.tuning.random_search import tune_rows
@@ -29,7 +28,7 @@ def compare_variants(experiment: Experiment) -> None:
 
 
 def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> None:
-    """The experiment's folder must be locked."""
+    """Do the rows' runs, and store the table and diagnoses. The folder must be locked."""
     plan, data, folder = experiment.plan, experiment.data, experiment.folder
     jobs = {
         entry.name: [experiment.job(entry.method, run) for run in range(plan.runs)]
@@ -39,7 +38,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> Non
     runs = {name: [done[job.key] for job in own] for name, own in jobs.items()}
 
     from gcnlab.study.diagnosis.stored_runs import update_diagnoses
-    from gcnlab.study.summary import summarize
+    from gcnlab.study.summary import run_log, summarize
 
     rows = summarize(entries, runs, experiment.metric, experiment.trainer.learner, plan.margin)
     facts = _describe(experiment)
@@ -51,7 +50,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> Non
 
 
 def _splits_used(data: Dataset, plan: Plan) -> str:
-    """Runs take the data's own splits in turn, and may be too few to reach them all."""
+    """Describe the splits. Runs take the given ones in turn, and may be too few to use all."""
     given, described = data.given_splits, data.describe_split()
     if given < 2:
         return described

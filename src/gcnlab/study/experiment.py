@@ -20,7 +20,6 @@ from gcnlab.store import Run, StudyFolder
 from gcnlab.study.executors.executor import Executor
 from gcnlab.study.executors.machines import Machines
 from gcnlab.study.jobs import VERSIONS, Job, unique_token
-from gcnlab.study.logs import prediction_log
 from gcnlab.study.planning.resources import threads_for
 from gcnlab.study.trainer import Trainer
 
@@ -125,9 +124,16 @@ class Experiment:
             with closing(self.executor.run(iter(batch), batch)) as finished:
                 for run in finished:
                     if run.storable:
-                        self.folder.write_run(run, prediction_log(self.trainer.learner, run))
+                        self._store(run)
                     run.weights = {}
                     runs[run.info.key] = run
                     self.listener(activity, len(runs), len(distinct))
         self.trainer.tell = lambda _: None
         return runs
+
+    def _store(self, run: Run) -> None:
+        log = {}
+        if "test_outputs" in run.items:
+            tested = (run.items[f"test_{name}"] for name in ("items", "labels", "outputs"))
+            log = self.trainer.learner.test_log(*tested)
+        self.folder.write_run(run, log)

@@ -1,4 +1,4 @@
-"""A run to be done, named by the hash of all that its result depends on."""
+"""A job is a run that is still to do. Its key hashes everything that its result depends on."""
 
 import hashlib
 import json
@@ -31,8 +31,8 @@ class Job:
     threads: int
     identity: dict[str, Any]
     device: str = "cpu"
-    # For a tuning trial, which reads no test node: the validation score that it must have
-    # reached by each of these epochs in order to go on.
+    # Set only for a tuning trial, which reads no test item. It maps epochs to the validation
+    # score that the trial must have reached by then in order to go on.
     pruning_thresholds: dict[int, float] | None = None
     deadline: float | None = field(default=None, compare=False)  # seconds that it may take
 

@@ -1,10 +1,11 @@
-"""From finished runs to a study's table."""
+"""Summarising finished runs as a study's tables."""
 
 import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
+from gcnlab.formulas import escape_formula
 from gcnlab.metrics import Metric
 from gcnlab.problems.learner import Columns, Learner
 from gcnlab.problems.problem import Problem
@@ -14,6 +15,7 @@ from gcnlab.study.planning.rows import PlannedRow
 from gcnlab.study.verdicts import Comparison, Judgement, judge
 
 _FAR_MORE_PARAMETERS = 1.5
+_RUN_FIELDS = ("valid_score", "test_score", "best_epoch", "parameters", "seconds")
 
 
 def summarize(
@@ -27,7 +29,7 @@ def summarize(
     for entry in entries:
         row = rows[entry.name]
         row.baseline = max(
-            entry.baselines, key=lambda name: _on_validation(rows[name]), default=None
+            entry.baselines, key=lambda name: on_validation(rows[name]), default=None
         )
         baseline = rows.get(row.baseline or "")
         if baseline and row.parameters >= _FAR_MORE_PARAMETERS * baseline.parameters > 0:
@@ -35,26 +37,23 @@ def summarize(
         if baseline and baseline.mean is None and row.mean is not None:
             row.flags.append("its baseline failed")
 
-    whole = {name: row for name, row in rows.items() if row.mean is not None}
-    for name, row in whole.items():
+    finished = {name: row for name, row in rows.items() if row.mean is not None}
+    for name, row in finished.items():
         tested = [(run.items["test_items"], run.items["test_outputs"]) for run in runs[name]]
         row.breakdown = _averaged([learner.breakdown(*one, metric) for one in tested])
-    pairs = [(whole[row.baseline], row) for row in whole.values() if row.baseline in whole]
+    pairs = [(finished[row.baseline], row) for row in finished.values() if row.baseline in finished]
     if pairs:
         judgements = judge_runs(
             [(runs[a.name], runs[b.name]) for a, b in pairs], learner, metric, margin
         )
         for (_, row), judged in zip(pairs, judgements, strict=True):
-            row.difference, row.verdict, row.advice = (
-                judged.difference,
-                judged.verdict,
-                judged.advice,
-            )
+            row.difference = judged.difference
+            row.verdict, row.advice = judged.verdict, judged.advice
             row.interval = None if judged.interval is None else list(judged.interval)
     return list(rows.values())
 
 
-def _on_validation(row: Row) -> float:
+def on_validation(row: Row) -> float:
     return -math.inf if row.valid_mean is None else row.valid_mean
 
 
@@ -64,19 +63,15 @@ def judge_runs(
     metric: Metric,
     margin: float,
 ) -> list[Judgement]:
-    """The second side of each pair against its first."""
+    """Judge the second list of runs in each pair against the first."""
 
     def of(runs: list[Run], name: str) -> list[Any]:
         return [run.items[name] for run in runs]
 
-    comparisons = [
-        Comparison(
-            of(a, "test_outputs"),
-            of(b, "test_outputs"),
-            [run.info.key for run in a] == [run.info.key for run in b],
-        )
-        for a, b in pairs
-    ]
+    comparisons = []
+    for a, b in pairs:
+        identical = [run.info.key for run in a] == [run.info.key for run in b]
+        comparisons.append(Comparison(of(a, "test_outputs"), of(b, "test_outputs"), identical))
     items, subjects = of(pairs[0][0], "test_items"), learner.data.subjects
     return judge(
         metric, learner.target.values, items, comparisons, margin=margin, subjects=subjects
@@ -127,3 +122,24 @@ def _row(entry: PlannedRow, runs: list[Run], problem: Problem) -> Row:
         row.flags.append(f"changes {len(things)} things")
     row.flags += method.flags(problem, infos)
     return row
+
+
+def run_log(runs: Mapping[str, list[Run]]) -> Columns:
+    """Return the columns of runs.csv, which has a row for each run of each variant."""
+    rows = [
+        {
+            "variant": escape_formula(name),
+            "run": number,
+            "key": run.info.key,
+            "seed": run.info.identity["seed"],
+            "split": run.info.identity["split"],
+            **{field: getattr(run.info, field) for field in _RUN_FIELDS},
+            "last_epoch": run.info.epochs,  # `epochs` is the spec's limit
+            "failure": escape_formula(run.info.failure or ""),
+            **run.info.identity.get("spec", {}),
+        }
+        for name, own in runs.items()
+        for number, run in enumerate(own)
+    ]
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}

@@ -1,10 +1,10 @@
-"""Doing one job. The same code runs in this process, in a worker and on a cluster."""
+"""Running one job. The same code runs in this process, in a worker and on a cluster."""
 
 import time
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, cast
 
@@ -36,7 +36,7 @@ _SECONDS_BETWEEN_NEWS = 10
 
 
 class Trainer:
-    """Holds what all of a study's jobs share."""
+    """Runs a study's jobs, and holds the data and caches that they share."""
 
     def __init__(
         self,
@@ -49,8 +49,8 @@ class Trainer:
         self.data, self.metric, self.seed = data, metric, seed
         self.factories, self.checkpoints = factories, checkpoints
         self._learners: dict[type[Method], Learner[Any]] = {}
-        self._streams: dict[torch.device, RunStream] = {}
-        self.tell: Callable[[str], None] = lambda _: None  # how a long run is going
+        self._own_stream = cache(RunStream)  # by device
+        self.tell: Callable[[str], None] = lambda _: None  # reports the progress of a long run
 
     def run(
         self,
@@ -58,9 +58,9 @@ class Trainer:
         stream: RunStream | None = None,
         each_epoch: Callable[[], None] = lambda: None,
     ) -> Run:
-        """One variant that fails must not take the study with it, so this does not raise.
+        """Run the job, and record any failure in the `Run` so that the study can go on.
 
-        A shared job is the exception: the other ranks would wait for ever.
+        Only a job that is shared among ranks raises, or the other ranks would wait for ever.
         """
         run, stopwatch = Run(RunInfo(job.key, job.identity, threads=job.threads)), Stopwatch()
         try:
@@ -77,19 +77,14 @@ class Trainer:
         except Exception as error:
             if job.is_shared:
                 raise
-            run.info.failure, run.storable = _describe(error), False
+            run.info.failure, run.storable = describe_failure(error), False
         run.info.seconds = stopwatch.seconds()
         return run
 
-    def _own_stream(self, device: torch.device) -> RunStream:
-        if device not in self._streams:
-            self._streams[device] = RunStream(device)
-        return self._streams[device]
-
     def warm_up(self, job: Job) -> None:
-        """Loads a job's kernels and fills the graph's caches, for forked workers to inherit."""
+        """Load a job's kernels and fill the graph's caches, for forked workers to inherit."""
         method = job.method
-        # Neither a user's code nor a large run may endanger the study's own process.
+        # A user's code or a large run could crash the study's own process.
         if not isinstance(method, NetworkMethod) or method.runs_user_code:
             return
         if memory_for(self.data, method) < 1 << 30:
@@ -106,7 +101,7 @@ class Trainer:
         return self._learner_for(method).task(model, method.spec, split, METRICS[self.metric])
 
     def why_diverged(self, method: NetworkMethod, seed: int, split: Split, epochs: int) -> Cause:
-        """Repeats on the CPU a run that failed after so many epochs. Call it inside `isolated`."""
+        """Find the cause of a divergence by repeating the run on the CPU, inside `isolated`."""
         from gcnlab.diagnostics.rules.nonfinite import explain_divergence
 
         def start() -> tuple[Network, Task]:
@@ -132,20 +127,20 @@ class Trainer:
     def _fit_and_test(
         self, run: Run, job: Job, stream: RunStream | None, watch: Callable[[Progress], bool]
     ) -> None:
-        method, network = job.method, cast(NetworkMethod, job.method)  # only networks call these:
+        method, network = job.method, cast(NetworkMethod, job.method)
         split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
         world = get_world() if job.is_shared else SINGLE_PROCESS
 
+        # Only a network calls these two.
         def build() -> Network:
             model = self.build(network, job.seed)
             return model if stream is None else model.to(stream.device)
 
         def train_network(model: Network, task: Task) -> None:
             saved = None if job.is_trial or self.checkpoints is None else self.checkpoints / job.key
+            spec = network.spec
             try:
-                progress = train(
-                    model, task, network.spec, saved, watch, world=world, stream=stream
-                )
+                progress = train(model, task, spec, saved, watch, world=world, stream=stream)
                 _note_progress(run, progress)
             except Diverged as error:
                 if not (job.is_trial or job.is_shared or stream):  # those are examined at the end
@@ -178,7 +173,7 @@ class Trainer:
     def _watcher(
         self, job: Job, stopwatch: Stopwatch, each_epoch: Callable[[], None]
     ) -> Callable[[Progress], bool]:
-        """Sees each epoch end, and says whether to give up."""
+        """Return a callback for the end of each epoch, which says whether to stop early."""
         told = time.monotonic()
 
         def watch(progress: Progress) -> bool:
@@ -209,7 +204,7 @@ def _note_progress(run: Run, progress: Progress) -> None:
     run.curves = {name: curve for name, curve in vars(progress).items() if isinstance(curve, list)}
 
 
-def _describe(error: Exception) -> str:
+def describe_failure(error: Exception) -> str:
     text = " ".join(str(error).split())[:300]
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
         return "out of memory" + (f": {text}" if isinstance(error, MemoryError) and text else "")

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from gcnlab.data import Dataset
 from gcnlab.data.raw import Array
-from gcnlab.methods.controls import NetworkControl
 from gcnlab.methods.method import Method, RunContext, register_method
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.spec import Spec
 from gcnlab.store.run import Arrays
 
@@ -49,11 +49,11 @@ def _adamic_adar(data: Dataset, pairs: Array) -> Array:
 
 
 @register_method
-class Heuristics(NetworkControl):
+class Heuristics(NetworkMethod):
     name = "heuristics"
     description = "has no graph layers, and uses only counts such as shared neighbours"
     problems = ("links", "events")
 
-    @staticmethod
-    def derive(baseline: Spec) -> Spec:
-        return baseline.where_acting(layers=0, heuristics=True)
+    @classmethod
+    def for_baseline(cls, baseline: Spec) -> Self:
+        return cls(baseline.where_acting(layers=0, heuristics=True))

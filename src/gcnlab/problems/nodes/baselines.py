@@ -7,7 +7,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from gcnlab.errors import InputError
 from gcnlab.methods.method import Method, RunContext, register_method
 from gcnlab.methods.network import NetworkMethod
 from gcnlab.metrics import Metric
-from gcnlab.spec import Spec
 from gcnlab.store.run import Arrays
 
 if TYPE_CHECKING:
@@ -160,10 +159,6 @@ class ShuffledEdges(NetworkMethod):
     description = "uses a shuffled graph"
     problems = ("nodes",)
     by_default = is_exportable = False
-
-    @classmethod
-    def for_baseline(cls, baseline: Spec) -> Self:
-        return cls(baseline)
 
     def identity(self, unversioned: str) -> dict[str, Any]:
         return super().identity(unversioned) | {"shuffled_edges": True}

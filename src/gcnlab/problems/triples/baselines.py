@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from gcnlab.data.raw import Array
-from gcnlab.methods.controls import NetworkControl
 from gcnlab.methods.method import Method, RunContext, register_method
+from gcnlab.methods.network import NetworkMethod
 from gcnlab.problems.triples.data import TripleDataset
 from gcnlab.spec import Spec
 from gcnlab.store.run import Arrays
@@ -43,12 +43,12 @@ class Frequency(Method):
 
 
 @register_method
-class DistMult(NetworkControl):
+class DistMult(NetworkMethod):
     name = "distmult"
     description = "passes no messages"
     problems = ("triples",)
     ignores_edges = True
 
-    @staticmethod
-    def derive(baseline: Spec) -> Spec:
-        return baseline.where_acting(layers=0, decoder="distmult")
+    @classmethod
+    def for_baseline(cls, baseline: Spec) -> Self:
+        return cls(baseline.where_acting(layers=0, decoder="distmult"))

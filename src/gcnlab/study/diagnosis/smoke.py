@@ -1,4 +1,4 @@
-"""A few epochs of every variant on a scrap of the graph, to catch faults before a long study."""
+"""Training every variant for a few epochs on a small subgraph, to catch faults early."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -11,7 +11,6 @@ from scipy.sparse import csgraph
 from gcnlab.data import Dataset, Split
 from gcnlab.data.raw import Array
 from gcnlab.diagnostics import checks
-from gcnlab.errors import InputError
 from gcnlab.methods.network import NetworkMethod
 from gcnlab.models import Factory, InputFormat, ModelInput
 from gcnlab.problems.registry import first_split_and_metric, problem_of
@@ -19,7 +18,7 @@ from gcnlab.spec.plan import Plan
 from gcnlab.store.diagnosis import SmokeResult
 from gcnlab.study.isolation import isolated
 from gcnlab.study.planning.rows import plan_rows
-from gcnlab.study.trainer import Trainer
+from gcnlab.study.trainer import Trainer, describe_failure
 from gcnlab.training import Diverged, train
 
 NODES, EPOCHS = 100, 3
@@ -27,7 +26,7 @@ _LABELLED_WANTED = 20
 
 
 def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> list[SmokeResult]:
-    """Of every row that has a model. Nothing is stored."""
+    """Test every row that trains a network. Nothing is stored."""
     split, metric = first_split_and_metric(data, plan)
     if problem_of(data).scores_in_one_pass:
         known = np.concatenate([split.train, split.valid])
@@ -46,7 +45,7 @@ def smoke_test(data: Dataset, plan: Plan, factories: Mapping[str, Factory]) -> l
 
 
 def connected_nodes(data: Dataset, labelled: Array) -> Array:
-    """Up to `NODES` positions, in order: the paths to some labelled nodes, and what is nearest."""
+    """Pick up to `NODES` connected nodes: paths to some labelled ones, then the nearest others."""
     ones, shape = np.ones(data.edge_index.shape[1], bool), (data.num_nodes, data.num_nodes)
     graph = sparse.csr_array((ones, tuple(data.edge_index)), shape)
     parts = csgraph.connected_components(graph, directed=False)[1]
@@ -60,9 +59,8 @@ def connected_nodes(data: Dataset, labelled: Array) -> Array:
             node = int(parents[node])
         if len(chosen) + len(path) <= NODES:
             chosen.update(path)
-    for node in order[:NODES].tolist():
-        if len(chosen) < NODES:
-            chosen.add(node)
+    nearest = [node for node in order[:NODES].tolist() if node not in chosen]
+    chosen.update(nearest[: NODES - len(chosen)])
     return np.array(sorted(chosen))
 
 
@@ -73,8 +71,7 @@ def _faults(trainer: Trainer, method: NetworkMethod, split: Split) -> list[str]:
             for fault in _check(trainer, method, split):
                 found.append(fault)  # so that a crash keeps those before it
     except Exception as error:
-        text = " ".join(str(error).split())
-        found.append(text if isinstance(error, InputError) else f"{type(error).__name__}: {text}")
+        found.append(describe_failure(error))
     return found
 
 

@@ -31,7 +31,6 @@ from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results, Row, StudyFolder
 from gcnlab.store.diagnosis import Cause, Diagnosis
-from gcnlab.study.diagnosis.profiling import with_costs
 from gcnlab.study.diagnosis.restored_run import RestoredRun
 from gcnlab.study.planning.resources import memory_for
 from gcnlab.study.trainer import Trainer
@@ -48,18 +47,18 @@ def update_diagnoses(
     explained: Mapping[str, Cause] | None = None,
     profiled: Collection[str] = (),
 ) -> dict[str, Diagnosis]:
-    """Stores a diagnosis of each variant, and makes only those that are out of date.
+    """Diagnose the variants whose stored diagnosis is out of date, and store the result.
 
     A variant that cannot be examined gets a note. The `profiled` ones also get their latency and
-    memory, which take a second each. `explained` holds, by key, why runs diverged where that is
-    known, which saves training them again. The folder must be locked.
+    memory, which take a second each. `explained` maps run keys to known causes of divergence,
+    which saves training those runs again. The folder must be locked.
     """
-    diagnoser = _Diagnoser(trainer, plan, folder, results, explained or {})
+    diagnoser = _Diagnoser(trainer, plan, folder, results.variants, explained or {})
     stored = folder.read_diagnoses()
     found = {
         row.name: diagnoser.updated(row, stored.get(row.name), row.name in profiled)
         for row in results.variants
-        if row.role != "control" and row.spec is not None
+        if row.role != "control"
     }
     if found != stored:
         folder.write_diagnoses(found)
@@ -72,14 +71,14 @@ class _Diagnoser:
         trainer: Trainer,
         plan: Plan,
         folder: StudyFolder,
-        results: Results,
+        rows: list[Row],
         explained: Mapping[str, Cause],
     ) -> None:
         self._trainer, self._plan, self._folder = trainer, plan, folder
-        self._data, self._rows, self._explained = trainer.data, results.variants, explained
+        self._data, self._rows, self._explained = trainer.data, rows, explained
         self._sample = cache(lambda exponent: GraphSample(self._data.graph, exponent))
         self._predicts_nodes = problem_of(self._data).scores_in_one_pass
-        self._stage = Inputs(self._data)
+        self._inputs = Inputs(self._data)
 
     def updated(self, row: Row, stored: Diagnosis | None, profiled: bool) -> Diagnosis:
         plan = self._plan
@@ -93,7 +92,9 @@ class _Diagnoser:
             if profiled and diagnosis.profile.gradient_norms and not diagnosis.profile.peak_memory:
                 notes = [note for note in diagnosis.notes if not note.startswith(_FAILED)]
                 diagnosis = replace(diagnosis, notes=notes)
-                profile = with_costs(diagnosis.profile, self._restore(row, 0), self._stage)
+                restored = self._restore(row, 0)
+                with restored.isolated():
+                    profile = restored.with_costs(diagnosis.profile, self._inputs)
                 diagnosis = replace(diagnosis, profile=profile)
         except Exception as error:  # a user's code runs here, and the results stand without it
             reason = str(error) if isinstance(error, InputError) else repr(error)
@@ -110,20 +111,20 @@ class _Diagnoser:
         if len(finished) < len(runs):
             raise InputError("; ".join(row.flags) if row.mean is None else _NO_RUN)
         restored, notes = self._restore(row, 0), []
-        spec, snapshot = restored.spec, Measurements()
+        spec, measured = restored.spec, Measurements()
         in_one_pass = restored.method.but(batch_size=0)
         if memory_for(self._data, in_one_pass) > max(available_memory(), 1 << 30):
             notes.append("Its layers were not examined, for want of memory.")
         else:
             with restored.isolated():
                 model = restored.trained()
-                snapshot = self._snapshot(restored, model)
+                measured = self._measure(restored, model)
             if restored.method.factory is not None:
-                spec = infer_spec(model, snapshot.layers, spec)
-        case = Evidence(spec, snapshot, CurveSummary.of(finished), self._without_edges(row))
+                spec = infer_spec(model, measured.layers, spec)
+        case = Evidence(spec, measured, CurveSummary.of(finished), self._without_edges(row))
         findings = [as_finding(cause, spec, self._data, self._plan) for cause in causes(case)]
         profile = training_profile(finished, [run for run in finished if has_converged(run, case)])
-        return Diagnosis(findings, snapshot.layers, snapshot.degrees, profile, notes)
+        return Diagnosis(findings, measured.layers, measured.degrees, profile, notes)
 
     def _restore(self, row: Row, number: int) -> RestoredRun:
         run = self._folder.read_run(row.runs[number], weights=True)
@@ -141,20 +142,20 @@ class _Diagnoser:
     def _why_diverged(self, restored: RestoredRun) -> Cause:
         run, method = restored.run, restored.method
         with restored.isolated():
-            if run.items and self._predicts_nodes:  # training ended well, but not every node
+            if run.items and self._predicts_nodes:  # training ended, but an output is not finite
                 model = restored.trained()
-                view = self._stage.whole(model, restored.spec)
+                view = self._inputs.whole(model, restored.spec)
                 return trace(model, lambda: view.scores(model), restored.spec, self._data)
             return self._trainer.why_diverged(
                 method, restored.seed, restored.split, run.info.epochs
             )
 
-    def _snapshot(self, restored: RestoredRun, model: Network) -> Measurements:
+    def _measure(self, restored: RestoredRun, model: Network) -> Measurements:
         if not self._predicts_nodes:
             return measure_encoder(
                 model, restored.task(model), problem_of(self._data).has_snapshots
             )
-        view = self._stage.whole(model, restored.spec)
+        view = self._inputs.whole(model, restored.spec)
         labels = Labels(
             self._data, restored.split, METRICS[self._trainer.metric], standardized=True
         )
@@ -162,7 +163,7 @@ class _Diagnoser:
         return measure_node_model(model, lambda: view.scores(model), sample, labels)[0]
 
     def _without_edges(self, row: Row) -> WithoutEdges | None:
-        """Against the best control that reads none; one model that the edges help clears them."""
+        """Compare the row, and the study's best model, with the best control that uses no edges."""
         rows = [one for one in self._rows if one.valid_mean is not None]
         names = [name for name, method in METHODS.items() if method.ignores_edges]
         plain = [one for one in rows if one.role == "control" and one.name.split(",")[0] in names]

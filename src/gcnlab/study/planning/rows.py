@@ -1,4 +1,4 @@
-"""From a plan to the rows of its table."""
+"""Expanding a plan into the rows of its table."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -20,7 +20,7 @@ class PlannedRow:
     name: str
     role: Literal["baseline", "variant", "control"]
     method: Method
-    # The rows that it may be judged against: several if it is the same at several swept values.
+    # The rows that it may be judged against: several, if a swept key does not affect it.
     baselines: tuple[str, ...] = ()
     sweep: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, Any] = field(default_factory=dict)  # from its baseline, as planned
@@ -43,12 +43,12 @@ def plan_rows(
 def _cell_rows(
     plan: Plan, factories: Mapping[str, Factory], cell: dict[str, Any], size: Callable[[Spec], int]
 ) -> Iterator[PlannedRow]:
-    """The rows at one combination of swept values."""
+    """Yield the rows for one combination of swept values."""
     base, variants = Spec(**plan.baseline), plan.variants or {}
     spec = base.where_acting(**cell)
 
     def named(name: str, own: Spec, keys: Iterable[str] = cell) -> tuple[str, dict[str, Any]]:
-        """A row is named for just those swept keys that act on it."""
+        """Return the row's name and its swept values, leaving out keys that have no effect."""
         acting = {key: getattr(own, key) for key in keys if not own.why_idle(key)}
         return ",".join(filter(None, [name, format_changes(acting)])), acting
 
@@ -62,7 +62,8 @@ def _cell_rows(
         return PlannedRow(label, "control", method, (baseline,), acting)
 
     for kind in all_controls():
-        if kind.name in plan.controls and (method := kind.for_baseline(spec)):
+        method = kind.for_baseline(spec) if kind.name in plan.controls else None
+        if method and method.identity("") != NetworkMethod(spec).identity(""):
             yield control(kind.name, method)
     yield PlannedRow(baseline, "baseline", NetworkMethod(spec), sweep=swept)
     for name, changes in variants.items():
@@ -76,7 +77,7 @@ def _cell_rows(
         if other is not None and not _is_idle(variants[other], reference):
             against = named(other, reference)[0]
         changed = variant.changes_from(reference)
-        if variant.transform != reference.transform:  # which another aggregator can bring about
+        if variant.transform != reference.transform:  # another aggregator can change it
             changed["transform"] = variant.transform
         yield PlannedRow(label, "variant", NetworkMethod(variant), (against,), acting, changed)
         if Widened.name in plan.controls and (wide := Widened.for_variant(spec, variant, size)):

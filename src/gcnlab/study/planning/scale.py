@@ -15,18 +15,18 @@ from gcnlab.study.planning.variants import check_variants
 from gcnlab.training.distributed import get_world
 
 BATCH_SIZE = 1024
-# An epoch is now many steps. Default limits shrink to ten steps for each former epoch, or these.
+# A default limit shrinks to ten steps for each full-graph epoch, but not below these values.
 _LEAST = {"epochs": 10, "patience": 2}
 _MOST_SAMPLED = 750  # nodes for each target. Beyond that, every batch is most of a large graph.
 
 
 def switch_to_batches(experiment: Experiment, methods: Sequence[Method]) -> bool:
-    """Changes the plan's baseline if any of the methods would not fit, and says whether it did."""
+    """Give the baseline a batch size if a network would not fit in memory, and say if it did."""
     plan, data = experiment.plan, experiment.data
     networks = [method for method in methods if isinstance(method, NetworkMethod)]
     can_sample = problem_of(data).can_switch_to_batches
     if get_world().size > 1 and (plan.whole_graph or not can_sample):
-        raise InputError("torchrun shares out sampled batches of nodes, which this study has not")
+        raise InputError("torchrun shares out sampled batches of nodes, but this study uses none")
     if plan.whole_graph or not can_sample or any(one.spec.batch_size for one in networks):
         return False
     base = Spec(**plan.baseline)

@@ -19,7 +19,7 @@ MOST_ROWS = 1000
 def standard_variants(
     kind: Problem, base: Spec, swept: Mapping[str, Any]
 ) -> dict[str, dict[str, Any]]:
-    """Each standard modification, and twice the depth, where it can act on the baseline."""
+    """Return the standard modifications, and twice the depth, where they change the baseline."""
     variants = {}
     for text in (*kind.modifications, f"layers={2 * base.layers}"):
         changes = parse_changes(text)
@@ -31,7 +31,7 @@ def standard_variants(
 
 
 def sweep_cells(plan: Plan) -> list[dict[str, Any]]:
-    """Each combination of swept values; with no sweep, the empty one."""
+    """Return every combination of swept values. Without a sweep, that is one empty dict."""
     return [dict(zip(plan.sweep, values, strict=True)) for values in product(*plan.sweep.values())]
 
 
@@ -66,7 +66,7 @@ def _require_acting(
     variants: Mapping[str, Mapping[str, Any]],
     cells: list[dict[str, Any]],
 ) -> None:
-    """Each key that was tried or swept must act in at least one row."""
+    """Refuse a tried or swept key that has no effect in any row."""
     specs = {
         name: [base.where_acting(**cell, **changes) for cell in cells]
         for name, changes in {"baseline": {}, **variants}.items()

@@ -1,4 +1,4 @@
-"""The same trials of training settings for every variant of a comparison."""
+"""`compare --tune`: a random search that gives every row the same number of trials."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,11 +16,11 @@ from gcnlab.study.planning.rows import PlannedRow
 
 
 def tune_rows(experiment: Experiment, entries: Sequence[PlannedRow]) -> list[PlannedRow]:
-    """Each entry at the best of its trials on validation. The first trial is the entry as given."""
+    """Return each row with its best settings on validation. The first trial is the row as given."""
     plan = experiment.plan
     space = problem_of(experiment.data).search_space(Spec(**plan.baseline))
     training = {**space.training, **OPTIONS}
-    # What a study compares by is never tuned, for any of its rows.
+    # The keys that the study compares are never tuned, in any row.
     compared = {*plan.sweep, *(key for entry in entries for key in entry.changes)}
 
     def candidates(method: Method) -> Iterator[Method]:

@@ -1,4 +1,4 @@
-"""A validation score to rank trials by. The best of hundreds is otherwise mostly the luckiest."""
+"""A smoothed validation score, so that the best of hundreds of trials is not just the luckiest."""
 
 import math
 from statistics import fmean
@@ -20,14 +20,14 @@ def smoothed_score(run: Run) -> float | None:
     kept = run.curves["valid_score"][run.info.best_epoch - 1]
     by_class = run.info.identity["metric"] == "accuracy" and outputs.ndim > labels.ndim
     score = soft_accuracy(outputs, labels) if by_class else kept
-    # Epochs this far apart differ on at least that share of the items, so two standard errors of
-    # the lead may be luck. Beyond that, the kept weights really are better.
+    # Subtract the kept epoch's lead over its neighbours, up to what luck could explain. They differ
+    # on at least that share of the items, so that is two standard errors of the lead.
     lead = kept - _around_the_kept_epoch(run)
     return score - min(lead, 2 * math.sqrt(abs(lead) / len(labels)))
 
 
 def soft_accuracy(logits: Array, labels: Array) -> float:
-    """An item that is barely right or barely wrong counts for about a half."""
+    """Return an accuracy in which a barely right or barely wrong item counts for about a half."""
     temperature = fit_temperature("multiclass", logits, labels) / _SHARPENING
     shares = probabilities("multiclass", logits, temperature)
     return float(shares[np.arange(len(labels)), labels].mean())

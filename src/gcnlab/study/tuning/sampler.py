@@ -39,7 +39,7 @@ class Trial:
     pruned: bool
     seconds: float
     searched: float  # seconds of search up to its end
-    reached: list[float]  # its best validation score by each threshold
+    reached: list[float]  # its best validation score by each pruning epoch
 
     @property
     def value(self) -> float:
@@ -53,7 +53,7 @@ def _distribution(values: Sequence[Any]) -> BaseDistribution:
 
 
 class Sampler:
-    """Each family of models has a sampler of its own: a shared one settles on the first to lead."""
+    """Proposes specs with one TPE sampler per model family; a shared one favours early leaders."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class Sampler:
             for family in space.suitable_families(base, held)
         }
         self._open = list(self._studies)
-        # A start whose family the held keys rule out still lends its training settings.
+        # If the held keys rule out a starting point's family, its training settings still serve.
         first = next(iter(self._studies))
         self._starts = [
             (family if family in self._studies else first, start)
@@ -87,7 +87,7 @@ class Sampler:
             self._learn(trial)
 
     def propose(self) -> Proposal | None:
-        """A spec not yet tried, or None if none can be found."""
+        """Return a spec that has not been tried, or None if none can be found."""
         for family, start in self._attempts():
             try:
                 proposal = self._draw(family, start)
@@ -101,7 +101,7 @@ class Sampler:
     def _attempts(self) -> Iterator[tuple[str, Mapping[str, Any] | None]]:
         while self._starts:
             yield self._starts.pop(0)
-        for family in sorted(self._open, key=self._turn):
+        for family in sorted(self._open, key=self._priority):
             yield from repeat((family, None), _MOST_REDRAWS)
             if not self._trials_of(family):  # the held keys leave it no valid point
                 self._open.remove(family)
@@ -110,15 +110,15 @@ class Sampler:
         return [trial for trial in self.trials if trial.family == family]
 
     def _inherited(self, family: str) -> dict[str, Any]:
-        """Some of the family's best settings. With few trials to go by, TPE draws at random."""
+        """Copy some settings from the family's best trial, as TPE is random after few trials."""
         if not (own := self._trials_of(family)):
             return {}
         best, share = max(own, key=lambda trial: trial.value), 0.8 * 0.5 ** (len(own) / _HALF_LIFE)
         picks = best.picks.items()
         return {key: values[index] for key, (index, values) in picks if self._random() < share}
 
-    def _turn(self, family: str) -> float:
-        """The family with the least goes next, so its time falls off with how far it is behind."""
+    def _priority(self, family: str) -> float:
+        """Return a priority, lowest first, that gives a family less time the further it trails."""
         if not (own := self._trials_of(family)):
             return -math.inf
         spent = max(sum(trial.seconds for trial in own), 1e-3)  # a lost run reports no time
@@ -167,5 +167,5 @@ def _new_study(seed: int) -> optuna.Study:
 
 
 def _without_cap(spec: Spec) -> Spec:
-    """A trial that ran out of time is stored with fewer epochs, and is still the same trial."""
+    """Ignore `epochs` in comparing trials, as one that ran out of time is stored with fewer."""
     return spec.but(epochs=1)

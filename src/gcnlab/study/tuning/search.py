@@ -1,4 +1,4 @@
-"""Searching within a budget of time, confirming the winner, and taking each change back."""
+"""`gcnlab tune`: search within a time budget, confirm the winner, and ablate its changes."""
 
 import hashlib
 import json
@@ -34,7 +34,7 @@ _FEWEST_FINALISTS, _MOST_FINALISTS, _CONFIRMATIONS = 4, 24, 3
 _CONFIRMING_SHARE = 0.1  # of the budget, which allows more finalists where trials are cheap
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
 # The most of the budget that the final comparison may take. It also limits how long one trial
-# may train, since the winner is trained again for each change that is taken back.
+# may train, since the winner is trained again for each ablation.
 _FINAL_SHARE = 0.6
 
 
@@ -71,12 +71,12 @@ class Search:
 
     def _compare(self, winner: Trial) -> None:
         experiment, spec = self._experiment, Spec(**winner.spec)
-        changes = {"tuned": spec, **self._taken_back(spec)}
+        changes = {"tuned": spec, **self._ablations(spec)}
         experiment.plan = experiment.plan.but(
             variants={name: other.changes_from(self._base) for name, other in changes.items()},
             against={name: "tuned" for name in changes if name != "tuned"},
         )
-        # Taking a change back can cost far more than the winner does, so time one run of each.
+        # An ablation can cost far more than the winner does, so time one run of each.
         first = [experiment.job(entry.method, 0) for entry in planned_rows(experiment)]
         seconds = sum(run.info.seconds for run in experiment.complete(first).values())
         reserved = self._final_runs(winner) * winner.seconds * self._final_rows(spec)
@@ -132,8 +132,8 @@ class Search:
         drawn = spec.settings(), proposal.family, proposal.picks
         return Trial(*drawn, score, pruned, info.seconds, self._elapsed(), reached)
 
-    def _taken_back(self, spec: Spec) -> dict[str, Spec]:
-        """The spec without each of its changes in turn, where that leaves a valid one."""
+    def _ablations(self, spec: Spec) -> dict[str, Spec]:
+        """Return the spec with each of its changes undone in turn, where that is valid."""
         others = {}
         for key in spec.changes_from(self._base).keys() - {"epochs"}:
             back = {key: getattr(self._base, key)}
@@ -147,14 +147,14 @@ class Search:
         return _FINAL_SHARE * self._budget * self._workers
 
     def _final_rows(self, spec: Spec) -> int:
-        return len(self._taken_back(spec)) + 2
+        return len(self._ablations(spec)) + 2
 
     def _final_runs(self, winner: Trial) -> int:
         rows = self._final_rows(Spec(**winner.spec))
         return _runs_within(self._final_seconds(), winner.seconds * rows)
 
     def _reserve(self) -> float:
-        """The seconds that confirming and the final comparison would take if they began now."""
+        """Estimate the seconds that confirmation and the final comparison would take from now."""
         finalists = self._finalists()
         confirming = _CONFIRMATIONS * sum(trial.seconds for trial in finalists)
         if not finalists:
@@ -164,19 +164,14 @@ class Search:
         return (confirming + runs * slowest.seconds) / self._workers
 
     def _confirmed(self) -> Trial:
-        """The best of the leaders on fresh seeds: the best single trial was partly lucky."""
+        """Rerun the finalists on fresh seeds and return the best, as one trial is partly luck."""
         finalists, experiment = self._finalists(), self._experiment
         if not finalists:
             raise InputError(
                 "no trial finished; run `gcnlab compare` to see why the baseline fails"
             )
-        jobs = [
-            [
-                experiment.trial(NetworkMethod(Spec(**trial.spec)), n + 1)
-                for n in range(_CONFIRMATIONS)
-            ]
-            for trial in finalists
-        ]
+        methods = [NetworkMethod(Spec(**trial.spec)) for trial in finalists]
+        jobs = [[experiment.trial(one, n + 1) for n in range(_CONFIRMATIONS)] for one in methods]
         runs = experiment.complete([job for own in jobs for job in own], "confirming")
 
         def mean(own: list[Job]) -> float:

@@ -22,7 +22,7 @@ ERROR_RATE = 0.05
 
 @dataclass(frozen=True)
 class Judgement:
-    """Variant minus baseline. The interval is None where the noise cannot be measured."""
+    """A variant's score minus its baseline's. With too little data, the interval is None."""
 
     difference: float
     interval: tuple[float, float] | None
@@ -43,7 +43,7 @@ def judge(
     seed: int = 0,
     subjects: Array | None = None,
 ) -> list[Judgement]:
-    """One judgement per `Comparison`; all their intervals hold together 95% of the time.
+    """Judge each `Comparison`. The 95% intervals are corrected for comparing several variants.
 
     `items[r]` are the distinct positions in `labels` that run r was tested on, and each side's
     r-th outputs follow their order. Items that have the same number in `subjects`, such as one
@@ -93,7 +93,7 @@ def _judgements(noise: Noise, largest_gap: float, margin: float, seed: int) -> l
 
 
 def _half_widths(noise: Noise, seed: int) -> tuple[Array, Array]:
-    """The half-width due to runs, and that due to items.
+    """Return the intervals' half-widths due to runs, and those due to test items.
 
     Each has its own t quantile. Pooled degrees of freedom would be narrowest just when a few runs
     agree by luck.
@@ -107,7 +107,7 @@ def _half_widths(noise: Noise, seed: int) -> tuple[Array, Array]:
     np.fill_diagonal(correlation, 1)
     level = 1 - error_per_interval(ERROR_RATE, correlation, seed) / 2
     t_runs, t_items = stdtrit([runs - 1, noise.effective_items - 1], level)
-    # Disputes too rare to be in the sample are allowed for as t^2 more of them. Models that agree
+    # Allow for disagreements too rare to be in the sample by adding t^2 of them. Models that agree
     # on all n items then get t^2 / n, close to Wilson's bound for a share observed to be zero.
     unseen = (t_items * noise.step) ** 2
     return t_runs * np.sqrt(run_variance), t_items * np.sqrt(noise.item_variance + unseen)

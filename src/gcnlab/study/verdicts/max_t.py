@@ -1,4 +1,4 @@
-"""The error rate that each of several correlated intervals may have if all are to hold at once."""
+"""The max-t correction for several correlated confidence intervals."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,7 +9,7 @@ DRAWS = 1024
 
 
 def error_per_interval(error: float, correlation: Array, seed: int) -> float:
-    """The two-sided level at which the largest of normal statistics errs with chance `error`.
+    """Return the two-sided error rate per interval that gives a family-wise rate of `error`.
 
     Bonferroni's bound counts a draw once for each statistic beyond the threshold. Drawing given
     that one of them is beyond it measures this overcount, with far fewer draws than waiting for

@@ -29,12 +29,12 @@ class Comparison(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """What is known of the mean differences of several comparisons."""
+    """The uncertainty in the mean differences of several comparisons."""
 
     differences: Array  # [comparisons, runs]
     item_variance: Array  # [comparisons]: c, which no number of runs removes
     item_covariance: Array  # [comparisons, comparisons], of the means, were the runs fixed
-    step: float  # how far one more disputed item would move a mean
+    step: float  # how far one more disagreement would move a mean
     effective_items: float  # the size of one shared test set that would tell as much
 
 
@@ -45,7 +45,7 @@ def measure_noise(
     comparisons: Sequence[Comparison],
     subjects: Array | None = None,
 ) -> Noise:
-    """Goes run by run, so memory is that of one number per comparison and tested item."""
+    """Estimate the noise run by run, keeping one number per comparison and tested item."""
     runs = len(items)
     subjects = np.arange(len(labels)) if subjects is None else subjects
     times_tested = np.zeros(len(labels))
@@ -87,7 +87,7 @@ def measure_noise(
 
 
 def _score_and_influence(metric: Metric, outputs: Array, labels: Array) -> tuple[float, Array]:
-    """The influences are scaled so that their squares add up to the jackknife's variance."""
+    """Return the score and each item's influence. Their squares sum to the jackknife variance."""
     score, n = metric.score(outputs, labels), len(labels)
     if math.isnan(score):
         raise ValueError("cannot judge a run with non-finite outputs or no test items")

@@ -1,4 +1,4 @@
-"""How much each metric hangs on single test items, in closed form rather than n rescorings."""
+"""How much each metric depends on single test items, in closed form rather than n rescorings."""
 
 import math
 from collections.abc import Callable
@@ -10,10 +10,10 @@ from gcnlab.metrics import METRICS, Array, LinkAuc, MeanOf, class_counts, share_
 
 
 class Sensitivity(NamedTuple):
-    """`leave_one_out(outputs, labels)` is the score without each item in turn.
+    """How one metric responds to single items. No two scores differ by more than `largest_gap`.
 
-    `step(labels)` is about how far the score moves when one item goes from right to wrong. It is
-    infinite where these labels cannot tell models apart. No difference exceeds `largest_gap`.
+    `leave_one_out(outputs, labels)` is the score without each item in turn. `step(labels)` is about
+    how far it moves when one item goes from right to wrong, or inf if the labels tell nothing.
     """
 
     leave_one_out: Callable[[Array, Array], Array]
@@ -80,7 +80,7 @@ def _one_of(items: int) -> float:
 
 
 def _class_step(labels: Array) -> float:
-    """Where classes weigh the same, an item of a small class weighs more: the root mean square."""
+    """Return an item's root-mean-square weight when every class weighs the same."""
     sizes = np.bincount(labels)
     weights = 1 / (np.count_nonzero(sizes) * sizes[sizes > 0])
     return math.sqrt(weights @ weights / len(weights))
@@ -100,7 +100,7 @@ def _of_mean(formula: MeanOf) -> Sensitivity:
 
 def _of_links(formula: LinkAuc) -> Sensitivity:
     def leave_one_out(outputs: Array, labels: Array) -> Array:
-        """A link leaves together with its negative."""
+        """Leave out each link together with its negative."""
         n, true, false = len(labels), outputs[:, 0], outputs[:, formula.column]
         wins, losses = (
             n * share_below(np.sort(false), true),

@@ -11,7 +11,7 @@ PARTIAL_PREFIX = ".partial-"
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
-    """A path to write to, which replaces `path` only if the block ends without an error."""
+    """Yield a path to write to, which replaces `path` only if the block ends without an error."""
     partial = path.with_name(f"{PARTIAL_PREFIX}{uuid.uuid4().hex[:12]}-{path.name}")
     try:
         yield partial

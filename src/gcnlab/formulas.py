@@ -1,4 +1,4 @@
-"""Keeping text that looks like a formula from being run by a spreadsheet."""
+"""Escaping text that a spreadsheet would run as a formula."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Dense features block by block, so that they need not fit in memory."""
+"""Building dense feature matrices in blocks of rows, so that they need not fit in memory."""
 
 from collections.abc import Callable, Iterator
 from tempfile import TemporaryFile
@@ -23,9 +23,9 @@ def row_blocks(shape: tuple[int, ...]) -> Iterator[slice]:
 def from_blocks(
     shape: tuple[int, int], rows: Callable[[slice], Array], dtype: DTypeLike = np.float32
 ) -> Array:
-    """A new matrix. A large one is mapped from a nameless file in the cache.
+    """Build a matrix from `rows(block)`. A large one is memory-mapped from a file in the cache.
 
-    The file is ours alone, so that editing the user's own cannot change a running study.
+    The file is a private copy, so editing the user's file cannot change a running study.
     """
     size = np.dtype(dtype).itemsize * shape[0] * shape[1]
     if size <= MAPPED_ABOVE * total_memory():

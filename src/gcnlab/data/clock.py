@@ -1,4 +1,4 @@
-"""Events in order of time, and the moments at which a growing graph is looked at."""
+"""The events of a temporal graph, and the times at which its snapshots are taken."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,17 +12,17 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 @dataclass(frozen=True)
 class Clock:
-    """Where the times come from, and the moments at which the growing graph is looked at."""
+    """Where a graph's times come from, and the times at which its snapshots are taken."""
 
     column: str | None  # None for a file of times, or a data set's own
-    of_nodes: bool  # then an edge is there once both its ends are
+    of_nodes: bool  # the nodes have the times, and an edge exists once both its ends do
     dated: bool  # the times are seconds since 1970
     cuts: tuple[float, ...] = ()  # snapshot k holds all that happened up to and at cuts[k]
     trained: int = 0  # the snapshot with which training ends
-    validated: int = 0  # and validation; each later one ends a test period
+    validated: int = 0  # the one that ends validation; each later one ends a test period
     forward_only: bool = False  # a node gets no message from a later one
-    edge_column: str | None = None  # beside the nodes' times, the edges' own
-    has_undated: bool = False  # whether training had nodes that were always there
+    edge_column: str | None = None  # the edges' own times, where the nodes have times too
+    has_undated: bool = False  # whether training had nodes without a time
 
     def text(self, time: float) -> str:
         if self.dated:
@@ -33,7 +33,7 @@ class Clock:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
-    """Events in order of time, source and target. They never merge."""
+    """Timed edges, sorted by time, source and target. Repeated edges stay separate events."""
 
     ends: Array  # int32 [2, events]
     time: Array
@@ -48,10 +48,10 @@ class Timeline:
         return int(self.time.searchsorted(time, "right"))
 
     def earlier(self) -> Array:
-        """For each event, how many came strictly before it."""
+        """Count, for each event, the events that came strictly before it."""
         return self.time.searchsorted(self.time)
 
     def targets(self) -> tuple[Array, Array]:
-        """The nodes in the order in which they first were a target, and those events' places."""
+        """Return the nodes in order of first appearance as a target, and those events' indices."""
         nodes, first = np.unique(self.ends[1], return_index=True)
         return nodes[first.argsort()], np.sort(first)

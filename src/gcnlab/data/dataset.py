@@ -28,20 +28,25 @@ class Dataset:
 
     Each kind of problem has a subclass with its own fields. The things that it predicts (nodes,
     pairs or triples) are its *items*: a split holds their positions, and `target` their labels.
+
+    Example:
+        data = gcnlab.load("generated:nodes=500")
+        train = data.split(run=0, seed=0).train
+        x, y = data.features[train], data.target.values[train]  # [300, 32] and [300]
     """
 
     name: str
     num_nodes: int
     edge_index: Array  # int32 [2, E], sorted by target and then source; see `one_way`
-    edge_weight: Array | None
-    features: Matrix
+    edge_weight: Array | None  # float32 [E]
+    features: Matrix  # float32 [N, F], as a NumPy array or a SciPy CSR array
     recipe: Recipe
     target: Target | None = None  # None without labels, and in data that is only to be scored
     splits: Splitter | None = None
     inductive: bool = False
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
-    prefixes: tuple[str, str] = ("", "")  # in the ids of sources and of targets numbered apart
+    prefixes: tuple[str, str] = ("", "")  # added to source and target ids to keep them apart
     edge_rows: int = 0  # as stored, before cleaning
     columns: tuple[ColumnRole, ...] = ()
     notes: tuple[Note, ...] = ()
@@ -57,7 +62,7 @@ class Dataset:
 
     @property
     def labels(self) -> Target:
-        """The target, for code that cannot do without one."""
+        """The target. Unlike `target`, it raises an `InputError` if there are no labels."""
         if self.target is None:
             raise self._unlabelled()
         return self.target
@@ -79,7 +84,7 @@ class Dataset:
 
     @property
     def num_pairs(self) -> int:
-        """Of linked nodes, ordered if the graph is directed."""
+        """The number of linked pairs of nodes, which are ordered if the graph is directed."""
         if self.one_way and not self.directed:
             return len(np.unique(pair_keys(self.edge_index)))
         return int(self.edge_index.shape[1]) // (1 if self.directed else 2)
@@ -90,7 +95,7 @@ class Dataset:
 
     @property
     def subjects(self) -> Array | None:
-        """Where several items are about one node, each item's node."""
+        """Each item's node where several items are about one node, or else None."""
         return None
 
     @property
@@ -114,11 +119,11 @@ class Dataset:
         return Graph(self.edge_index, self.num_nodes, self.edge_weight)
 
     def _own_arrays(self) -> list[Array]:
-        """What a subclass adds to the fingerprint."""
+        """Return the arrays that a subclass adds to the fingerprint."""
         return []
 
     def facts(self) -> dict[str, Any]:
-        """What a subclass adds to `check`, as fields of `DataCheck`."""
+        """Return the fields of `DataCheck` that a subclass adds to `check`."""
         return {}
 
     def was_read_by(self, recipe: Recipe) -> bool:
@@ -127,7 +132,7 @@ class Dataset:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of all that can change a run or its stored scores, and of no name or path."""
+        """A hash of everything that can change a run or its scores, but of no name or path."""
         x, target = self.features, self.target
         arrays = [x] if isinstance(x, np.ndarray) else [x.indptr, x.indices, x.data]
         arrays += [self.edge_index] + ([] if self.edge_weight is None else [self.edge_weight])
@@ -150,7 +155,7 @@ class Dataset:
         return digest.hexdigest()[:32]
 
     def split(self, run: int, seed: int) -> Split:
-        """The items of one run. Given splits cycle; drawn ones keep their test part."""
+        """Return one run's split. Given splits are used in turn; drawn ones share a test part."""
         if self.splits is None:
             raise self._unlabelled()
         split = self.splits.draw(run, seed)
@@ -168,7 +173,7 @@ class Dataset:
         return self.splits.given if self.splits else 0
 
     def require_split(self, number: int | None) -> None:
-        """Of the given ones, counted from 1."""
+        """Raise unless the data comes with a split of this number, counted from 1."""
         if number is not None and number > (given := self.given_splits):
             has = f"has {given}" if given else "has none, so each run draws its own"
             raise InputError(f"there is no split {number}: {self.name} {has}")
@@ -179,11 +184,11 @@ class Dataset:
         return self.splits.description + (", inductive" if self.inductive else "")
 
     def restricted(self, nodes: Array) -> Self:
-        """The subgraph on these sorted positions, in which the other nodes leave no trace."""
+        """Return the subgraph induced by these sorted nodes, with no trace of the others."""
         raise InputError(f"only data of nodes without times can be restricted, not {self.name}")
 
     def rewired(self, edge_index: Array, weight: Array | None, nodes: int | None = None) -> Self:
-        """With only these edges, sorted, and only the first so many nodes, for a model to see."""
+        """Return a copy with these sorted edges and, if given, only the first `nodes` nodes."""
         features = self.features if nodes is None else self.features[:nodes]
         return replace(
             self,
@@ -194,7 +199,7 @@ class Dataset:
         )
 
     def _on_edges(self, features: Matrix, edge_index: Array) -> Matrix:
-        """The features, with those that come from the graph taken from these edges."""
+        """Recompute the structural features, if there are any, from these edges."""
         blocks = [features]
         if structural := self.recipe.features.structural:
             profile = degree_profile(edge_index, features.shape[0], structural.counts_outgoing)

@@ -14,7 +14,7 @@ def is_pandas(value: Any) -> bool:
 
 
 def by_node(reading: Reading, value: Any, origin: str) -> tuple[Any, Array]:
-    """A series or frame as a frame without its id column, and each node's row in it, or -1."""
+    """Return a series or frame as a frame without its id column, and each node's row or -1."""
     if value.ndim == 1:
         value = value.to_frame(origin if value.name is None else value.name)
     frame = value.rename(columns=str)
@@ -28,7 +28,7 @@ def by_node(reading: Reading, value: Any, origin: str) -> tuple[Any, Array]:
 
 
 def node_mask(reading: Reading, part: Any, origin: str) -> Array | None:
-    """The nodes that a boolean series marks, or a piece of the node frame's index; else None."""
+    """Turn a boolean series or a subset of the node frame's index into a mask; else None."""
     nodes = reading.options.nodes
     if is_pandas(nodes) and hasattr(part, "get_indexer") and part.isin(nodes.index).all():
         marks, rows = nodes.index.isin(part), _frame_rows(reading)

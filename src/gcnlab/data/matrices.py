@@ -1,4 +1,4 @@
-"""The two forms that features take: C-ordered float32, or CSR when mostly zero."""
+"""Helpers for feature matrices, which are C-ordered float32, or CSR when mostly zero."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +15,7 @@ RESCALE_ABOVE = 100  # a column with larger values would swamp the others, so it
 
 
 def as_array(value: Any, origin: str) -> Array:
-    """A NumPy array from a list, a frame or a tensor on any device."""
+    """Convert a list, a frame or a tensor on any device to a NumPy array."""
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         value = value.float() if "bfloat16" in str(value.dtype) else value
@@ -26,9 +26,9 @@ def as_array(value: Any, origin: str) -> Array:
 
 
 def as_matrix(value: Any, origin: str) -> Matrix:
-    """Numbers as [rows, columns], from any dense or sparse array. Never a view.
+    """Copy any dense or sparse array of numbers into a [rows, columns] matrix.
 
-    They are float32, unless that would round large ones, which must be centred first.
+    It is float32, or float64 if large values would be rounded, so that they can be centred first.
     """
     if "sparse" in str(getattr(value, "layout", "")):
         entries = value.detach().cpu().to_sparse_coo().coalesce()
@@ -75,7 +75,7 @@ def mostly_zero(blocks: Sequence[Matrix]) -> bool:
 
 
 def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
-    """The blocks' columns as one matrix in its final form."""
+    """Concatenate the blocks' columns as float32: CSR if `as_sparse`, and C-ordered otherwise."""
     if not as_sparse:
         if len(blocks) == 1 and isinstance(blocks[0], np.ndarray):
             return np.ascontiguousarray(blocks[0], np.float32)
@@ -93,7 +93,7 @@ def side_by_side(blocks: Sequence[Matrix], as_sparse: bool) -> Matrix:
 
 
 def take_rows(matrix: Matrix, rows: Array) -> Matrix:
-    """`matrix[rows]`, with a row of zeros for -1."""
+    """Return `matrix[rows]`, with a row of zeros for -1."""
     if len(rows) == matrix.shape[0] and (rows == np.arange(len(rows))).all():
         return matrix
     if isinstance(matrix, np.ndarray) and len(matrix):

@@ -24,23 +24,23 @@ class UnknownColumnError(InputError):
 
 
 def name_words(name: str) -> list[str]:
-    """`FromNodeId`, `from_node_id` and `from node id` all give from, node, id."""
+    """Split a name into lower-case words: `FromNodeId` and `from_node_id` give from, node, id."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", name))
     return re.findall(r"[^\W\d_]+|\d+", spaced.casefold())
 
 
 def fold(name: str) -> str:
-    """A name without the case, spaces and underscores that people vary."""
+    """Normalise a name by dropping its case, spaces and underscores."""
     return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def is_unnamed(name: str) -> bool:
-    """True for the names that readers make up: a position, or pandas' `Unnamed: 0`."""
+    """Whether a reader made the name up, as with a position or pandas' `Unnamed: 0`."""
     return re.fullmatch(r"(Unnamed: )?\d+", name) is not None
 
 
 def match_name(names: list[str], wanted: str, *, origin: str) -> str | None:
-    """The column that `wanted` spells, exactly if there is one, else loosely."""
+    """Find the column that `wanted` names, exactly or else loosely. Return None for no match."""
     if wanted in names:
         return wanted
     key = fold(wanted)
@@ -57,7 +57,7 @@ def match_name(names: list[str], wanted: str, *, origin: str) -> str | None:
 
 
 def find_column(columns: Iterable[str], wanted: str | int, *, origin: str) -> str:
-    """The column that `wanted` names, or the one at that position (1 first, -1 last)."""
+    """Find a column by name or by position, where 1 is the first and -1 the last."""
     names = list(columns)
     if isinstance(wanted, str):
         if (found := match_name(names, wanted, origin=origin)) is not None:
@@ -76,7 +76,7 @@ def find_column(columns: Iterable[str], wanted: str | int, *, origin: str) -> st
 
 
 def quoted(items: Iterable[object], last: str = "and") -> str:
-    """A few items, quoted, for a message."""
+    """Quote up to eight items for a message, as in `'a', 'b' and 'c'`."""
     shown = [repr(item) for item in items]
     if len(shown) > 8:
         return ", ".join(shown[:8]) + ", ..."

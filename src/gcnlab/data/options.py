@@ -1,4 +1,4 @@
-"""Everything that `load` can be told. Imports nothing heavy."""
+"""The options of `load`. This module imports nothing heavy."""
 
 import os
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ _TASK_SPELLINGS = {"regression": "numeric", "classification": "multiclass", "lin
 
 
 class LoadOptions(BaseModel):
-    """A column is given by name or by position: 1 is the first and -1 the last."""
+    """The options of `load`. A column is a name or a position: 1 is the first, -1 the last."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -52,7 +52,7 @@ class LoadOptions(BaseModel):
     @field_validator("label", "features", mode="before")
     @classmethod
     def _names_as_list(cls, value: Any) -> Any:
-        """A pandas index, such as `frame.columns[2:]`."""
+        """Turn a pandas index, such as `frame.columns[2:]`, into a list."""
         return value.tolist() if hasattr(value, "get_indexer") else value
 
     @field_validator("weight", "relation")
@@ -69,7 +69,7 @@ class LoadOptions(BaseModel):
         return _TASK_SPELLINGS.get(plain, plain)
 
     def given(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
+        """Return the options that differ from their defaults."""
         found = {}
         for name, field in type(self).model_fields.items():
             value = getattr(self, name)
@@ -78,7 +78,7 @@ class LoadOptions(BaseModel):
         return found
 
     def storable(self, decisions: Mapping[str, Any]) -> dict[str, Any] | None:
-        """With what was decided, if TOML can hold it all: not where data came from memory."""
+        """Return the given and inferred options for TOML, or None if data came from memory."""
         options = {k: v for k, v in (self.given() | dict(decisions)).items() if v is not None}
         for key, value in options.items():
             if isinstance(value, list | tuple) and key in ("label", "features", "unlabelled"):

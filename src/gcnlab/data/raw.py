@@ -24,7 +24,7 @@ type Series = pd.Series
 
 @dataclass(frozen=True)
 class Split:
-    """Node positions, sorted, of the three parts."""
+    """The sorted positions of the training, validation and test items."""
 
     train: Array
     valid: Array
@@ -53,7 +53,7 @@ class Note:
 
 @dataclass(frozen=True)
 class ColumnRole:
-    """What became of one column of the node table."""
+    """The role that one column of the node table was given, and why."""
 
     name: str
     role: str
@@ -62,7 +62,7 @@ class ColumnRole:
 
 @dataclass
 class RawGraph:
-    """Nodes in their final order, and edges as stored: repeats and self loops included."""
+    """A graph as read: nodes in their final order, and edges with repeats and self loops."""
 
     name: str
     num_nodes: int
@@ -73,7 +73,7 @@ class RawGraph:
     node_columns: DataFrame | None = None  # indexed by the row's number in its file
     edge_columns: DataFrame | None = None  # likewise, one row for each edge
     features: Matrix | None = None
-    labels: Array | None = None  # for formats that have a label slot; -1 or NaN if unlabelled
+    labels: Array | None = None  # for formats that store labels; -1 or NaN if unlabelled
     class_names: tuple[str, ...] | None = None
     splits: tuple[Split, ...] = ()
     node_origin: str = "nodes"  # how messages name the files
@@ -81,17 +81,17 @@ class RawGraph:
     notes: list[Note] = field(default_factory=list)
     decisions: dict[str, Any] = field(default_factory=dict)  # `load` options that were inferred
     positional: bool = False  # row i of an array file means node i, whatever the ids
-    edge_values: Array | None = None  # for formats that have a weight slot
-    edge_types: Array | None = None  # likewise, for a relation
+    edge_values: Array | None = None  # for formats that store weights
+    edge_types: Array | None = None  # for formats that store relations
     node_times: Array | None = None  # in a built-in data set, as plain numbers
     edge_times: Array | None = None  # likewise, as seconds since 1970
-    directed: bool | None = None  # what the format says of itself, if anything
+    directed: bool | None = None  # what the file declares, if anything
     numbered_apart: bool | None = None  # the file says that source 1 and target 1 are two nodes
     edge_values_name: str = "weight"  # what the source calls `edge_values`
-    later_spells: Array | None = None  # the edges that only give another time of an earlier one
+    later_spells: Array | None = None  # edges that only repeat an earlier edge at a later time
     non_features: dict[str, str] = field(default_factory=dict)  # node columns, and what they hold
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names of what was not read
-    prefixes: tuple[str, str] = ("", "")  # put before the ids of sources and targets, if so
+    prefixes: tuple[str, str] = ("", "")  # added to source and target ids to keep them apart
     published: bool = False  # a built-in data set, whose features stay exactly as stored
 
     @property
@@ -108,7 +108,7 @@ class RawGraph:
 
     @property
     def edge_column_names(self) -> list[str]:
-        """With those of the edges' ends, which `edge_columns` leaves out."""
+        """The edge table's column names, including the two ends that `edge_columns` omits."""
         frame = self.edge_columns
         return [] if frame is None else frame.attrs.get("all_columns", list(frame.columns))
 
@@ -122,7 +122,7 @@ class RawGraph:
             self.notes.append(Note(kind, message, len(cases), tuple(cases[:3])))
 
     def keep_edges(self, kept: Array) -> None:
-        """Drops the stored edges that a mask does not keep."""
+        """Drop the stored edges that the mask `kept` does not mark."""
         if self.later_spells is not None:
             self.later_spells = kept.cumsum()[self.later_spells[kept[self.later_spells]]] - 1
         for name in ("source", "target", "edge_columns", "edge_values", "edge_types"):

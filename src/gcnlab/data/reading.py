@@ -1,4 +1,4 @@
-"""One `load` in progress: finds node columns and array rows, and records what was decided."""
+"""The state of one call to `load`."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +16,8 @@ from gcnlab.files import absolute
 
 @dataclass
 class Reading:
+    """A raw graph and its options. It matches columns and rows to nodes, and collects notes."""
+
     raw: RawGraph
     options: LoadOptions
     columns: dict[str, ColumnRole] = field(default_factory=dict)  # those that have a role so far
@@ -29,7 +31,7 @@ class Reading:
 
     @property
     def counts_outgoing(self) -> bool:
-        """Whether structural features count a node's outgoing edges, which time may forbid."""
+        """Whether structural features count outgoing edges, which could reveal later nodes."""
         return self.options.directed and not self.forward_only
 
     @property
@@ -41,19 +43,19 @@ class Reading:
         return [] if self.frame is None else list(self.frame.columns)
 
     def find(self, wanted: str | int, option: str) -> str:
-        """The name of a node column that was given by name or by position."""
+        """Find the node column that `option` gives by name or by position."""
         if self.frame is None:
             raise InputError(f"{option} {wanted} cannot act: {self.raw.name} has no node columns")
         return find_column(self.column_names, wanted, origin=self.raw.node_origin)
 
     def column_list(self, wanted: Any) -> list[Any]:
-        """`a,b` as two names, unless a column is called that."""
+        """Split `a,b` into two names, unless a column has that very name."""
         if isinstance(wanted, str) and wanted not in self.column_names:
             return [item.strip() for item in wanted.split(",")]
         return [wanted] if isinstance(wanted, str | int) else list(wanted)
 
     def reserve(self, name: str, role: str, why: str) -> None:
-        """Gives a column its one role. A reserved column never becomes a feature."""
+        """Give a column its one role. A reserved column never becomes a feature."""
         if name in self.columns and self.columns[name].role != role:
             raise InputError(
                 f"column {name!r} cannot be both the {self.columns[name].role} and the {role}"
@@ -66,7 +68,7 @@ class Reading:
         return path
 
     def note(self, kind: str, message: str, nodes: Array | None = None) -> None:
-        """With `nodes` (positions), the note counts and shows them, and none means no note."""
+        """Add a note. With `nodes`, it counts them and shows a few, or is dropped if empty."""
         if nodes is None:
             self.raw.notes.append(Note(kind, message))
         elif len(nodes):
@@ -77,7 +79,7 @@ class Reading:
         return str(node if self.raw.ids is None else self.raw.ids[node])
 
     def rows_by_id(self, listed: Any, origin: str) -> Array:
-        """For each node, where its id is among `listed`, or -1."""
+        """Return, for each node, the index of its id in `listed`, or -1."""
         import pandas as pd
 
         keys = pd.Index(id_text(listed))
@@ -98,9 +100,9 @@ class Reading:
         return rows
 
     def rows_by_position(self, count: int | None, origin: str, named: Array | None = None) -> Array:
-        """For each node, its row in an array without ids, or -1.
+        """Return each node's row in an array that has no ids, or -1.
 
-        `count` is the array's length. A list of node numbers has none, and gives them as `named`.
+        `count` is the array's length. For a list of node numbers it is None, and `named` has them.
         """
         raw = self.raw
         if raw.positional:

@@ -1,4 +1,4 @@
-"""Everything about reading data that an exported model freezes."""
+"""What an exported model stores about how its data was read."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -13,11 +13,11 @@ from gcnlab.validation import explained
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """How the training data was read. Each kind of problem adds what is its own."""
+    """How the training data was read, for `load_with`. Each kind of problem may add fields."""
 
     features: FeatureRecipe
     directed: bool = False
-    weight: bool | str | None = None  # a column, or True for a format's own weights
+    weight: bool | str | None = None  # a column, or True for a file's own weights
     weight_scale: float | None = None  # weights are divided by it
     id: str | None = None
     source: str | None = None
@@ -32,7 +32,7 @@ class Recipe:
     reads: ClassVar[tuple[str, ...]] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values."""
+        """Return the fields as plain JSON values."""
         return dict(json.loads(json.dumps(asdict(self))))
 
     @classmethod
@@ -47,7 +47,7 @@ class Recipe:
 class TypedRecipe(Recipe):
     """The recipe of a graph whose edges have types."""
 
-    relation: bool | str | None = None  # a column, or True for a format's own edge types
+    relation: bool | str | None = None  # a column, or True for a file's own edge types
     relation_names: tuple[str, ...] = ()
 
     reads = ("relation",)

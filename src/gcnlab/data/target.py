@@ -13,11 +13,15 @@ NO = frozenset({"0", "-1", "false", "f", "no", "n", "negative", "neg", "off"})
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """`values` is int64 [N] with -1 for no label, or floats ([N, K] or [N]) with 0 for none."""
+    """The labels of N items.
+
+    For the kinds `binary` and `multiclass`, `values` is int64 [N] and indexes `names`, with -1 for
+    no label. It is float [N, K] for `multilabel` and float [N] for `numeric`, with 0 for no label.
+    """
 
     kind: str
     values: Array
-    labelled: Array
+    labelled: Array  # bool [N]
     names: tuple[str, ...]
     column: str
 
@@ -29,14 +33,14 @@ class Target:
         return replace(self, values=self.values[nodes], labelled=self.labelled[nodes])
 
     def sizes(self) -> Array:
-        """How many nodes have each class or label."""
+        """Count the nodes that have each class or label."""
         known = self.values[self.labelled]
         if self.has_classes:
             return np.bincount(known, minlength=len(self.names))
         return np.count_nonzero(known, axis=0) if known.ndim == 2 else np.array([len(known)])
 
     def strata(self) -> Array:
-        """Groups for a split to keep in proportion: classes, rarest labels, or deciles."""
+        """Return each node's stratum for a split: its class, its rarest label, or its decile."""
         if self.has_classes:
             return self.values
         if self.kind == "multilabel":

@@ -15,13 +15,13 @@ _TIME_NAME = re.compile(r"start|time(stamp)?|date", re.IGNORECASE)
 
 
 def left_out_note(what: str, names: Sequence[str], advice: Sequence[str] = ()) -> Note:
-    """The names are in the message, since `compare` shows no examples."""
+    """Note what was left out, naming it in the message since `compare` shows no examples."""
     shown = listed([repr(name) for name in names], _MOST_NAMES)
     return Note("left_out", "; ".join([f"{what} left out: {shown}", *advice]))
 
 
 def record_unused(reading: Reading) -> None:
-    """To be called once time, relation and weight have been read, and before the features are."""
+    """Note the unread data. Call it after time, relation and weight, and before the features."""
     raw = reading.raw
     raw.notes += [left_out_note(what, names) for what, names in raw.left_out.items() if names]
     _set_aside_non_features(reading)
@@ -29,7 +29,7 @@ def record_unused(reading: Reading) -> None:
 
 
 def _set_aside_non_features(reading: Reading) -> None:
-    """Keeps a graph file's names, times and drawing from the features, unless asked for."""
+    """Keep a graph file's names, times and drawing data out of the features, unless asked for."""
     raw = reading.raw
     if not raw.non_features or reading.options.features is not None:
         return
@@ -45,7 +45,7 @@ def _set_aside_non_features(reading: Reading) -> None:
 
 
 def _asked_for(reading: Reading) -> set[str]:
-    """The node columns that the label, the split and the roles name."""
+    """Return the node columns that the label, the split and the roles name."""
     label, wanted = reading.options.label, [reading.options.split, *(reading.options.roles or ())]
     if isinstance(label, str | int | list | tuple):
         wanted += reading.column_list(label)[: len(reading.column_names)]
@@ -82,7 +82,7 @@ def _note_edge_data(reading: Reading) -> None:
 
 
 def _weight_advice(raw: RawGraph, names: list[str]) -> list[str]:
-    """Names a column only if `--weight` would accept it."""
+    """Suggest a column for `--weight`, if one has a fitting name and valid weights."""
     if raw.edge_columns is None:
         return []
     for name in filter(_WEIGHT_NAME.search, names):

@@ -1,4 +1,4 @@
-"""A column as its distinct values, so that each is parsed once and row order cannot matter."""
+"""A column stored as distinct values, so that each is parsed once whatever the row order."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -42,7 +42,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Array:
-        """How many rows have each value."""
+        """The number of rows that have each value."""
         return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
 
     @cached_property
@@ -52,7 +52,7 @@ class Column:
 
     @cached_property
     def joined(self) -> str:
-        """The values that are text, each between two NULs, to be searched in one call."""
+        """The text values joined by NUL characters, so that one call can search them all."""
         values = self.values.tolist()
         with suppress(TypeError):
             return "\0".join(["", *values, ""])
@@ -60,7 +60,7 @@ class Column:
 
     @cached_property
     def plain_numbers(self) -> Array | None:
-        """The values at once, if they are typed or spelled as programs write them."""
+        """The values as floats if all are typed numbers or plain numerals, or else None."""
         if self.values.dtype.kind in "iufb":
             return self.values.astype(np.float64)
         if self.holds_lists:
@@ -85,34 +85,34 @@ class Column:
 
     @cached_property
     def vectors(self) -> list[Array | None]:
-        """The vector that each value holds, if it holds one."""
+        """Each value parsed as a vector, or None where it is not one."""
         return [parse_vector(value) for value in self.values]
 
     @cached_property
     def missing(self) -> Array:
-        """Which values are words such as `n/a`."""
+        """A mask of the values that mean "no value", such as `n/a`."""
         if self.values.dtype.kind in "iufb":
             return np.zeros(len(self.values), bool)
         return np.array([isinstance(v, str) and is_missing(v) for v in self.values], dtype=bool)
 
     @property
     def filled(self) -> Array:
-        """Which rows have a cell that is neither empty nor a word such as `n/a`."""
+        """A mask of the rows whose cell is neither empty nor a word such as `n/a`."""
         missing = self.missing if self.plain_numbers is None else np.isnan(self.plain_numbers)
         return self.by_row(~missing, False)
 
     @property
     def filled_share(self) -> float:
-        """Of the rows in the file: a node that was added for an edge has none."""
+        """The share of filled cells, not counting nodes that only the edge table names."""
         return int(self.filled.sum()) / max(int((self.rows != -1).sum()), 1)
 
     @property
     def is_partly_filled(self) -> bool:
-        """Several cells are filled and several empty, so that one value can tell nodes apart."""
+        """Whether several cells are filled and several empty, which itself tells nodes apart."""
         return bool(2 <= self.counts[self.texts != ""].sum() <= len(self.codes) - 2)
 
     def tally(self, spellings: Iterable[str]) -> Counter[str]:
-        """How many filled rows have each spelling, given one for each value."""
+        """Count the filled rows by spelling, given one spelling for each distinct value."""
         tally: Counter[str] = Counter()
         for text, count in zip(spellings, self.counts.tolist(), strict=True):
             tally[text] += count
@@ -120,10 +120,11 @@ class Column:
         return tally
 
     def by_row(self, by_value: Array, empty: float = np.nan) -> Array:
+        """Expand an array over distinct values to one over rows, with `empty` for empty cells."""
         return np.append(by_value, empty)[self.codes]
 
     def refuse(self, bad: Array, cause: str) -> None:
-        """Raises for the earliest row whose value is marked in `bad`, if there is one."""
+        """Raise for the earliest row whose value is marked in `bad`, if there is one."""
         if bad.any():
             marked = np.flatnonzero(self.by_row(bad, False))
             at = marked[self.rows[marked].argmin()]

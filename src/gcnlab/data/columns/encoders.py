@@ -18,7 +18,7 @@ LEFT_OUT = {
     "constant": "left out: nothing in it tells nodes apart",
     "ignore": "left out as asked",
 }
-_REMARKS = {
+_MESSAGES = {
     "imputed": "missing numbers and dates were given their column's typical value",
     "unseen_categories": "categories that were rare or absent in training count as empty",
     "far_values": "most of a column lies far outside the training values; check its unit",
@@ -31,7 +31,7 @@ _SPARSE_BELOW = 0.25  # the share of non-zero features
 
 @dataclass(frozen=True)
 class Encoders:
-    """What each column became. Columns are in order of name, so their order in a file is moot."""
+    """A fitted encoder for each column, sorted by name so that column order has no effect."""
 
     columns: tuple[tuple[str, Encoder | str], ...]  # with an encoder, or why it is left out
     sparse: bool
@@ -47,7 +47,7 @@ class Encoders:
 
     @property
     def spans(self) -> dict[str, range]:
-        """The features that each encoded column became."""
+        """The range of features that each encoded column became."""
         spans, start = {}, 0
         for name, how in self.columns:
             if not isinstance(how, str):
@@ -71,7 +71,7 @@ class Encoders:
         }
 
     def transform(self, frame: DataFrame, *, origin: str) -> tuple[Matrix, list[Note]]:
-        """float32 features, and notes on the cells that were imputed or not seen in fitting."""
+        """Return float32 features, and notes on cells that were imputed or unseen in fitting."""
         from scipy.sparse import csr_array
 
         names = list(frame.columns)
@@ -79,7 +79,7 @@ class Encoders:
         in_file = frame.index.to_numpy() != -1  # nodes added for an edge have their own note
         dense = np.zeros((0 if self.sparse else len(frame), self.width), np.float32)
         parts: list[tuple[Array, Array, Array]] = []
-        unknowns: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _REMARKS}
+        unknowns: dict[str, list[tuple[str, int]]] = {kind: [] for kind in _MESSAGES}
         notes = []
         spans = self.spans
         for name, encoder in self.columns:
@@ -105,7 +105,7 @@ class Encoders:
                     parts.append((row, feature + offset, weight))
                 else:
                     dense[row, feature + offset] = weight
-            if change := self._emptying(name, column):
+            if change := self._describe_emptying(name, column):
                 notes.append(Note("emptied_column", f"{origin}: column {found!r} {change}"))
 
             is_category = isinstance(encoder, Category)
@@ -122,14 +122,14 @@ class Encoders:
         for kind, cells in unknowns.items():
             if cells:
                 examples, counts = zip(*cells, strict=True)
-                notes.append(Note(kind, f"{origin}: {_REMARKS[kind]}", sum(counts), examples[:3]))
+                notes.append(Note(kind, f"{origin}: {_MESSAGES[kind]}", sum(counts), examples[:3]))
         if not self.sparse:
             return dense, notes
         row, feature, weight = map(np.concatenate, zip(*parts, strict=True))
         return csr_array((weight, (row, feature)), shape=(len(frame), self.width)), notes
 
-    def _emptying(self, name: str, column: Column) -> str:
-        """In words, how a column has lost most of its values since training; else nothing."""
+    def _describe_emptying(self, name: str, column: Column) -> str:
+        """Describe how a column lost most of its values since training, or return ""."""
         before, now = self.filled.get(name), column.filled_share
         if before is None:  # the model file does not say how full it was
             return "" if now else "was filled in training and is now empty"
@@ -143,7 +143,7 @@ class Encoders:
         )
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON. Python writes floats exactly, so features repeat bit for bit."""
+        """Return plain JSON values. Floats are exact, so features repeat bit for bit."""
         columns = []
         for name, how in self.columns:
             fields = {} if isinstance(how, str) else asdict(how)
@@ -173,7 +173,7 @@ def fit_encoders(
     kept: Container[str] = (),
     origin: str,
 ) -> Encoders:
-    """Encoders for the feature columns in `frame`, learned from the positions `rows` alone.
+    """Fit an encoder to each column of `frame`, using only the positions `rows` if given.
 
     A column in `kept` must become a feature, even if it looks like an identifier.
     """
@@ -217,14 +217,14 @@ def fit_encoders(
 
 
 def _nonzero_counts(encoder: Encoder, column: Column) -> Array:
-    """How many features are not zero, for each distinct value."""
+    """Count the non-zero features of each distinct value."""
     if isinstance(encoder, Vector):
         return np.asarray(np.count_nonzero(encoder.scaled(column)[0], axis=1))
     return np.bincount(encoder.encode(column).value, minlength=len(column.values))
 
 
 def _by_row(entries: Entries, column: Column) -> tuple[Array, Array, Array]:
-    """Each value's entries, repeated for the rows that have it: row, feature and weight."""
+    """Repeat each value's entries for the rows that have it, as (row, feature, weight)."""
     sizes = np.bincount(entries.value, minlength=len(column.values) + 1)  # the last is for code -1
     repeats = sizes[column.codes]
     row = np.repeat(np.arange(len(repeats), dtype=np.int32), repeats)

@@ -15,10 +15,10 @@ from gcnlab.data.raw import Array
 
 MAX_CATEGORIES = 1000
 MAX_TERMS = 5000
-_ALL_LEVELS_UP_TO = 50  # beyond this, a category seen once says nothing about other nodes
+_ALL_LEVELS_UP_TO = 50  # with more levels than this, those seen only once get no feature
 _MOSTLY_ZERO = 0.8
 _HEAVY_KURTOSIS = 10  # a normal has 3 and an exponential 9
-_FURTHEST = 100.0  # scaled values stop here, so that a wild one stays finite
+_CLIP = 100.0  # scaled values are clipped here, so that an outlier stays finite
 _LARGEST = 1e150  # its square is still finite
 _ADVICE = ", or set the column's role to category or ignore"
 
@@ -34,7 +34,10 @@ class Entries(NamedTuple):
 
 @dataclass(frozen=True)
 class Number:
-    """(x - center) / scale, after asinh((x - median) / spread) if the tail is heavy."""
+    """A numeric column, encoded as (x - center) / scale.
+
+    If the tail is heavy, x is first replaced by asinh((x - median) / spread).
+    """
 
     role: ClassVar[str] = "number"
     width: ClassVar[int] = 1
@@ -55,7 +58,7 @@ class Number:
 
     @classmethod
     def fit_numbers(cls, numbers: Array, counts: Array) -> Self | None:
-        """From distinct numbers, and how many rows have each."""
+        """Fit to distinct numbers and their row counts. Return None if nothing varies."""
         present = ~np.isnan(numbers)
         # Sorted, so that sums do not depend on the order of rows.
         x = np.sort(np.repeat(numbers[present], counts[present])) + 0.0
@@ -84,7 +87,7 @@ class Number:
     def scaled(self, x: Array) -> Array:
         if self.spread:
             x = np.arcsinh((x - self.median) / self.spread)
-        return np.clip((x - self.center) / self.scale, -_FURTHEST, _FURTHEST)
+        return np.clip((x - self.center) / self.scale, -_CLIP, _CLIP)
 
     def encode(self, column: Column) -> Entries:
         x = self.read(column)
@@ -107,7 +110,7 @@ class Date(Number):
 
 @dataclass(frozen=True)
 class Vector:
-    """Several numbers in each cell. Each place is scaled as a `Number` column would be."""
+    """A column with several numbers in each cell. Each component is scaled as a `Number`."""
 
     role: ClassVar[str] = "vector"
     center: tuple[float, ...]
@@ -117,7 +120,7 @@ class Vector:
 
     @staticmethod
     def read(column: Column, width: int | None = None) -> Array:
-        """A row for each distinct value, of NaN for a missing one. By default, the usual width."""
+        """Parse to [distinct values, width], with NaN if missing. Default: the commonest width."""
         advice = "correct it or leave the cell empty, or set the column's role to text or ignore"
         lengths = np.array([-1 if v is None else len(v) for v in column.vectors], dtype=np.int64)
         column.refuse((lengths < 0) & ~column.missing, f"is not a vector of numbers; {advice}")
@@ -133,12 +136,12 @@ class Vector:
 
     @classmethod
     def fit(cls, column: Column) -> Self | None:
-        places = cls.read(column).T
-        fitted = [Number.fit_numbers(numbers, column.counts) for numbers in places]
-        if not any(number and x.any() for number, x in zip(fitted, places, strict=True)):
+        components = cls.read(column).T
+        fitted = [Number.fit_numbers(numbers, column.counts) for numbers in components]
+        if not any(number and x.any() for number, x in zip(fitted, components, strict=True)):
             return None
-        # A place that never varies stays, as zeros, so that the vector keeps its length.
-        constants = np.nan_to_num(np.fmax.reduce(places, axis=1)).tolist()
+        # A component that never varies stays, as zeros, so that the vector keeps its length.
+        constants = np.nan_to_num(np.fmax.reduce(components, axis=1)).tolist()
         numbers = [number or Number(x) for number, x in zip(fitted, constants, strict=True)]
         return cls(*zip(*map(astuple, numbers), strict=True))
 
@@ -150,11 +153,11 @@ class Vector:
         return f"{self.width:,} numbers, each scaled as a column"
 
     def scaled(self, column: Column) -> tuple[Array, Array]:
-        """float32 features for each distinct value, and which values had a number imputed."""
+        """Return float32 features for each distinct value, and a mask of the imputed ones."""
         x = self.read(column, self.width)
         imputed = np.isnan(x).any(axis=1)
-        for place, fields in enumerate(zip(*astuple(self), strict=True)):
-            x[:, place] = np.nan_to_num(Number(*fields).scaled(x[:, place]))
+        for component, fields in enumerate(zip(*astuple(self), strict=True)):
+            x[:, component] = np.nan_to_num(Number(*fields).scaled(x[:, component]))
         return x.astype(np.float32), imputed
 
     def encode(self, column: Column) -> Entries:
@@ -165,11 +168,11 @@ class Vector:
 
 @dataclass(frozen=True)
 class Category:
-    """One-hot. A value without a feature of its own encodes as zeros."""
+    """A categorical column, one-hot encoded. A rare or unseen value encodes as zeros."""
 
     role: ClassVar[str] = "category"
     levels: tuple[str, ...]
-    rare: int = 0  # how many more were seen
+    rare: int = 0  # the number of values that were seen but have no feature
 
     @staticmethod
     def read(column: Column) -> list[str]:
@@ -193,7 +196,7 @@ class Category:
         return f"{self.width:,} values, one-hot" + (f"; {self.rare:,} rare" if self.rare else "")
 
     def similar_levels(self) -> list[str]:
-        """The levels that differ from another only in case, width or a final full stop."""
+        """List the levels that differ from another only in case, width or a final full stop."""
         keys = [unicodedata.normalize("NFKC", text).casefold().rstrip(".") for text in self.levels]
         counts = Counter(keys)
         by_key = sorted(zip(keys, self.levels, strict=True))
@@ -209,7 +212,7 @@ class Category:
 
 @dataclass(frozen=True)
 class Text:
-    """TF-IDF with scikit-learn's smoothing, each row of length 1."""
+    """A free-text column, as TF-IDF with scikit-learn's smoothing and rows of unit length."""
 
     role: ClassVar[str] = "text"
     terms: tuple[str, ...]
@@ -253,7 +256,7 @@ def _vectorizer(terms: tuple[str, ...] | None = None) -> Any:
 
 
 def _most_frequent(counts: Counter[str], most: int, least: int) -> tuple[str, ...]:
-    """In alphabetical order, which also breaks ties, so that the order of rows cannot."""
+    """Return up to `most` keys seen at least `least` times. Ties and order are alphabetical."""
     ranked = sorted((-count, key) for key, count in counts.items() if count >= least)
     return tuple(sorted(key for _, key in ranked[:most]))
 

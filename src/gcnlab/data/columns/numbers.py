@@ -8,7 +8,7 @@ from gcnlab.data.tables.cells import CURRENCY, decimal_marks, parse_number
 
 
 def read_numbers(column: Series, *, origin: str) -> Array:
-    """The column as float64, with NaN where a cell is empty or says `n/a`."""
+    """Read a column as float64, with NaN where a cell is empty or says `n/a`."""
     if column.dtype.kind in "iufb":
         return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan, copy=True))
     values = Column.of(column, origin)
@@ -16,10 +16,10 @@ def read_numbers(column: Series, *, origin: str) -> Array:
 
 
 def numbers_of(column: Column, advice: str = "") -> Array:
-    """The number that each distinct value spells."""
+    """Parse each distinct value as a number. `advice` is appended to the error for a word."""
     if (plain := column.plain_numbers) is not None:
         return plain.copy()
-    with_point, with_comma = readings(column)
+    with_point, with_comma = _parse_both_ways(column)
     column.refuse(
         np.isnan(with_point) & np.isnan(with_comma) & ~column.missing,
         f"is not a number; correct it or leave the cell empty{advice}",
@@ -51,8 +51,8 @@ def numbers_of(column: Column, advice: str = "") -> Array:
     return with_comma if mark == "," else with_point
 
 
-def readings(column: Column) -> tuple[Array, Array]:
-    """Each value with a decimal point, and with a decimal comma; NaN where it is no number."""
+def _parse_both_ways(column: Column) -> tuple[Array, Array]:
+    """Parse each value with a decimal point and with a decimal comma; NaN where that fails."""
 
     def read(value: object, mark: str) -> float | None:
         if isinstance(value, str):

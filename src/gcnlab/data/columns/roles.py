@@ -19,6 +19,7 @@ _INDEX_NAMES = (["index"], ["level", "0"], ["index", "level", "0"])  # as pandas
 
 
 def infer_role(column: Column, *, wide: bool) -> str:
+    """Guess a column's role. A `wide` table has enough columns to be a bag of words."""
     if column.holds_lists and not all(map(_lists_words, column.values)):
         return "vector"
     if len(column.values) < 2:
@@ -46,9 +47,9 @@ def infer_role(column: Column, *, wide: bool) -> str:
 
 
 def _role_of_numbers(column: Column, numbers: Array) -> str:
-    """Whole numbers are amounts, unless the name calls them codes and the values bear that out.
+    """Treat whole numbers as amounts, unless the name calls them codes and the values agree.
 
-    No value tells shop 3 from 3 visits. So `shop_id` is a code, and `id_checks` is not.
+    Values cannot tell shop 3 from 3 visits, so `shop_id` is a code and `id_checks` is not.
     """
     if _is_zero_padded(column):
         return _role_of_codes(column)
@@ -68,7 +69,7 @@ def _lists_words(cell: object) -> bool:
 
 
 def _holds_vectors(column: Column, numerals: Array) -> bool:
-    """`1,5` and `1,234,567` are numbers, and whole numbers in varying counts are lists of ids."""
+    """Whether cells are vectors, and not numbers such as `1,5` or ragged lists of whole ids."""
     lengths = np.array([0 if vector is None else len(vector) for vector in column.vectors])
     fits = lengths > 0
     if not _is_mostly(column, fits) or numerals[fits].mean() > 0.9:
@@ -82,30 +83,30 @@ def _holds_vectors(column: Column, numerals: Array) -> bool:
 
 
 def _role_of_codes(column: Column) -> str:
-    """Codes are a category if enough rows share theirs with another row."""
+    """Call codes a category if enough rows share theirs, and an identifier otherwise."""
     levels = column.tally(column.texts)
     alone = sum(count == 1 for count in levels.values())
     return "identifier" if alone > 0.6 * levels.total() >= 0.6 * _FEW_ROWS else "category"
 
 
 def _is_mostly(column: Column, fits: Array) -> bool:
-    """Whether the values that do not fit are strays, to be refused, and not more categories."""
+    """Whether so many values fit that the rest are mistakes to refuse, not further categories."""
     strays = ~fits & ~column.missing
     fitting, straying = column.counts[fits].sum(), column.counts[strays].sum()
     if not fitting:
         return False
-    one_slip = straying == 1 and fitting > 1
+    one_typo = straying == 1 and fitting > 1
     few_words = fits.sum() > 10 * strays.sum()  # as `unknown` in many rows of ages
-    return bool(one_slip or few_words or straying <= 0.1 * fitting)
+    return bool(one_typo or few_words or straying <= 0.1 * fitting)
 
 
 def _is_zero_padded(column: Column) -> bool:
-    """As postcodes are. Shorter ones, such as the hour 07, are amounts."""
+    """Whether any value has a leading zero and four or more digits, as postcodes do."""
     return column.values.dtype == object and bool(re.search(r"\0\s*0\d{3,}\s*\0", column.joined))
 
 
 def _counts_rows(column: Column, numbers: Array) -> bool:
-    """An index saved with the table: whole, never repeated, and with few gaps."""
+    """Whether the numbers are a saved row index: whole, never repeated, and with few gaps."""
     if column.counts.max() > 1 or not np.isfinite(numbers).all() or (numbers % 1 > 0).any():
         return False
     return bool(numbers.min() >= 0 and numbers.max() <= 5 * len(numbers))

@@ -13,7 +13,7 @@ _CENTURY_PIVOT = 69  # as in POSIX: 68 is 2068, and 69 is 1969
 
 
 def read_times(column: Series, *, origin: str) -> Array:
-    """Dates as float64 seconds, or numbers as they are; NaN where missing."""
+    """Read dates as float64 seconds and numbers as they are, with NaN where missing."""
     if column.dtype.kind in "iufb":
         return read_numbers(column, origin=origin)
     if column.dtype.kind in "Mm":

@@ -16,7 +16,7 @@ _AS_SPACES = str.maketrans("[](){},;|", " " * 9)
 
 
 def parse_vector(cell: object) -> Array | None:
-    """The cell's numbers as float64, with NaN for a missing one; None if it holds no vector."""
+    """Parse a cell as float64 numbers, with NaN for a missing one. Return None for no vector."""
     if isinstance(cell, str):
         cell = _items(cell.strip())
     if not isinstance(cell, LISTS):

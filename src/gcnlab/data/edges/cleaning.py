@@ -1,4 +1,4 @@
-"""The edge rules: drop self loops, merge repeats, add the way back, and sort."""
+"""Cleaning edges: drop self loops, merge repeats, add reverse edges, and sort."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ _LOW = (1 << 31) - 1  # a position takes 31 bits, so two of them and a flag pack
 
 @dataclass(frozen=True)
 class Edges:
-    """Sorted by target, then by source."""
+    """Clean edges as int32 [2, E], sorted by target and then by source."""
 
     index: Array
     weight: Array | None
     notes: tuple[Note, ...] = ()
 
     def where(self, kept: Array) -> Self:
-        """The edges that a mask keeps."""
+        """Return the edges that a mask keeps."""
         index = np.ascontiguousarray(self.index[:, kept])
         return type(self)(index, None if self.weight is None else self.weight[kept])
 
@@ -34,8 +34,9 @@ def clean_edges(
     directed: bool = False,
     describe: Callable[[int], str] = str,
 ) -> Edges:
-    """Repeats in one direction add their weights, and a pair stored both ways takes the mean.
+    """Drop self loops, merge repeats, add reverse edges unless `directed`, and sort.
 
+    Repeats in one direction add their weights, and a pair stored both ways takes the mean.
     `describe` names the edge at a position, for the examples in notes.
     """
     notes = []
@@ -74,21 +75,21 @@ def clean_edges(
 
 
 def induced(edge_index: Array, nodes: Array, num_nodes: int) -> tuple[Array, Array]:
-    """The edges among sorted `nodes`, renumbered, and the mask of the edges that stay."""
+    """Return the edges among sorted `nodes`, renumbered, and the mask of the edges that stay."""
     renumbered = renumbering(nodes, num_nodes)[edge_index]
     kept = (renumbered[0] >= 0) & (renumbered[1] >= 0)
     return np.ascontiguousarray(renumbered[:, kept]), kept
 
 
 def renumbering(nodes: Array, num_nodes: int) -> Array:
-    """Each node's position among `nodes`, or -1."""
+    """Return each node's position in `nodes`, or -1."""
     position = np.full(num_nodes, -1, np.int32)
     position[nodes] = np.arange(len(nodes))
     return position
 
 
 def _pack(source: Array, target: Array, directed: bool) -> Array:
-    """One sortable key per edge. Undirected, the last bit says which way it was stored."""
+    """Pack each edge into a sortable key. If undirected, the last bit is its stored direction."""
     keys: Array = (target if directed else np.maximum(source, target)).astype(np.int64)
     keys <<= 31
     keys |= source if directed else np.minimum(source, target)
@@ -105,7 +106,7 @@ def _starts_run(keys: Array) -> Array:
 
 
 def _sum_runs(weight: Array, first: Array) -> Array:
-    """Adds each run in ascending order, so that the order of rows cannot change the rounding."""
+    """Sum each run of equal keys in ascending order, so that row order cannot change rounding."""
     starts = np.flatnonzero(first)
     lengths = np.diff(starts, append=len(first))
     long = np.flatnonzero(np.repeat(lengths > 2, lengths))
@@ -135,7 +136,7 @@ def _mirror(pairs: Array) -> Array:
 
 
 def _mirror_weighted(index: Array, weight: Array) -> tuple[Array, Array]:
-    """SciPy's transpose is a counting sort, several times faster than an argsort."""
+    """Add reverse edges by SciPy's transpose, a counting sort that is faster than an argsort."""
     size = int(index.max(initial=0)) + 1
     bounds = np.searchsorted(index[1], np.arange(size + 1, dtype=np.int32)).astype(np.int32)
     numbers = np.arange(1, len(weight) + 1, dtype=np.int32)  # a sum would drop weights of zero

@@ -1,4 +1,4 @@
-"""Whether an edge table's two ends share their ids, or user 1 and item 1 are two nodes."""
+"""Deciding whether sources and targets share their ids, or user 1 and item 1 are two nodes."""
 
 import re
 
@@ -11,11 +11,11 @@ from gcnlab.data.raw import Array, Note, RawGraph
 from gcnlab.data.tables.graph import with_empty_rows
 from gcnlab.errors import InputError
 
-# Words that name a part in an edge between nodes of one kind.
+# Words for the two ends of an edge between nodes of one kind.
 _ROLES = SOURCE_WORDS | TARGET_WORDS | {"node", "vertex", "subject", "object", "in", "out"}
 _ROLES |= {"parent", "child", "friend", "neighbor", "neighbour", "peer", "partner", "contact"}
 _ROLES |= {"winner", "loser", "home", "away", "other", "follower", "followee", "followed"}
-# Words that say nothing of a column.
+# Words that do not say what a column's nodes are.
 _FILLERS = ID_WORDS | {"col", "column", "var", "unnamed", "index", "key", "name", "code", "no"}
 _FILLERS |= {"number", "left", "right", "first", "second"}
 
@@ -47,13 +47,16 @@ def settle_id_spaces(raw: RawGraph, bipartite: bool | None) -> None:
 
 
 def name_different_things(first: str, second: str) -> bool:
-    """True for `user_id` and `movieId`; not for `user_1` and `user_2`, or `payer` and `payee`."""
+    """Whether two names are of different kinds, as `user_id` and `movieId` are.
+
+    The names `user_1` and `user_2` are not, and nor are `payer` and `payee`.
+    """
     nouns = _noun(first), _noun(second)
     return all(nouns) and nouns[0] != nouns[1]
 
 
 def _noun(name: str) -> str:
-    """The stem of a name's last telling word, as `product` is in `reviewed_product_id`."""
+    """Return the stem of a name's last informative word: `product` for `reviewed_product_id`."""
     words = (word for word in name_words(name) if word not in _ROLES | _FILLERS)
     stems = [re.sub(r"(ids?|ing|e[der]|or|s)$", "", word) for word in words if word.isalpha()]
     return next((stem for stem in reversed(stems) if len(stem) > 1), "")
@@ -67,7 +70,7 @@ def _name_one_kind(first: str, second: str) -> bool:
 
 
 def _evidence_of_two_kinds(raw: RawGraph, names: tuple[str, str], shared: Array) -> str | None:
-    """The evidence, if there is any, that the ends are different things."""
+    """Describe the evidence that sources and targets are different things, or return None."""
     differ = name_different_things(*names)
     if not differ and _name_one_kind(*names):
         return None
@@ -111,7 +114,7 @@ def _sparse_ids_recur(raw: RawGraph, shared: Array) -> bool:
 
 
 class _Pairs:
-    """The distinct edges, beside what ends drawn independently of each other would give."""
+    """The distinct edges, compared with edges whose two ends are drawn independently."""
 
     def __init__(self, raw: RawGraph) -> None:
         ends = raw.ends
@@ -121,7 +124,7 @@ class _Pairs:
         self.loops = int(np.count_nonzero(self.ends[0] == self.ends[1]))
 
     def _chance(self, sources: Array, targets: Array) -> float:
-        """How many of these pairs would be edges by chance."""
+        """Return the expected number of these pairs that are edges by chance."""
         expected = self._sent[sources] * self._received[targets] / len(self._keys)
         return float(-np.expm1(-expected).sum())
 
@@ -150,7 +153,7 @@ class _Pairs:
 
 
 def _separate(raw: RawGraph, names: tuple[str, str]) -> None:
-    """One side keeps its ids and the node table. The other's nodes follow, as `column:id`."""
+    """Give each end its own nodes. The end without the node table gets the ids `column:id`."""
     ends, ids = [raw.source, raw.target], raw.id_texts
     own = 0 if raw.node_columns is None else _side_of_node_table(raw, names)
     other = 1 - own
@@ -179,7 +182,7 @@ def _separate(raw: RawGraph, names: tuple[str, str]) -> None:
 
 
 def _side_of_node_table(raw: RawGraph, names: tuple[str, str]) -> int:
-    """The end that the node table describes: by its id column's name, or else by its ids."""
+    """Find the end that the node table describes, by its id column's name or else by its ids."""
     assert raw.node_columns is not None
     named = [name == raw.id_column or _noun(name) == _noun(raw.id_column) != "" for name in names]
     if sum(named) == 1:

@@ -1,4 +1,4 @@
-"""From the `weight` and `directed` options to clean edges."""
+"""Reading the edges as the `weight`, `relation` and `directed` options ask."""
 
 from functools import partial
 
@@ -17,14 +17,17 @@ from gcnlab.errors import InputError
 def read_edges(
     reading: Reading, relations: tuple[str, ...] | None = None
 ) -> tuple[Edges, TypedEdges | None]:
-    """The edges, and with `--relation` the same by type: by these `relations`, if given."""
+    """Return the clean edges and, with `--relation`, the same edges with their types.
+
+    When scoring, `relations` holds the names that the model was trained on.
+    """
     raw, options = reading.raw, reading.options
     limits.refuse_above(len(raw.source), limits.MAX_EDGES, "edges", raw.edge_origin)
     if raw.directed and not options.directed:
         reading.note("directed", "the edges are stored with a direction; --directed keeps it")
     found = None if options.relation is None else read_types(raw, options.relation)
     weights = reading.weights = _read_weights(reading)
-    if relations is None:  # in scoring, the model has settled what is read
+    if relations is None:  # in scoring, the model decides what is read
         record_unused(reading)
     if weights is not None and raw.later_spells is not None:
         weights = weights.copy()
@@ -48,7 +51,10 @@ def read_edges(
 
 
 def fit_scale(edges: Edges, num_nodes: int, seen: Array | None) -> float | None:
-    """The mean weight, among the `seen` nodes if given. Dividing by it keeps self loops' say."""
+    """Return the mean edge weight, among the `seen` nodes if given.
+
+    Weights are divided by it, so that they stay comparable with a self loop's weight of 1.
+    """
     if edges.weight is None:
         return None
     known = edges.weight if seen is None else edges.weight[induced(edges.index, seen, num_nodes)[1]]

@@ -9,7 +9,7 @@ from gcnlab.data.edges.keys import pair_keys
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.data.tables.ids import distinct_texts
 
-# Each of so many edges or cycles would have had an even chance to contradict two sides.
+# This many edges or cycles, each with an even chance to contradict two sides, rule out luck.
 _CONVINCING = 10
 _MOST_COLUMNS = 50
 
@@ -23,7 +23,7 @@ class Sides:
 
 
 def find_sides(raw: RawGraph, required: bool) -> Sides | None:
-    """The sides, if every edge joins them and that is no accident, as it is in a tree.
+    """Find two sides that every edge joins, unless that may be an accident, as in a tree.
 
     With `required`, any two sides that every edge joins will do.
     """
@@ -49,7 +49,7 @@ def find_sides(raw: RawGraph, required: bool) -> Sides | None:
 
 
 def sides_by_direction(raw: RawGraph) -> Sides | None:
-    """Sources and targets, if no node is both."""
+    """Return sources and targets as the two sides, if no node is both."""
     starts, stops = raw.node_mask(raw.source), raw.node_mask(raw.target)
     if (starts & stops).any() or not starts.any():
         return None
@@ -68,7 +68,7 @@ def is_bipartite_either_way(raw: RawGraph, on_both_ends: int) -> bool:
 
 
 def _from_column(raw: RawGraph, ends: Array) -> Array | None:
-    """From a node column of two values that every edge joins, such as NetworkX's `bipartite`."""
+    """Read the sides from a two-valued node column, such as NetworkX's `bipartite`."""
     frame = raw.node_columns
     if frame is None:
         return None
@@ -82,10 +82,10 @@ def _from_column(raw: RawGraph, ends: Array) -> Array | None:
 
 
 def _two_colours(ends: Array, nodes: int) -> tuple[Array | None, int]:
-    """A colour for each node that has an edge, or None; and the number of independent cycles.
+    """Two-colour the linked nodes (None if impossible), and count the independent cycles.
 
     Each node gets two copies, and each edge joins unlike copies. A node's copies are then connected
-    just if its component has an odd cycle.
+    exactly when its component has an odd cycle.
     """
     from scipy.sparse.csgraph import connected_components
 

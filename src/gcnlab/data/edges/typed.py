@@ -1,4 +1,4 @@
-"""Edges with a relation each: from the `relation` option to what a model reads."""
+"""Reading and cleaning edges that each have a relation type."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TypedEdges:
-    """No edge repeats. Undirected ones are stored both ways."""
+    """Edges with their relations, without repeats. Undirected ones are stored both ways."""
 
     index: Array  # int32 [2, E]
     types: Array  # int32 [E]
@@ -33,11 +33,11 @@ class TypedEdges:
 
     @property
     def num_types(self) -> int:
-        """That a model tells apart: a directed relation r has the inverse r + R."""
+        """The number of edge types in a model. A directed relation r has the inverse r + R."""
         return self.num_relations * (1 + self.directed)
 
     def sizes(self) -> dict[str, int]:
-        """The number of edges of each relation. An undirected one counts once."""
+        """Count the edges of each relation. An undirected edge counts once."""
         counts = np.bincount(self.types, minlength=self.num_relations) // (2 - self.directed)
         return dict(zip(self.names, counts.tolist(), strict=True))
 
@@ -54,7 +54,7 @@ class TypedEdges:
         return self.taking(kept, index)
 
     def on(self, plain: Graph) -> TypedGraph:
-        """Typed edge i of the result's `origin` is edge i here, and i + E is its inverse."""
+        """Add the types to `plain`. In its `origin`, i is edge i here and i + E is the inverse."""
         from gcnlab.graph import TypedGraph
         from gcnlab.graph.relations import Relations
 
@@ -69,7 +69,7 @@ class TypedEdges:
 
 
 def read_types(raw: RawGraph, wanted: bool | str | int) -> tuple[Array, Array]:
-    """Each stored edge's relation as a position among their ordered names, and those names."""
+    """Return each stored edge's relation as an index into the sorted names, and those names."""
     if raw.edge_types is not None and (wanted is True or wanted == "edge_type"):
         if raw.edge_types.shape != raw.source.shape:
             raise InputError(f"{raw.name}: edge_type is not one value for each edge")
@@ -89,7 +89,7 @@ def read_types(raw: RawGraph, wanted: bool | str | int) -> tuple[Array, Array]:
 
 
 def in_name_order(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:
-    """Columns of (codes, values) as positions among all their ordered names; -1 where empty."""
+    """Recode columns of (codes, values) as indices into all their sorted names; -1 if empty."""
     texts = id_text(np.concatenate([np.asarray(values, object) for _, values in columns]))
     merged, names = distinct(texts)
     starts = np.cumsum([0, *(len(values) for _, values in columns)])
@@ -108,7 +108,7 @@ def in_name_order(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Arra
 
 
 def as_trained(types: Array, names: Array, known: tuple[str, ...], notes: list[Note]) -> Array:
-    """The types as a trained model numbers them, and -1 for those that it has not met."""
+    """Renumber the types as a trained model does, with -1 for those that it has not seen."""
     numbers = {name: number for number, name in enumerate(known)}
     renumbered: Array = np.array([numbers.get(name, -1) for name in names], np.int32)[types]
     if unknown := int(np.count_nonzero(renumbered < 0)):
@@ -126,7 +126,7 @@ def as_trained(types: Array, names: Array, known: tuple[str, ...], notes: list[N
 def clean_typed_edges(
     raw: RawGraph, types: Array, names: tuple[str, ...], weight: Array | None, directed: bool
 ) -> TypedEdges:
-    """The edge rules, within each relation."""
+    """Apply `clean_edges` within each relation."""
     order, count = np.argsort(types, kind="stable"), len(names)
     bounds = np.searchsorted(types[order], np.arange(count + 1))
     parts = []

@@ -1,4 +1,4 @@
-"""Puts a node's features together: a matrix, encoded columns, or else its place in the graph."""
+"""Assembling node features from a matrix, from table columns and from degrees."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -32,7 +32,7 @@ _LEFT_OUT = {
 def fit_features(
     reading: Reading, edge_index: Array, seen: Array | None
 ) -> tuple[Matrix, FeatureRecipe]:
-    """Whatever is learned is learned from the `seen` nodes, or from all."""
+    """Build the features, fitting on the `seen` nodes (default: all), and return their recipe."""
     raw = reading.raw
     source, names, structural = _parse(reading)
     stored = None if source is None else read_features(reading, source, None)
@@ -82,6 +82,7 @@ def fit_features(
 
 
 def apply_features(reading: Reading, edge_index: Array, recipe: FeatureRecipe) -> Matrix:
+    """Build the features of new data as `recipe` says, without fitting anything."""
     raw, blocks = reading.raw, []
     source, names, _ = _parse(reading)
     if recipe.layout is None and source is not None:
@@ -122,7 +123,7 @@ def _has_no_header(reading: Reading) -> bool:
 
 
 def _parse(reading: Reading) -> tuple[Any, list[str], bool]:
-    """The `features` option as a file or array, column names, and whether to add structure."""
+    """Split the `features` option into a file or array, column names, and a structural flag."""
     wanted = reading.options.features
     if wanted is None:
         return None, [], False

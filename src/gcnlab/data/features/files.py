@@ -28,7 +28,7 @@ _NUMBERED = re.compile(r"0|[1-9][0-9]{0,8}")
 
 @dataclass(frozen=True)
 class FeatureIds:
-    """One entry for each (node, feature id)."""
+    """Features given as a list of ids for each node, with one entry per (node, feature id)."""
 
     nodes: Array
     ids: list[Any]
@@ -38,7 +38,7 @@ class FeatureIds:
 def read_features(
     reading: Reading, source: Any, layout: MatrixLayout | None
 ) -> Matrix | FeatureIds:
-    """In node order, from a `Path`, a dict by node id, a frame or an array."""
+    """Read features in node order from a `Path`, a dict by node id, a frame or an array."""
     if is_pandas(source):
         return _from_pandas(reading, source, layout)
     origin, ids = source.name if isinstance(source, Path) else "features", None
@@ -72,7 +72,7 @@ def read_features(
 
 
 def column_names(reading: Reading, source: Any) -> tuple[str, ...]:
-    """A frame's feature columns, by which they are found again."""
+    """Return the feature columns' names if `source` is a frame, to match them when scoring."""
     if not is_pandas(source) or source.ndim == 1:
         return ()
     return tuple(str(name) for name in source.columns if name != reading.raw.id_column)
@@ -89,7 +89,7 @@ def _from_pandas(reading: Reading, source: Any, layout: MatrixLayout | None) -> 
 
 
 def _unquoted(item: Any) -> Any:
-    """The feature id "7" is 7."""
+    """Read the feature id "7" as 7."""
     return int(item) if type(item) is str and _NUMBERED.fullmatch(item) else item
 
 
@@ -113,7 +113,7 @@ def _read_file(path: Path) -> tuple[Any, Array | None]:
 
 
 def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """`json` would keep the last of two values silently."""
+    """Build a dict, refusing a key with two values, of which `json` would keep the last."""
     found = dict(pairs)
     for key, value in pairs:
         if found[key] is not value and found[key] != value:
@@ -122,7 +122,7 @@ def _without_conflicts(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _with_whole_ids(entries: list[Any], ids: Array | None, origin: str) -> list[Any]:
-    """Lists of differing lengths can only hold feature ids: 7.0 is then 7, and 0.5 a mistake."""
+    """Read lists of differing lengths as feature ids, so that 7.0 is 7 and 0.5 is an error."""
     if not all(isinstance(e, list | tuple) for e in entries) or len(set(map(len, entries))) < 2:
         return entries
     kinds = Counter(map(type, chain.from_iterable(entries)))

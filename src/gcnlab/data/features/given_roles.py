@@ -1,4 +1,4 @@
-"""What `--role` says of a table's columns and of a matrix's."""
+"""Reading the `--role` option, for the columns of a table and of a matrix."""
 
 import re
 from collections.abc import Mapping
@@ -15,16 +15,16 @@ _MATRIX_COLUMNS = re.compile(r"features?[ _]?(\d{1,9})(?:-(\d{1,9}))?", re.IGNOR
 
 @dataclass
 class GivenRoles:
-    """A column may have a kind and be kept as well, as in `zip=category,keep`."""
+    """The roles that the user gave. A column may have a kind and be kept: `zip=category,keep`."""
 
     kinds: dict[str, str] = field(default_factory=dict)  # of table columns
-    kept: set[str] = field(default_factory=set)  # table columns that are known to be no leak
+    kept: set[str] = field(default_factory=set)  # table columns that the user says are no leak
     in_matrix: dict[int, str] = field(default_factory=dict)  # keep or ignore, by column from 0
-    to_store: dict[str, str] = field(default_factory=dict)  # what no encoder's role would recall
+    to_store: dict[str, str] = field(default_factory=dict)  # roles that no encoder records
 
 
 def read_roles(reading: Reading, names: list[str], layout: MatrixLayout | None) -> GivenRoles:
-    """`names` are the table's feature columns. Of two roles for one column, the later holds."""
+    """Match `--role` to the feature columns `names` and the matrix. A later role wins."""
     roles, features, by_name = GivenRoles(), set(names), {}
     for wanted, role in (reading.options.roles or {}).items():
         if wanted not in features and layout and (columns := _matrix_columns(layout, wanted)):
@@ -50,12 +50,12 @@ def read_roles(reading: Reading, names: list[str], layout: MatrixLayout | None) 
 
 
 def column_name(layout: MatrixLayout, column: int) -> str:
-    """A matrix's column, counted from 0, as `--role` takes it."""
+    """Name a matrix's column, counted from 0, as `--role` takes it."""
     return layout.names[column] if layout.names else f"feature {column + 1}"
 
 
 def overridden(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """A study.toml's data options, changed by the given ones. Roles change column by column."""
+    """Override a study.toml's data options with the given ones, and roles column by column."""
     options = {**stored, **given}
     old, new = stored.get("roles"), given.get("roles")
     if isinstance(old, Mapping) and isinstance(new, Mapping) and "features" not in given:
@@ -64,7 +64,7 @@ def overridden(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str,
 
 
 def _matrix_columns(layout: MatrixLayout, wanted: str) -> range | None:
-    """By a frame's column name, or by number: `feature_3`, or `feature_3-18` for several."""
+    """Find matrix columns by a frame's column name, or as `feature_3` or `feature_3-18`."""
     if wanted in layout.names:
         column = layout.names.index(wanted)
         return range(column, column + 1)

@@ -1,4 +1,4 @@
-"""Fitting and applying the frozen layout of a feature matrix, or of lists of feature ids."""
+"""Fitting and applying the imputation and scaling of a feature matrix or of feature ids."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,7 @@ _LARGEST = np.finfo(np.float32).max
 
 
 def fit_layout(reading: Reading, stored: Matrix | FeatureIds, seen: Array | None) -> MatrixLayout:
-    """Learns from the `seen` nodes only, or from all."""
+    """Fit the width, vocabulary, imputed values and scales on the `seen` nodes (default: all)."""
     if isinstance(stored, FeatureIds):
         kept = np.ones(len(stored.ids), bool) if seen is None else np.isin(stored.nodes, seen)
         ids = {stored.ids[entry] for entry in np.flatnonzero(kept)}
@@ -51,7 +51,7 @@ def fit_layout(reading: Reading, stored: Matrix | FeatureIds, seen: Array | None
     dense = side_by_side([known], as_sparse=False)
 
     def column_means(cells_of: Callable[[Array], Array]) -> Array:
-        """Over the cells that are not NaN."""
+        """Average each column over the cells that are not NaN."""
         sums: Array | float = 0.0
         counts = 0
         for block in row_blocks(dense.shape):
@@ -118,7 +118,7 @@ def _without_columns(matrix: Matrix, columns: tuple[int, ...]) -> Matrix:
 
 
 def _note_emptied(reading: Reading, matrix: Matrix, layout: MatrixLayout) -> None:
-    """A column that had no number in training has the mean 0."""
+    """Note the columns that are now all NaN. One that was so in training has the mean 0."""
     if not layout.means:
         return
     is_empty = np.logical_and.reduce([np.isnan(c).all(axis=0) for c in _cell_blocks(matrix)])
@@ -149,14 +149,14 @@ def _from_listed(reading: Reading, listed: FeatureIds, layout: MatrixLayout) -> 
 
 
 def _cell_blocks(matrix: Matrix) -> list[Array]:
-    """Inputs of all that is stored."""
+    """Return writable views that cover all the stored values."""
     if isinstance(matrix, np.ndarray):
         return [matrix[block] for block in row_blocks(matrix.shape)]
     return [matrix.data]
 
 
 def _nodes_where(matrix: Matrix, marks: Callable[[Array], Array]) -> Array:
-    """The rows that hold a marked cell, or for a sparse matrix a marked entry."""
+    """Find the rows that hold a marked cell, or for a sparse matrix a marked entry."""
     if isinstance(matrix, np.ndarray):
         return np.flatnonzero(np.hstack([marks(c).any(axis=1) for c in _cell_blocks(matrix)]))
     entries = np.flatnonzero(marks(matrix.data))
@@ -187,7 +187,7 @@ def _fit_centres(matrix: Matrix) -> Centres:
 
 
 def _to_float32(matrix: Matrix, centres: Centres) -> Matrix:
-    """The matrix itself, if there is nothing to change. Zeros stay zeros."""
+    """Standardise the `centres` columns, keeping zeros, and cast. Copy only if need be."""
     if matrix.dtype == np.float32 and not centres:
         return matrix
     centre, scale = np.zeros(matrix.shape[1]), np.ones(matrix.shape[1])

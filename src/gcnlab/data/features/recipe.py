@@ -22,10 +22,10 @@ class MatrixLayout:
 
 @dataclass(frozen=True)
 class FeatureRecipe:
-    """Up to three blocks of columns, side by side in this order."""
+    """How the features were built: up to three blocks of columns, side by side in this order."""
 
     layout: MatrixLayout | None = None
     encoders: dict[str, Any] | None = None
     structural: Structural | None = None
-    sparse: bool = False  # frozen too: dense and sparse products round differently
-    unnamed_columns: int = 0  # how many a table without a header had, less any labels at its end
+    sparse: bool = False  # stored because dense and sparse products round differently
+    unnamed_columns: int = 0  # the width of a table without a header, less any labels at its end

@@ -1,6 +1,6 @@
-"""Features for nodes that have none: a node's degree and the degrees around it.
+"""Features for nodes that have none: a node's degree and its neighbours' degrees.
 
-This is the local degree profile of Cai and Wang (2018), with the degree's octave one-hot. Nothing
+This is the local degree profile of Cai and Wang (2018), plus a one-hot log2 of the degree. Nothing
 beyond two hops enters, and the sums are of integers, so node order changes no bit.
 """
 
@@ -16,7 +16,7 @@ _OCTAVES = 10
 
 @dataclass(frozen=True)
 class Structural:
-    """The frozen scaling of the profile's columns."""
+    """The fitted mean and scale of the degree profile's columns."""
 
     mean: tuple[float, ...]
     scale: tuple[float, ...]
@@ -45,24 +45,24 @@ class Structural:
 
 
 def degree_profile(edge_index: Array, num_nodes: int, directed: bool) -> Array:
-    """log(1 + x) of the degree, and of the least, largest, mean and spread of the senders' degrees.
+    """Return log(1 + x) of each node's degree and of its neighbours' min, max, mean and std.
 
-    Edges must be sorted by target. A directed graph adds the in-degree and the out-degree.
+    The shape is [N, 5], or [N, 7] with in-degree and out-degree. Edges must be sorted by target.
     """
     source, target = edge_index
     bounds = np.searchsorted(target, np.arange(num_nodes + 1, dtype=target.dtype))
-    arriving = np.diff(bounds)
-    degree = arriving + np.bincount(source, minlength=num_nodes) if directed else arriving
+    in_degree = np.diff(bounds)
+    degree = in_degree + np.bincount(source, minlength=num_nodes) if directed else in_degree
     profile = np.zeros((num_nodes, 7 if directed else 5))
     profile[:, 0] = degree
     if directed:
-        profile[:, 5], profile[:, 6] = arriving, degree - arriving
+        profile[:, 5], profile[:, 6] = in_degree, degree - in_degree
     if len(source):
-        rows = np.flatnonzero(arriving)
-        starts, around = bounds[rows], degree[source]
-        profile[rows, 1] = np.minimum.reduceat(around, starts)
-        profile[rows, 2] = np.maximum.reduceat(around, starts)
-        profile[rows, 3] = mean = np.add.reduceat(around, starts) / arriving[rows]
-        squares = np.add.reduceat(np.square(around, out=around), starts) / arriving[rows]
+        rows = np.flatnonzero(in_degree)
+        starts, neighbours = bounds[rows], degree[source]
+        profile[rows, 1] = np.minimum.reduceat(neighbours, starts)
+        profile[rows, 2] = np.maximum.reduceat(neighbours, starts)
+        profile[rows, 3] = mean = np.add.reduceat(neighbours, starts) / in_degree[rows]
+        squares = np.add.reduceat(np.square(neighbours, out=neighbours), starts) / in_degree[rows]
         profile[rows, 4] = np.sqrt(np.maximum(squares - mean**2, 0))
     return np.log1p(profile)

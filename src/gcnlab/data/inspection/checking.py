@@ -15,7 +15,7 @@ _FEW_IN_CLASS = 5
 
 
 def check(dataset: Dataset) -> DataCheck:
-    """Describes a data set. Nothing here feeds back into training."""
+    """Measure a data set's size, degrees, labels, homophily and split. Training is unaffected."""
     pairs = dataset.edge_index
     if dataset.one_way:
         pairs = clean_edges(pairs[0], pairs[1]).index

@@ -15,7 +15,7 @@ _ROUTINE = {"directed"}  # left out of the short form
 
 @dataclass(frozen=True)
 class Degrees:
-    """Counted in distinct neighbours, whatever the direction."""
+    """Degree statistics, counted in distinct neighbours whatever the direction."""
 
     mean: float
     median: float
@@ -25,13 +25,15 @@ class Degrees:
 
 @dataclass(frozen=True)
 class DataCheck:
+    """What `gcnlab.check` found out about a data set. `lines` gives it as text."""
+
     name: str
     nodes: int
     edges: int  # distinct pairs, ordered if the graph is directed
     edge_rows: int  # as stored
     directed: bool
     weighted: bool
-    features: int  # that came with the data
+    features: int  # those that came with the data
     structural_features: int
     degrees: Degrees
     isolated: int
@@ -53,18 +55,18 @@ class DataCheck:
     kind: str = "nodes"  # of prediction problem
     items: str = "nodes"  # what is predicted, in the plural
     question: str | None = None  # what is predicted, unless it is a label
-    size: str | None = None  # in words, where nodes and edges do not say it
-    events: int = 0  # that have times of their own
+    size: str | None = None  # replaces the text that counts nodes and edges
+    events: int = 0  # the number of edges that have their own time
     span: tuple[str, str] | None = None  # the first time and the last
     relations: int = 0
     relation_sizes: dict[str, int] | None = None  # in edges, or in triples
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values."""
+        """Return the fields as plain JSON values."""
         return dict(json.loads(json.dumps(asdict(self))))
 
     def lines(self, short: bool = False) -> list[str]:
-        """Plain text: all of it, or only what the reader of a study must know."""
+        """Return the report as lines of text; with `short`, only what a study's reader needs."""
         rows = [("task", self.question) if self.question else ("label", self._label_text())]
         for key, sizes in (("sizes", self.class_sizes), ("relations", self.relation_sizes)):
             if sizes and not short:
@@ -130,7 +132,7 @@ class DataCheck:
         return rows
 
     def _column_lines(self) -> list[str]:
-        """A wide table's columns are grouped by role."""
+        """List the node columns with their roles, grouped by role if the table is wide."""
         groups: dict[str, list[ColumnRole]] = {}
         for column in self.columns:
             key = column.role if len(self.columns) > _MANY_COLUMNS else column.name

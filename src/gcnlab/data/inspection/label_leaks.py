@@ -1,4 +1,4 @@
-"""Whether one feature gives a node's label away.
+"""Testing whether a single feature gives a node's label away.
 
 The label is cut into *groups*: its classes, its labels, or the halves of its numbers. A feature is
 suspect if it sorts the nodes by label, or if it marks much of one group and no one else.
@@ -34,7 +34,7 @@ _ODDS = 50  # how many times as often the group is marked as the rest
 
 class LabelLeaks:
     def __init__(self, target: Target, chance: float) -> None:
-        """`chance` is how often noise may fail one test."""
+        """Sample the labelled nodes. `chance` is the false-alarm rate allowed for one test."""
         self._target, self._log_chance = target, math.log(chance)
         labelled = shuffled(np.flatnonzero(target.labelled))
         groups, self._names = _groups(target, labelled)
@@ -55,7 +55,7 @@ class LabelLeaks:
         return np.asarray(is_common | (cover >= _COVER_BY_FILLING).any(axis=1))
 
     def evidence(self, feature: Candidate) -> str:
-        """What the feature gives away, in words, or nothing."""
+        """Describe what the feature gives away, or return ""."""
         return self._by_order(feature) or self._by_filling(feature) or self._by_value(feature)
 
     def _by_order(self, feature: Candidate) -> str:
@@ -86,7 +86,7 @@ class LabelLeaks:
         return found
 
     def _sorts(self, feature: Candidate, among: Array, remark: str = "") -> str:
-        """Neighbours in the feature's order share their label, so unique values earn nothing."""
+        """Test whether nodes that are adjacent in the feature's order share their label."""
         nodes = np.flatnonzero(among)
         if len(nodes) < _FEWEST_NODES:
             return ""
@@ -126,7 +126,7 @@ class LabelLeaks:
         return bool(as_sorted - gammaln(count + 1) + gammaln(sizes + 1).sum() < self._log_chance)
 
     def _ranks_first(self, ranks: Array, groups: Array, remark: str) -> str:
-        """By ROC AUC, less its standard error. `ranks` ascend."""
+        """Test each group's ROC AUC, less its standard error. `ranks` must be ascending."""
         places = (ranks.searchsorted(ranks, "left") + ranks.searchsorted(ranks, "right") - 1) / 2
         for group, members in enumerate(groups.T):
             inside, outside = int(members.sum()), int((~members).sum())
@@ -144,7 +144,7 @@ class LabelLeaks:
     def _marks(
         self, marked: Array, how: str, least_cover: Array | float, or_rest: bool = False
     ) -> str:
-        """Whether the marked nodes are much of one group, and hardly anyone else.
+        """Test whether the marked nodes are much of one group, and hardly anyone else.
 
         With `or_rest`, all the nodes outside a class count as a group too.
         """
@@ -169,7 +169,7 @@ class LabelLeaks:
         return ""
 
     def _spells_out(self, feature: Candidate) -> str:
-        """Whether free text mostly spells out its node's class, and no other."""
+        """Test whether free text mostly names its node's class, and no other."""
         target = self._target
         if not feature.is_text or not target.has_classes or len(target.names) > 100:
             return ""
@@ -182,7 +182,7 @@ class LabelLeaks:
 
 
 def _groups(target: Target, nodes: Array) -> tuple[Array, list[str]]:
-    """[nodes, groups] of whether a node is in a group, and the groups' names."""
+    """Return a membership mask of shape [nodes, groups], and the groups' names."""
     values = target.values[nodes]
     if target.kind == "numeric":
         is_high = values > np.median(values)

@@ -1,4 +1,4 @@
-"""The features one at a time, as the model gets them, each traced to the user's column."""
+"""Listing the encoded features to test for leaks, each traced back to the user's column."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Candidate:
 
 
 def shuffled(items: Array) -> Array:
-    """Not by a small seed: generated data may have drawn its labels in that very order."""
+    """Shuffle with an unusual seed, since generated labels may come from a small one."""
     return np.random.default_rng(list(b"leaks")).permutation(items)
 
 
@@ -50,7 +50,7 @@ def candidates(
     nodes: Array,
     worth_testing: Callable[[Matrix], Array],
 ) -> Iterator[Candidate]:
-    """`worth_testing` marks the columns of the sample that are not zero too often to matter."""
+    """Yield the features of the sampled `nodes`, skipping those that `worth_testing` rejects."""
     sample = features[nodes]
     is_worth = worth_testing(sample != 0)
     sample = np.asfortranarray(sample) if isinstance(sample, np.ndarray) else sample.tocsc()
@@ -99,12 +99,12 @@ def _is_bag(block: Matrix) -> bool:
 
 
 def _codes(one_hot: Matrix) -> Array:
-    """Each row's column, counted from 1, or 0 if it has none."""
+    """Return the column that is set in each row, counted from 1, or 0 if none is."""
     return np.asarray(one_hot @ np.arange(1, one_hot.shape[1] + 1, dtype=np.float32))
 
 
 def _one_hot_span(block: Matrix) -> range | None:
-    """The columns of 0 and 1, if they lie side by side and encode one category."""
+    """Find the 0/1 columns, if they are adjacent and one-hot encode a single category."""
     ones = np.asarray((block == 1).sum(axis=0))
     flags = np.flatnonzero((ones > 0) & (ones == (block != 0).sum(axis=0)))
     if not 2 < len(flags) < block.shape[0] / 5:

@@ -1,6 +1,6 @@
 """Searching the features for leaks, and asking the user about each suspect.
 
-Nothing is dropped unasked: that would let the test part shape the model.
+No column is dropped automatically, since that would let the test labels shape the model.
 """
 
 import shlex
@@ -21,7 +21,7 @@ _MOST_SHOWN = 5
 
 
 class LeakSearch(Protocol):
-    """Tests features for what they give away of one kind of target."""
+    """A test of what single features give away about one kind of target."""
 
     @property
     def nodes(self) -> Array:
@@ -38,9 +38,9 @@ def find_leaks(
     recipe: FeatureRecipe,
     make_search: Callable[[float], LeakSearch],
 ) -> list[Note]:
-    """A note of kind `leak` for each suspect, or of kind `kept_suspect` if the user keeps it.
+    """Return a `leak` note for each suspect column, or `kept_suspect` if the user keeps it.
 
-    `make_search` takes the chance with which noise may fail one test.
+    `make_search` takes the false-alarm rate that is allowed for one test.
     """
     if reading.raw.published or not (recipe.layout or recipe.encoders):
         return []
@@ -63,7 +63,7 @@ def find_leaks(
 
 
 def refuse_suspects(notes: Iterable[Note]) -> None:
-    """Stops a study on data that has a suspect which is neither kept nor ignored."""
+    """Raise if the data has a suspect column that is neither kept nor ignored."""
     if not (leaks := [note for note in notes if note.kind == "leak"]):
         return
     text = ". Also, ".join(note.message for note in leaks[:_MOST_SHOWN])
@@ -76,12 +76,12 @@ def refuse_suspects(notes: Iterable[Note]) -> None:
 def _table_note(reading: Reading, roles: GivenRoles, name: str, evidence: str) -> Note:
     keep, kind = KEEP, roles.kinds.get(name)
     if kind and kind != infer_role(Column.of(reading.frame[name], ""), wide=False):
-        keep = f"{kind},{KEEP}"  # lest the answer undo the role that was given
+        keep = f"{kind},{KEEP}"  # so that following the advice keeps the given role
     return _note(name, f"column {name!r} {evidence}", name in roles.kept, name, keep)
 
 
 def _matrix_notes(layout: MatrixLayout, roles: GivenRoles, found: dict[range, str]) -> list[Note]:
-    """Many suspects, as in an embedding, are one question about the range that holds them."""
+    """Note the suspect matrix columns. Many, as in an embedding, are reported as one range."""
 
     def is_kept(columns: range) -> bool:
         return all(column in roles.in_matrix for column in columns)

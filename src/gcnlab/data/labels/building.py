@@ -1,4 +1,4 @@
-"""What is to be predicted, and how an array of labels becomes it."""
+"""Building a `Target` from classes, numbers or flags, and guessing which of these labels are."""
 
 import re
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from gcnlab.data.target import NO, YES, Target, needs_float64
 from gcnlab.errors import InputError
 
 FEW_CLASSES = 20
-_FEWEST_STEPS = 8  # that can show the shape of a distribution
+_FEWEST_STEPS = 8  # distinct values needed to judge the shape of a distribution
 _ORDINARY = NO - {"f"} | {"none", "normal", "benign", "legit", "legitimate", "licit", "ham", "ok"}
 _ORDINARY |= {"active", "retained", "stayed", "healthy", "genuine", "human", "real", "control"}
 
 
 def class_target(codes: Array, names: Sequence[str], column: str) -> Target:
-    """`codes` index `names`, with -1 for no label."""
+    """Build a binary or multiclass target. `codes` index `names`, with -1 for no label."""
     if len(names) < 2:
         found = f"only the class {names[0]!r}" if names else "no labels"
         raise InputError(f"label {column!r} has {found}; at least two classes are needed")
@@ -30,7 +30,7 @@ def class_target(codes: Array, names: Sequence[str], column: str) -> Target:
 
 
 def without_classes(target: Target, dropped: Array) -> Target:
-    """The nodes of the marked classes become unlabelled."""
+    """Remove the classes marked in `dropped`, whose nodes become unlabelled."""
     if not dropped.any():
         return target
     renumbered = np.append(np.where(dropped, -1, np.cumsum(~dropped) - 1), -1)
@@ -39,7 +39,7 @@ def without_classes(target: Target, dropped: Array) -> Target:
 
 
 def as_task(target: Target, task: str | None) -> Target:
-    """Classes as the kind that `--task` asks for."""
+    """Give a target of classes the kind that `--task` asks for."""
     if task == "binary" and len(target.names) > 2:
         shown = ", ".join(map(repr, target.names[:5]))
         raise InputError(
@@ -63,7 +63,7 @@ def numeric_target(numbers: Array, column: str) -> Target:
 
 
 def multilabel_target(flags: Array, names: Sequence[str], column: str) -> Target:
-    """`flags` is [N, K] of 0 and 1. A node with a NaN among them is unlabelled."""
+    """Build a multilabel target from 0/1 `flags` [N, K]. A row with a NaN is unlabelled."""
     labelled = np.asarray(~np.isnan(flags).any(axis=1))
     values = np.where(labelled[:, None], flags, 0).astype(np.float32)
     if not values.any():
@@ -72,7 +72,7 @@ def multilabel_target(flags: Array, names: Sequence[str], column: str) -> Target
 
 
 def are_amounts(numbers: Array, column: str) -> bool:
-    """Whether these label values are amounts, and not codes for classes. In doubt, it stops."""
+    """Whether label values are amounts rather than class codes. Raise if they could be either."""
     if (kind := _guess_kind(numbers)) is None:
         values = np.unique(numbers)
         raise InputError(
@@ -86,7 +86,7 @@ def are_amounts(numbers: Array, column: str) -> bool:
 def target_from_array(
     labels: Array, names: Sequence[str] | None, task: str | None, column: str = "label"
 ) -> Target:
-    """From a format's label slot: class numbers (negative or NaN for none), flags or amounts."""
+    """Build a target from class numbers (negative or NaN for none), flags or amounts."""
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim == 2:
@@ -116,7 +116,7 @@ def target_from_array(
 
 
 def _holds_amounts(labels: Array, column: str) -> bool:
-    """Whole numbers from 0 that repeat are classes in an integer array, as PyG has them."""
+    """As `are_amounts`, but repeated integers from 0 are always classes, as PyG has them."""
     values = np.unique(labels)
     if np.count_nonzero(values < 0) == 1 and (values == np.round(values)).all():
         labels, values = labels[labels >= 0], values[1:]  # it may mean no label
@@ -144,7 +144,7 @@ def _from_matrix(
 
 
 def _is_positive(name: str, other: str) -> bool:
-    """Judged by the words alone: counting would let test labels decide the class order."""
+    """Whether `name` is the positive class, judged by words so that test labels play no part."""
     name, other = name.casefold(), other.casefold()
     negated = re.fullmatch(rf"(not?|non|un)[ _-]?{re.escape(name)}", other)
     return (
@@ -155,7 +155,7 @@ def _is_positive(name: str, other: str) -> bool:
 
 
 def _guess_kind(numbers: Array) -> Literal["classes", "amounts"] | None:
-    """From every labelled node's number. None where they could well be either."""
+    """Guess what the labelled nodes' numbers are. Return None if they could well be either."""
     values, counts = np.unique(numbers, return_counts=True)
     if len(values) <= 2:
         return "classes"

@@ -1,4 +1,4 @@
-"""Several labels in one cell, as in `a|b` or `["a", "b"]`."""
+"""Reading several labels from one cell, as in `a|b` or `["a", "b"]`."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ _SEPARATORS = "|;,"
 
 
 def spelled_out(series: Series) -> Series:
-    """With the cells that are Python lists as text, so that they are read as a file's would be."""
+    """Turn the cells that are Python lists into text, so that they are read as in a file."""
     if series.dtype != object or not any(map(_is_list, series)):
         return series
     return series.map(lambda cell: f"[{'|'.join(map(str, cell))}]" if _is_list(cell) else cell)
@@ -31,7 +31,7 @@ def are_lists(texts: list[str]) -> bool:
 
 
 def to_target(series: Series, labelled: Array) -> Target:
-    # The id rule would read the list `1,0` as the number 1.
+    # `id_text` would read the list `1,0` as the number 1.
     cells = [c if isinstance(c, str) else t for c, t in zip(series, id_text(series), strict=True)]
     distinct, codes = np.unique(np.array(cells, object), return_inverse=True)
     column = str(series.name)

@@ -1,4 +1,4 @@
-"""From the `label` and `task` options to a `Target`."""
+"""Reading a `Target` as the `label` and `task` options ask."""
 
 import re
 from collections import Counter
@@ -70,7 +70,7 @@ def _names_columns(reading: Reading, wanted: Any) -> bool:
 
 
 def _reserve_namesakes(reading: Reading, names: Iterable[Any]) -> None:
-    """Keeps the labels' own column from the features. `nodes.id.map(...)` has the id's name."""
+    """Keep columns named like the given labels out of the features, except the id column."""
     for name in set(names) & set(reading.column_names) - {reading.raw.id_column}:
         reading.reserve(name, "label", "the given labels have its name")
 
@@ -118,7 +118,7 @@ def _from_array(
 def _without(
     labels: Array, names: tuple[str, ...] | None, marked: Array
 ) -> tuple[Array, tuple[str, ...] | None]:
-    """With NaN for the marked labels. Named classes are numbered again."""
+    """Replace the marked labels by NaN, and renumber the classes if they have names."""
     if names is None or marked.size > len(marked):
         return np.where(marked, np.nan, labels), names
     gone = np.unique(labels[marked & (labels >= 0)])

@@ -1,4 +1,4 @@
-"""Which values of a label mean that a node has none."""
+"""Finding the label values, such as `unknown`, that mean a node has no label."""
 
 import shlex
 from collections.abc import Iterable, Sequence
@@ -26,7 +26,7 @@ _UNKNOWN_WORDS = MISSING_WORDS - {"none", "nil", "na"} | {
 
 
 class Unlabelled:
-    """The `unlabelled` option. Each of its values must occur, and `""` says that none is needed."""
+    """The `unlabelled` option. Each value given must occur; `""` says that there are none."""
 
     def __init__(self, reading: Reading) -> None:
         given = reading.options.unlabelled
@@ -40,7 +40,7 @@ class Unlabelled:
         self._unmet = dict.fromkeys(self._texts)
 
     def marks(self, labels: Array | Sequence[str]) -> Array:
-        """Which of these labels were given as meaning no label."""
+        """Mark the labels that the option names."""
         if not self._texts:
             return np.zeros(np.shape(labels), bool)
         texts = id_text(np.ravel(np.asarray(labels, object)))
@@ -54,7 +54,7 @@ class Unlabelled:
             raise InputError(f"--unlabelled cannot act: no node has {text!r} as its {column!r}")
 
     def ask_about(self, names: Sequence[str], column: str, *, could_be_classes: bool) -> None:
-        """Stops if the option was not given, and a name such as `unknown` may mean no label."""
+        """Raise if the option was not given and a value such as `unknown` may mean no label."""
         if self._is_given or self._reading.raw.published:
             return
         doubtful = [name for name in names if _may_mean_unknown(name, names, could_be_classes)]
@@ -69,7 +69,7 @@ class Unlabelled:
         )
 
     def without_unsplit_classes(self, target: Target) -> Target:
-        """A class that a given split leaves out wholly is how its author marked unknown nodes."""
+        """Drop the classes that are in no part of a given split, since they mark unknown nodes."""
         if self._is_given or not (parts := self._given_parts()):
             return target
         used = target.values[np.concatenate(parts)]

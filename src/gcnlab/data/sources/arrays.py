@@ -21,7 +21,7 @@ _PART_KEYS = ("{}", "{}_mask", "{}_masks", "{}_idx", "{}_index", "{}_ids", "idx_
 
 
 class Npz(Mapping[str, Array]):
-    """An npz file's arrays, each read when asked for, so that unneeded pickles do no harm."""
+    """An npz file whose arrays are read on demand, so that an unneeded pickle is never an error."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -58,7 +58,7 @@ class Npz(Mapping[str, Array]):
         return next((self[key] for key in keys if key in self), None)
 
     def csr(self, *prefixes: str) -> sparse.csr_array | None:
-        """The matrix stored as PREFIXdata, PREFIXindices, PREFIXindptr and PREFIXshape."""
+        """Read the matrix stored as PREFIXdata, PREFIXindices, PREFIXindptr and PREFIXshape."""
         for prefix in prefixes:
             if f"{prefix}indptr" in self:
                 parts = tuple(self[prefix + part] for part in ("data", "indices", "indptr"))
@@ -69,7 +69,7 @@ class Npz(Mapping[str, Array]):
         return None
 
     def scipy_matrix(self) -> sparse.csr_array | None:
-        """The matrix that `scipy.sparse.save_npz` wrote, if it wrote this file."""
+        """Read the matrix that `scipy.sparse.save_npz` wrote, or return None for another file."""
         if "format" not in self:
             return None
         with limits.reading(self.path, "a sparse matrix", KeyError, NotImplementedError):
@@ -96,7 +96,7 @@ def positional_graph(
     labels: Array | None = None,
     **fields: Any,
 ) -> RawGraph:
-    """Checks that the parts agree with each other. `edge_index` is [2, E]."""
+    """Build a graph from `edge_index` [2, E] and arrays by node, checking that they agree."""
     if edge_index.size == 0:
         edge_index = np.zeros((2, 0), np.int32)
     if edge_index.ndim != 2 or len(edge_index) != 2 or edge_index.dtype.kind not in "iu":
@@ -131,7 +131,7 @@ def positional_graph(
 
 
 def matrix_graph(name: str, adjacency: Any, **fields: Any) -> RawGraph:
-    """Entry (i, j) of a SciPy matrix is an edge from i to j. A stored zero is no edge."""
+    """Build a graph in which each non-zero entry (i, j) of a SciPy matrix is an edge i to j."""
     if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
         raise InputError(f"{name}: an adjacency matrix must be square, not {adjacency.shape}")
     entries = sparse.coo_array(adjacency)
@@ -142,7 +142,7 @@ def matrix_graph(name: str, adjacency: Any, **fields: Any) -> RawGraph:
 
 
 def part_keys(keys: Sequence[str]) -> list[str | None]:
-    """Which of these keys name the training, validation and test part."""
+    """Find the keys that name the training, validation and test part, with None for any absent."""
     found: list[str | None] = [None, None, None]
     for word, part in PART_WORDS.items():
         spellings = [form.format(word) for form in _PART_KEYS]
@@ -151,7 +151,7 @@ def part_keys(keys: Sequence[str]) -> list[str | None]:
 
 
 def read_splits(arrays: Mapping[str, Any], num_nodes: int, origin: str) -> tuple[Split, ...]:
-    """Splits from masks or positions under any usual name; 2-D masks hold several."""
+    """Read splits from masks or positions under any usual name. A 2-D array holds several."""
     keys = part_keys(list(arrays))
     if keys[0] is None:
         return ()

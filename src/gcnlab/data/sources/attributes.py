@@ -1,4 +1,4 @@
-"""What a graph file's node attributes are: their declared types, names and drawing data."""
+"""Turning the records of a graph file into a raw graph with node and edge columns."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -19,7 +19,7 @@ _MOSTLY_DISTINCT = 0.9
 
 
 def attributed_graph(name: str, records: Records, options: LoadOptions) -> RawGraph:
-    """`options.id` names an attribute to know the nodes by, in place of the format's own ids."""
+    """Build a raw graph. `options.id` may name an attribute that replaces the file's node ids."""
     flatten_times(records)
     keys = pd.Index(records.ids, dtype=object, tupleize_cols=False)
     ends = pd.Index(records.sources + records.targets, dtype=object, tupleize_cols=False)
@@ -74,7 +74,7 @@ def _as_ids(values: Iterable[Any]) -> Array:
 
 
 def _add_reverse_edges(raw: RawGraph, two_way: Array) -> None:
-    """Among directed edges, an undirected one is stored in both directions."""
+    """Store the undirected edges of a mixed graph in both directions."""
     back = np.flatnonzero(two_way & (raw.source != raw.target))
     rows = np.append(np.arange(len(two_way)), back)
     source, target = raw.source, raw.target
@@ -91,9 +91,9 @@ def _frame(records: list[dict[str, Any]], rows: Array) -> pd.DataFrame:
 
 
 def _with_declared_codes(columns: pd.DataFrame, texts: Collection[str] | None) -> pd.DataFrame:
-    """Whole numbers that are declared as text are codes, so their columns become categories.
+    """Make categories of the columns whose whole numbers are declared as text.
 
-    Without `texts`, the values are Python's, and each declares its own type.
+    `texts` names the attributes declared as text. If it is None, each value's Python type decides.
     """
     names = [name for name in columns if texts is None or name in texts]
     return columns.astype({name: "category" for name in names if _holds_codes(columns[name])})
@@ -106,7 +106,7 @@ def _holds_codes(column: pd.Series) -> bool:
 
 
 def _find_non_features(columns: pd.DataFrame, own_keys: Collection[str]) -> dict[str, str]:
-    """The attributes that name or draw the nodes, each with what it holds.
+    """Find the attributes that name or draw the nodes, and say what each holds.
 
     A layout is computed from every edge, so as a feature it would give held-out links away.
     `own_keys` are the GraphML attributes whose key is their name, as Gephi writes its drawing.

@@ -1,4 +1,4 @@
-"""Finds the reader for whatever `load` was given."""
+"""Choosing the reader for whatever `load` was given."""
 
 import os
 from pathlib import Path

@@ -14,24 +14,24 @@ from gcnlab.files import atomic_path
 
 CHECKSUMS = tomllib.loads(Path(__file__).with_name("checksums.toml").read_text(encoding="utf-8"))
 SECONDS_BEFORE_RETRIES = (1, 3)
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_RETRY_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 class DownloadError(Exception):
     """A download failed. The message says why in a few words."""
 
-    def __init__(self, reason: str, may_pass: bool) -> None:
+    def __init__(self, reason: str, can_retry: bool) -> None:
         super().__init__(reason)
-        self.may_pass = may_pass
+        self.can_retry = can_retry
 
 
 def download(address: str, path: Path) -> None:
-    """Fetches `address` as `path`, which exists afterwards only if it is the right file."""
+    """Fetch `address` to `path`, which exists afterwards only if the file is intact."""
     for seconds in SECONDS_BEFORE_RETRIES:
         try:
             return _try_once(address, path)
         except DownloadError as error:
-            if not error.may_pass:
+            if not error.can_retry:
                 raise
         time.sleep(seconds)
     return _try_once(address, path)
@@ -44,12 +44,12 @@ def _try_once(address: str, path: Path) -> None:
         with atomic_path(path) as partial:
             fetch(address, str(partial), None)
             if not _is_intact(partial, CHECKSUMS.get(path.name)):
-                raise DownloadError(f"{path.name} arrived with a wrong checksum", may_pass=True)
+                raise DownloadError(f"{path.name} arrived with a wrong checksum", can_retry=True)
     except OSError as error:  # the errors of requests are among these
         if (response := getattr(error, "response", None)) is not None:
             status = response.status_code
             reason = f"HTTP {status} {response.reason}"
-            raise DownloadError(reason, may_pass=status in _PASSING_STATUSES) from None
+            raise DownloadError(reason, can_retry=status in _RETRY_STATUSES) from None
         is_local = error.errno is not None  # such as a full disk
         raise DownloadError(error.strerror or type(error).__name__, not is_local) from None
 

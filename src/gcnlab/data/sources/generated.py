@@ -40,7 +40,7 @@ class BlockModel(BaseModel):
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """From `generated` or `generated:nodes=5000,skew=2`."""
+        """Parse a name such as `generated` or `generated:nodes=5000,skew=2`."""
         values = {}
         for item in filter(str.strip, text.partition(":")[2].split(",")):
             key, equals, value = item.partition("=")
@@ -56,7 +56,17 @@ class BlockModel(BaseModel):
 
 
 def block_model_edges(nodes: int, degree: float = 8, **options: float) -> Array:
-    """The `edge_index` that `generate` gives, without the cost of features and splits."""
+    """Generate the edges of `generate`'s graph, without the cost of features and splits.
+
+    Args:
+        nodes: The number of nodes.
+        degree: The mean degree, before repeated edges are merged.
+        **options: `classes`, `homophily`, `skew` and `seed`, as for `generate`.
+
+    Example:
+        from gcnlab.data import block_model_edges
+        edge_index = block_model_edges(1000, degree=10)  # int32 [2, E], both ways
+    """
     model = BlockModel.checked({"nodes": nodes, "degree": degree, "features": 1, **options})
     return _draw_graph(model)[0]
 
@@ -79,12 +89,12 @@ def read_generated(model: BlockModel) -> RawGraph:
 
 
 def _draw_graph(model: BlockModel) -> tuple[Array, Array]:
-    """Repeats are merged, so a very skewed graph falls somewhat short of its `degree`."""
+    """Draw edges and labels. Repeats merge, so a very skewed graph falls short of `degree`."""
     rng = np.random.default_rng([0, model.seed])
     count = round(model.nodes * model.degree / 2)
     blocks = np.arange(model.nodes) * model.classes // model.nodes
     propensity = rng.lognormal(0, model.skew, model.nodes)
-    # An urn holds each node in proportion to its propensity, block by block: a draw is one look-up.
+    # `urn` repeats each node in proportion to its propensity, so that a draw is one look-up.
     copies = np.maximum(np.rint(propensity * (16 / propensity.mean())), 1).astype(np.int64)
     position = rng.permutation(model.nodes).astype(np.int32)  # so that order gives no locality
     urn = np.repeat(position, copies)

@@ -13,7 +13,7 @@ from gcnlab.data.tables.dialect import is_matrix_market
 
 
 def holds_matrix_market(path: Path) -> bool:
-    """Judged by the first lines. A file that cannot be read is left for its reader to explain."""
+    """Whether a file starts as Matrix Market does. An unreadable one is left to its reader."""
     with suppress(*limits.DAMAGE):
         if path.is_file():
             with limits.open_bytes(path) as stream:
@@ -23,7 +23,7 @@ def holds_matrix_market(path: Path) -> bool:
 
 
 def read_matrix_market(path: Path) -> RawGraph:
-    """Nodes keep the file's numbers, which count from 1. A rectangular matrix has two sides."""
+    """Read a matrix as a graph whose ids count from 1. A rectangular one is bipartite."""
     from scipy.io import mminfo, mmread
 
     with limits.reading(path, "Matrix Market", OverflowError, MemoryError):

@@ -88,13 +88,13 @@ NAMES = ("generated", *SOURCES)
 
 
 def known_name(text: str) -> str | None:
-    """The built-in data set that this spells, if any."""
+    """Return the name of the built-in data set that `text` spells, if any."""
     name = text.strip().lower().replace("_", "-").replace("fb15k-", "fb15k")
     return name if name in SOURCES else None
 
 
 def locate(name: str) -> Path:
-    """The file or folder that holds a named data set, downloading it if need be."""
+    """Return the file or folder that holds a named data set, downloading it if need be."""
     if (found := find(name)) is None:
         _download(name)
         found = find(name)
@@ -103,7 +103,7 @@ def locate(name: str) -> Path:
 
 
 def find(name: str) -> Path | None:
-    """As `locate`, if the data set is already on this machine."""
+    """Return the file or folder that holds a named data set, or None if it is not here yet."""
     files = SOURCES[name].files
     for folder in _folders(name):
         if (folder / "raw" / "edge.csv.gz").exists():  # as OGB's own loader leaves it
@@ -116,7 +116,7 @@ def find(name: str) -> Path | None:
 
 
 def _folders(name: str) -> list[Path]:
-    """The user's own place first, and the cache last."""
+    """List the folders to search: the one under GCNLAB_DATA first, and the cache last."""
     own = os.environ.get("GCNLAB_DATA")
     roots = ([Path(own).expanduser()] if own else []) + [cache_folder() / "data"]
     return [root / SOURCES[name].folder for root in roots]

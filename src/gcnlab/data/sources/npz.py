@@ -53,7 +53,7 @@ def read_npz(path: Path) -> RawGraph:
 
 
 def _distinct_texts(npz: Npz, key: str) -> Array | None:
-    """Names are a nicety: where they are absent, pickled or repeated, numbers serve."""
+    """Read optional names, or return None if they are absent, pickled or repeated."""
     with suppress(InputError, UnicodeDecodeError):
         texts = np.char.strip(npz[key].astype(str))
         if texts.ndim == 1 and len(np.unique(texts)) == len(texts):

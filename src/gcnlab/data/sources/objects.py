@@ -1,4 +1,4 @@
-"""Graphs in memory (PyG, NetworkX and SciPy), known by their attributes."""
+"""Reading PyG, NetworkX and SciPy graphs, which are recognised without importing PyG."""
 
 from typing import Any
 
@@ -89,7 +89,7 @@ def read_networkx(name: str, graph: Any, options: LoadOptions) -> RawGraph:
 
 
 def _attributes(graph: Any, owner: str, given: dict[Any, Any], records: Records) -> dict[Any, Any]:
-    """A node's or an edge's attributes, with what `read_graphml` and `read_gexf` keep apart."""
+    """Collect a node's or an edge's attributes, with the defaults and times of GraphML or GEXF."""
     values = {**graph.graph.get(f"{owner}_default", {}), **given}
     for name in [name for name, value in values.items() if isinstance(value, dict)]:
         records.leave_out("drawing data and other nested attributes", str(name))

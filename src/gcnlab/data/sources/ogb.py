@@ -26,7 +26,7 @@ def holds_ogb(raw_folder: Path) -> bool:
 
 
 def read_ogb(raw_folder: Path) -> RawGraph:
-    """`raw_folder` holds edge.csv.gz, and has the folder `split` beside it."""
+    """Read the folder that holds edge.csv.gz, and the folder `split` beside it."""
     root = raw_folder.parent
     found = [*raw_folder.glob("*"), *root.glob("split/*/*")]
     files = [PurePosixPath(file.relative_to(root)) for file in found if file.is_file()]
@@ -34,7 +34,7 @@ def read_ogb(raw_folder: Path) -> RawGraph:
 
 
 def read_ogb_archive(path: Path) -> RawGraph:
-    """Unpacks only the files that are read, under names of our own, into a temporary folder."""
+    """Read an OGB zip file, unpacking only the needed files into a temporary folder."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         limits.reading(path, "a zip file", *limits.ZIP_DAMAGE),
@@ -55,7 +55,7 @@ def read_ogb_archive(path: Path) -> RawGraph:
 def _read(
     name: str, files: list[PurePosixPath], fetch: Callable[[PurePosixPath], Path]
 ) -> RawGraph:
-    """`fetch` gives the place on disk of one of `files`."""
+    """Read a graph from `files`, where `fetch` gives a file's path on disk."""
     raw_folder = _find_raw_folder(name, files)
     unread = sorted(
         file

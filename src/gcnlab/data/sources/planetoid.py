@@ -18,7 +18,7 @@ _RECONSTRUCT = np.zeros(0).__reduce__()[0]
 
 
 class _CsrParts:
-    """Takes a pickled matrix's attributes, so that SciPy sees them only through its checks."""
+    """A stand-in for a pickled SciPy matrix, whose arrays are checked before SciPy uses them."""
 
     def matrix(self) -> sparse.csr_array:
         state = vars(self)
@@ -49,7 +49,7 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def read_planetoid(graph_file: Path) -> RawGraph:
-    """`graph_file` is ind.NAME.graph, with the other parts beside it."""
+    """Read ind.NAME.graph and the other parts beside it."""
     name = graph_file.stem.removeprefix("ind.")
     allx, tx, y, ally, ty, neighbours = (
         _unpickle(graph_file.with_suffix(f".{part}"))

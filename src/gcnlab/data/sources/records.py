@@ -1,4 +1,7 @@
-"""Graphs whose nodes have ids and named attributes: GraphML, GEXF, GML and NetworkX."""
+"""The nodes and edges of GraphML, GEXF, GML and NetworkX graphs, as dicts of attributes.
+
+A *spell* is GEXF's word for a period in which a node or an edge exists.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +13,7 @@ SPELLS = "\0spells"  # the key for a node's or an edge's spells; no attribute ca
 
 @dataclass
 class Records:
-    """Nodes and edges in the order stored."""
+    """The nodes and edges of a graph, with their attributes, in the order stored."""
 
     ids: list[Any] = field(default_factory=list)
     nodes: list[dict[str, Any]] = field(default_factory=list)
@@ -41,7 +44,7 @@ class Records:
         return None if None in directions else False
 
     def default_to_unit_weights(self) -> None:
-        """In GEXF and NetworkX, an edge without a weight weighs 1."""
+        """Give the weight 1 to edges without one, as GEXF and NetworkX do."""
         if any("weight" in values for values in self.edges):
             self.edges = [{"weight": 1, **values} for values in self.edges]
 
@@ -68,7 +71,7 @@ def spell_start(spell: Spell) -> Any:
 
 
 def _order(time: Any) -> tuple[int, Any]:
-    """GEXF's times are numbers or ISO dates, which sort as text."""
+    """Return a sort key for a GEXF time: a number, or an ISO date that sorts as text."""
     if time is None:
         return 0, 0
     try:
@@ -78,7 +81,7 @@ def _order(time: Any) -> tuple[int, Any]:
 
 
 def flatten_times(records: Records) -> None:
-    """Replaces the spells and dated values in `records` by plain attributes."""
+    """Replace the spells and dated values in `records` by plain attributes."""
     for node in records.nodes:
         _flatten_node(node, records)
     for place in range(len(records.edges)):
@@ -86,7 +89,7 @@ def flatten_times(records: Records) -> None:
 
 
 def _flatten_node(node: dict[str, Any], records: Records) -> None:
-    """A value that changes, or comes after its node, could tell the future, so is no feature."""
+    """Keep a node's last values. One that changes or postdates the node is no feature."""
     born = None
     if spells := _pop_spells(node):
         born = spell_start(spells[0])
@@ -106,7 +109,7 @@ def _flatten_node(node: dict[str, Any], records: Records) -> None:
 
 
 def _flatten_edge(place: int, records: Records) -> None:
-    """An edge keeps its earliest values, and is stored again for each further spell."""
+    """Keep an edge's earliest values, and store the edge again for each further spell."""
     edge = records.edges[place]
     spells = _pop_spells(edge)
     for name, value in edge.items():

@@ -30,7 +30,7 @@ def _messages(path: Path, time: int, unread: tuple[str, ...] = ()) -> RawGraph:
 
 
 def _contacts(path: Path) -> RawGraph:
-    """Each row also has the classes of its two students, who have no features but their ids."""
+    """Read school contacts. Each row has its two students' classes; features are one-hot ids."""
     raw = _events(path, 2, 1)
     assert raw.edge_columns is not None
     classes = np.empty(raw.num_nodes, object)

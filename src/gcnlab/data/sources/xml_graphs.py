@@ -87,7 +87,7 @@ def read_xml_graph(path: Path, options: LoadOptions) -> RawGraph:
 
 
 def _is_one_way(attributes: dict[str, str]) -> bool | None:
-    """By an edge's own word, or else by its graph's."""
+    """Whether an edge is directed, by its own attributes or else its graph's. None if unsaid."""
     words = (attributes.get(key) for key in ("directed", "type", "edgedefault", "defaultedgetype"))
     return next((_ONE_WAY[w.lower()] for w in words if w and w.lower() in _ONE_WAY), None)
 
@@ -131,7 +131,7 @@ def _spell(element: Element) -> Spell:
 
 
 def _spells(element: Element) -> list[Spell]:
-    """When a node or an edge exists, in any of GEXF's spellings. Version 1.1 says `slice`."""
+    """Read when a node or an edge exists, in any GEXF spelling. Version 1.1 says `slice`."""
     spells = [_spell(spell) for tag in ("spell", "slice") for spell in element.iter(tag)]
     if stamps := element.get("timestamps"):  # as in <[2019, 2020]>
         spells += [{"timestamp": time} for time in _listed_times(stamps)]
@@ -148,7 +148,7 @@ def _listed_times(text: str) -> list[str]:
 def _elements(
     stream: IO[bytes] | gzip.GzipFile, origin: str
 ) -> Iterator[tuple[Element, dict[str, str]]]:
-    """The wanted elements as they close, without prefixes, and cut from the tree to free it.
+    """Yield the wanted elements as they close, without prefixes, and drop them from the tree.
 
     Each comes with the XML attributes of the graph that it is in.
     """
@@ -186,7 +186,7 @@ def _elements(
 
 
 def _typed_value(text: str | None, declared: str | None) -> Any:
-    """An XML value in its declared type. What does not fit stays text."""
+    """Convert an XML value to its declared type. What does not fit stays text."""
     text = (text or "").strip()
     if not text:
         return None

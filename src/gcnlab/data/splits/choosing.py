@@ -1,4 +1,4 @@
-"""From the `split`, `time` and `inductive` options to the splits that runs use."""
+"""Choosing the splits that the `split`, `time` and `inductive` options ask for."""
 
 import re
 from dataclasses import replace
@@ -20,7 +20,7 @@ _SHARES = re.compile(r"[\d.%\s]+([/,:][\d.%\s]+)+")
 def choose_splits(
     reading: Reading, target: Target | None, times: Array | None = None
 ) -> Splitter | None:
-    """The splits that the options ask for; by `times`, if the nodes have any."""
+    """Return the splits that the options ask for, or a split by the nodes' `times` if given."""
     options = reading.options
     own = reading.raw.splits or column_splits(reading)
     if target is None:
@@ -37,7 +37,7 @@ def choose_splits(
 
 
 def keeping_together(reading: Reading, target: Target, originals: Array) -> Splitter:
-    """As `choose_splits` for a drawn split, with each node in the part of `originals[node]`."""
+    """Draw splits as `choose_splits` does, with each node in the part of `originals[node]`."""
     is_original = originals == np.arange(len(originals))
     distinct = replace(target, labelled=target.labelled & is_original)
     drawn = _by_options(reading, distinct, (), None)
@@ -92,7 +92,7 @@ def _by_options(
 
 
 def given_shares(reading: Reading, usual: Shares, cause: str) -> Shares:
-    """Where `cause` leaves `--split` nothing else to say."""
+    """Read `--split` as shares, since the option `cause` allows no other form."""
     text = rule_text(reading.options.split)
     if reading.options.split is not None and not _SHARES.fullmatch(text):
         raise InputError(f"with {cause}, --split can only give shares, such as 70/15/15")
@@ -102,7 +102,7 @@ def given_shares(reading: Reading, usual: Shares, cause: str) -> Shares:
 
 
 def rule_text(split: object) -> str:
-    """The `split` option as text, or nothing if it is none."""
+    """Return the `split` option as lower-case text, or "" if it is neither text nor shares."""
     if isinstance(split, tuple | list) and all(isinstance(v, int | float) for v in split):
         return "/".join(map(str, split))
     return split.strip().lower() if isinstance(split, str) else ""
@@ -129,7 +129,7 @@ def parse_shares(text: str) -> Shares | None:
 
 
 def _checked(reading: Reading, given: tuple[Split, ...], target: Target, name: str) -> Splitter:
-    """Given splits, without their unlabelled nodes."""
+    """Check that the given splits' parts are disjoint, and drop their unlabelled nodes."""
     kept, unlabelled = [], np.zeros(len(target.labelled), bool)
     for split in given:
         uses = np.bincount(np.concatenate(split.parts), minlength=len(unlabelled))

@@ -1,4 +1,4 @@
-"""Finding nodes that are copies of each other, which a split must not part.
+"""Finding nodes that are copies of each other, so that a split keeps them together.
 
 Copies have the same features, or the same neighbours, where that is too unlikely to be chance.
 """
@@ -11,7 +11,7 @@ from gcnlab.data.raw import Array, Matrix, RawGraph, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.target import Target
 
-# Equal rows are copies if chance would give one of them fewer twins than this.
+# Equal rows are copies if chance would give each fewer equal rows than this.
 _CHANCE_TWINS = 0.01
 _CHANCE_NEAR_TWINS = 1e-8  # for rows that are equal only in part
 # A larger group with several labels is a category, such as a town with its own columns.
@@ -24,9 +24,9 @@ _COLUMNS_JUDGED = 32
 def find_duplicates(
     raw: RawGraph, features: Matrix, target: Target, is_table: bool
 ) -> Array | None:
-    """For each node, the first of the labelled nodes that it is a copy of, or else itself.
+    """Return, for each node, the first labelled node that it copies, or else the node itself.
 
-    None if there are no copies. `features` must leave out those made from the graph. Rows of a
+    Return None if there are no copies. `features` must leave out structural features. Rows of a
     table may differ in a few columns, such as the date on which each was saved.
     """
     nodes = np.flatnonzero(target.labelled)
@@ -46,14 +46,14 @@ def find_duplicates(
 
 
 def note_parted(reading: Reading, originals: Array, split: Split) -> None:
-    """Counts the test nodes that have a duplicate in training, in a split that is not drawn."""
+    """Note the test nodes that have a duplicate in the training part of a given split."""
     parted = split.test[np.isin(originals[split.test], originals[split.train])]
     message = "test nodes with the same features or neighbours as a training node"
     reading.note("parted_duplicates", message, parted)
 
 
 def first_connected(ones: Array, others: Array, count: int) -> Array:
-    """For each of `count` items, the first one that these pairs connect it to."""
+    """Return, for each of `count` items, the first item in its connected component."""
     from scipy.sparse.csgraph import connected_components
 
     pairs = sparse.csr_array((np.ones(len(ones), bool), (ones, others)), (count, count))
@@ -69,7 +69,7 @@ def _adjacency(raw: RawGraph) -> sparse.csr_array:
 
 
 def _copies(rows: Matrix, nodes: Array, labels: Array, chance: float = _CHANCE_TWINS) -> Array:
-    """[2, count]: those of `nodes` whose row is a copy of an earlier one's, and that one."""
+    """Return [2, count]: the `nodes` whose row copies an earlier one's, and that earlier node."""
     _, first, group, sizes = np.unique(_hashes(rows)[nodes], True, True, True)
     mixed = np.bincount(group, labels != labels[first][group]) > 0
     suspects = np.flatnonzero((sizes > 1) & ~(mixed & (sizes > _MOST_WITH_MIXED_LABELS)))
@@ -81,7 +81,7 @@ def _copies(rows: Matrix, nodes: Array, labels: Array, chance: float = _CHANCE_T
 
 
 def _twins_by_chance(rows: Matrix, chosen: Array, sizes: Array) -> Array:
-    """How many equal rows each chosen one would have if the columns were independent.
+    """Estimate how many equal rows each chosen one would have if columns were independent.
 
     Zeros count as certain. A value's frequency is taken among the rows outside its group.
     """
@@ -103,7 +103,7 @@ def _twins_by_chance(rows: Matrix, chosen: Array, sizes: Array) -> Array:
 
 
 def _entry_keys(rows: sparse.csr_array) -> Array:
-    """One number for each entry's column and value."""
+    """Pack each entry's column and value into one number."""
     keys: Array = rows.indices.astype(np.uint64) << 32 | _bits(rows.data)
     return keys
 
@@ -113,7 +113,7 @@ def _bits(values: Array) -> Array:
 
 
 def _hashes(rows: Matrix) -> Array:
-    """A 64-bit number for each row. Sums of integers wrap around, and depend on no order."""
+    """Hash each row to 64 bits, by integer sums that wrap around and so ignore order."""
     odd = np.random.default_rng(0).integers(2**64, size=rows.shape[1], dtype=np.uint64) | 1
     if isinstance(rows, np.ndarray):
         blocks = (_bits(rows[block]) @ odd for block in row_blocks(rows.shape))

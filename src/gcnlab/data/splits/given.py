@@ -24,16 +24,16 @@ _RULES = ("own", "stratified", "per-class:20")
 
 
 def column_splits(reading: Reading) -> tuple[Split, ...]:
-    """Splits that the node columns state unasked. They are kept from the features either way."""
+    """Find splits in the node columns without `--split`. Such columns never become features."""
     frame, found = reading.frame, []
     taken = {*reading.columns, *(reading.options.roles or ())}
     free = [name for name in reading.column_names if name not in taken]
     for name in free:
         if _could_name_parts(frame[name]):
             parts = [PART_WORDS.get(word) for word in _words(frame[name]) if word not in _UNUSED]
-            # A few slips are refused with their row, lest the column become a feature.
-            only_slips = parts.count(None) <= max(1, len(parts) // 20)
-            if name.lower() == "split" or (only_slips and {0, 2} <= set(parts)):
+            # Allow a few typos here, so that they are refused and the column is no feature.
+            few_typos = parts.count(None) <= max(1, len(parts) // 20)
+            if name.lower() == "split" or (few_typos and {0, 2} <= set(parts)):
                 reading.reserve(name, "split", "it holds train, valid and test")
                 found.append(from_parts(row_parts(frame[name], reading.raw.node_origin)))
     keys = part_keys(free)
@@ -47,7 +47,7 @@ def column_splits(reading: Reading) -> tuple[Split, ...]:
 
 
 def given_splits(reading: Reading, wanted: Any) -> tuple[tuple[Split, ...], str]:
-    """The splits that `wanted` names or holds, and a few words on where they came from."""
+    """Read the splits that `wanted` names or holds, and say where they came from."""
     if isinstance(wanted, Split):
         wanted = vars(wanted)
     if isinstance(wanted, Mapping):
@@ -101,7 +101,7 @@ def _from_arrays(reading: Reading, arrays: Mapping[str, Any], origin: str) -> tu
 
 
 def _lists_ids(parts: Mapping[str, Array]) -> bool:
-    """An empty list has no type of its own: NumPy calls it floats."""
+    """Whether the parts list text ids. Empty lists are ignored, since NumPy calls them floats."""
     filled = [part for part in parts.values() if part.size] or list(parts.values())
     return bool(filled) and all(part.dtype.kind in "UO" for part in filled)
 
@@ -123,7 +123,7 @@ def _from_table(reading: Reading, source: Any, origin: str) -> tuple[Split, ...]
 
 
 def _could_name_parts(series: Series) -> bool:
-    """A glance at the first filled cells, since a table may have thousands of columns."""
+    """Whether the first filled cells name parts. A table may be too wide to read them all."""
     if series.dtype.kind != "O":
         return False
     words = (cell.strip().lower() for cell in np.asarray(series) if isinstance(cell, str))

@@ -1,4 +1,4 @@
-"""Splits that a paper gives as a recipe."""
+"""Redrawing a paper's random split from its seed."""
 
 import numpy as np
 import torch

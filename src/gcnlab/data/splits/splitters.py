@@ -1,4 +1,4 @@
-"""How each run gets its training, validation and test nodes."""
+"""The splitters, which give each run its training, validation and test items."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -15,31 +15,31 @@ DEFAULT_SHARES: Shares = (0.6, 0.2, 0.2)
 
 
 class Splitter(ABC):
-    """Gives each run its training, validation and test items."""
+    """The source of each run's training, validation and test items."""
 
     description: str
     given = 0  # how many fixed splits runs take in turn
 
     @abstractmethod
     def draw(self, run: int, seed: int) -> Split:
-        """The split of one run, which depends on nothing but these two numbers."""
+        """Return one run's split, which depends only on `run` and `seed`."""
 
     @abstractmethod
     def arrays(self) -> list[Array]:
-        """All that decides the splits, for the data's fingerprint."""
+        """Return every array that decides the splits, for the data's fingerprint."""
 
     @abstractmethod
     def renumbered(self, position: Array) -> Self:
-        """The same splits of a subgraph. `position` is each item's there, or -1."""
+        """Return the same splits on a subgraph, given each item's `position` there or -1."""
 
     def visible_rows(self, run: int) -> Array | None:
-        """The nodes that encoders may learn from in a run, or None for all."""
+        """Return the nodes that encoders may be fitted on in a run, or None for all."""
         return None
 
 
 @dataclass(frozen=True, eq=False)
 class FixedSplits(Splitter):
-    """Splits that runs take in turn."""
+    """Fixed splits, which the runs use in turn."""
 
     description: str
     splits: tuple[Split, ...]
@@ -66,7 +66,7 @@ class FixedSplits(Splitter):
 
 @dataclass(frozen=True, eq=False)
 class DrawnSplits(Splitter):
-    """One test part, and a pool from which each run draws so many nodes of each stratum."""
+    """A fixed test part, and a pool from which each run draws a stratified train and valid."""
 
     description: str
     test: Array
@@ -96,7 +96,7 @@ class GroupedSplits(Splitter):
     """Splits of groups, whose items stay together."""
 
     of_groups: DrawnSplits
-    groups: Array  # each item's
+    groups: Array  # each item's group
 
     @property
     def description(self) -> str:  # type: ignore[override]
@@ -118,12 +118,12 @@ def shares_text(shares: Shares) -> str:
 
 
 def from_parts(parts: Array) -> Split:
-    """From 0, 1 or 2 for each item's part, and -1 for none."""
+    """Build a split from each item's part: 0 for train, 1 for valid, 2 for test, -1 for none."""
     return Split(*(np.flatnonzero(parts == part) for part in range(3)))
 
 
 def stratified(target: Target, shares: Shares, seed: int) -> DrawnSplits:
-    """Every class keeps at least one training node."""
+    """Split each stratum by `shares`, keeping at least one of its nodes for training."""
     sizes = np.bincount(target.strata()[target.labelled])
     spare = np.maximum(sizes - 1, 0)
     test = np.minimum(_apportion(sizes, shares[2]), spare)
@@ -133,7 +133,7 @@ def stratified(target: Target, shares: Shares, seed: int) -> DrawnSplits:
 
 
 def per_class(target: Target, train: int, valid: int | None, seed: int) -> DrawnSplits:
-    """Half of what training leaves is the test part, and the other half validates."""
+    """Train on `train` nodes per class, test on half of the rest, and validate on the others."""
     if not target.has_classes:
         raise InputError(f"--split per-class needs classes, but the label is {target.kind}")
     sizes = target.sizes()
@@ -150,7 +150,7 @@ def per_class(target: Target, train: int, valid: int | None, seed: int) -> Drawn
 
 
 def with_drawn_validation(description: str, split: Split, target: Target) -> DrawnSplits:
-    """For a split that has no validation part: each run holds out a quarter of training."""
+    """Let each run hold out a quarter of the training part of a split that has no validation."""
     strata = target.strata()[split.train]
     sizes = np.bincount(strata)
     valid = np.minimum(_apportion(sizes, 0.25), np.maximum(sizes - 1, 0))
@@ -161,7 +161,7 @@ def with_drawn_validation(description: str, split: Split, target: Target) -> Dra
 def by_time(
     times: Array, labelled: Array, shares: Shares, column: str, what: str = "labelled nodes"
 ) -> FixedSplits:
-    """The oldest nodes train and the newest test. Nodes of one moment stay together."""
+    """Train on the oldest nodes and test on the newest. Nodes with equal times stay together."""
     nodes = np.flatnonzero(labelled & ~np.isnan(times))
     moments, counts = np.unique(times[nodes], return_counts=True)
     if len(moments) < 3:
@@ -187,13 +187,13 @@ def _draw_test(
 
 
 def _apportion(sizes: Array, share: float) -> Array:
-    """`share` of each size, rounded so that the errors do not add up over small classes."""
+    """Take `share` of each size, rounded so that errors do not add up over small classes."""
     totals: Array = np.rint(np.cumsum(sizes) * share).astype(np.int64)
     return np.diff(totals, prepend=0)
 
 
 def _random_rank(strata: Array, rng: np.random.Generator) -> Array:
-    """Each item's place within its stratum after a shuffle."""
+    """Return each item's rank within its stratum after a shuffle."""
     shuffled = rng.permutation(len(strata))
     order = shuffled[np.argsort(strata[shuffled], kind="stable")]
     sizes = np.bincount(strata)

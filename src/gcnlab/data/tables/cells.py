@@ -44,7 +44,7 @@ def is_missing(text: str) -> bool:
 
 
 def parse_number(text: str, mark: str) -> float | None:
-    """The number that `text` spells where `mark` is the decimal mark, or None."""
+    """Parse `text` as a number whose decimal mark is `mark`, or return None."""
     text = CURRENCY.sub("", text, count=1).strip().translate(_PLAIN_SIGNS)
     sign = ""
     if text.startswith("(") and text.endswith(")"):  # an accountant's negative
@@ -66,17 +66,17 @@ def parse_number(text: str, mark: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
-    """With either decimal mark."""
+    """Whether `text` is a number with either decimal mark."""
     return any(parse_number(text, mark) is not None for mark in ".,")
 
 
 def is_quantity(text: str) -> bool:
-    """True for a number or a date."""
+    """Whether `text` is a number or a date."""
     return bool(DATE.fullmatch(text)) or is_number(text)
 
 
 def decimal_marks(texts: Iterable[str]) -> dict[str, str]:
-    """Each decimal mark that some cell proves, with that cell: `1,5` does and `1,500` does not."""
+    """Map each decimal mark to a cell that proves it, as `1,5` does and `1,500` does not."""
     proofs: dict[str, str] = {}
     for text in texts:
         if "," in text or text.count(".") > ("." in proofs):  # one point can only prove a point

@@ -1,4 +1,4 @@
-"""A private duckdb that fetches nothing and leaves nothing behind."""
+"""A temporary duckdb database that downloads no extensions and leaves no files behind."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,10 +40,10 @@ def database() -> Iterator[Database]:
 
 
 def literal_path(path: Path) -> str:
-    """`path` spelled so that duckdb takes it for neither a pattern nor an address."""
+    """Spell `path` so that duckdb takes it for neither a glob pattern nor a URL."""
     return escape(str(path.resolve()))
 
 
 def reason(error: Exception) -> str:
-    """A library's message, cut to its first line."""
+    """Return the first line of a library's error message."""
     return (str(error).strip() or type(error).__name__).splitlines()[0]

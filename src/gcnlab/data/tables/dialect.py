@@ -26,12 +26,12 @@ def split_rows(lines: list[str], delimiter: str) -> list[Row]:
 
 
 def find_delimiter(lines: list[str], *, named_csv: bool) -> str:
-    """The delimiter that gives most rows one width. Ties go against the comma, a decimal mark."""
+    """Find the delimiter that gives most rows one width. Tabs and semicolons win ties."""
     lines = [line for line in lines if line.strip() and not re.match(COMMENT, line)]
     if len(unmarked := [line for line in lines if not line.startswith(MARKS)]) > 1:
         lines = unmarked
     agreeing: dict[str, int] = {}
-    for delimiter in ("\t", ";", ",", "|", SPACES):
+    for delimiter in ("\t", ";", ",", "|", SPACES):  # a comma may also be a decimal mark
         if delimiter != SPACES and not any(delimiter in line for line in lines):
             continue
         try:
@@ -40,7 +40,7 @@ def find_delimiter(lines: list[str], *, named_csv: bool) -> str:
             continue
         if not widths or (width := most_common(widths[len(widths) // 2 :])) < 2:
             continue
-        # Titles, names and times hold spaces too, so spaces need a clean sheet or no rival.
+        # Titles, names and times hold spaces too, so spaces must fit every row or have no rival.
         if delimiter == SPACES and (agreeing or named_csv) and set(widths) != {width}:
             continue
         agreeing[delimiter] = widths.count(width)
@@ -48,7 +48,7 @@ def find_delimiter(lines: list[str], *, named_csv: bool) -> str:
 
 
 def find_decimal_mark(rows: list[Row], delimiter: str) -> str | None:
-    """The mark that the file's numbers prove, for columns whose own cells leave it open."""
+    """Find the decimal mark that the whole file proves, for columns that are ambiguous alone."""
     marks = decimal_marks({cell for row in rows for cell in row})
     if len(marks) == 1 and not (delimiter == "," and "," in marks):
         return next(iter(marks))
@@ -56,7 +56,7 @@ def find_decimal_mark(rows: list[Row], delimiter: str) -> str | None:
 
 
 def is_matrix_market(lines: list[str]) -> bool:
-    """By the banner. Some collections comment out the line of sizes, which leaves an edge list."""
+    """Whether the lines have the banner. If the sizes are commented out, it is an edge list."""
     if not lines or not re.match(r"(?i)%+\s*MatrixMarket\b", lines[0]):
         return False
     sizes = next((line.split() for line in lines if line.strip() and line[0] != "%"), [])
@@ -64,7 +64,7 @@ def is_matrix_market(lines: list[str]) -> bool:
 
 
 def comment_pattern(lines: list[str], delimiter: str) -> str:
-    """A pattern for the start of a comment line, judged by a file's first lines."""
+    """Choose the pattern that starts a comment. `# text` always does, but `#text` may be an id."""
     rows = [row for row in split_rows(lines, delimiter) if any(row)]
     plain = [row for row in rows if not row[0].startswith(MARKS)]
     if not plain or (width := most_common(map(len, plain))) < 2:
@@ -83,7 +83,7 @@ def comment_pattern(lines: list[str], delimiter: str) -> str:
 
 
 def count_leading(lines: list[str], delimiter: str, comment: str, header: bool | None) -> int:
-    """How many of the first lines are comments. A last one such as `#id,age` is the header."""
+    """Count the comment lines at the top, less a last one such as `#id,age` that is the header."""
     is_skipped = (line.isspace() or bool(re.match(comment, line)) for line in lines)
     count = next((number for number, skipped in enumerate(is_skipped) if not skipped), 0)
     last = max((number for number in range(count) if not lines[number].isspace()), default=None)
@@ -100,7 +100,7 @@ def count_leading(lines: list[str], delimiter: str, comment: str, header: bool |
 
 
 def without_comments(lines: list[str], delimiter: str, comment: str) -> list[str]:
-    """Below the first row, a line with a delimiter in it is data even if it starts with `# `."""
+    """Blank out comments. Below the first row, a line with a delimiter is data despite a `# `."""
     return [
         "\n" if re.match(comment, line) and (delimiter == SPACES or delimiter not in line) else line
         for line in lines

@@ -36,7 +36,7 @@ def find_ends(
     target: str | int | None,
     node_ids: Callable[[], set[str]],
 ) -> tuple[str, str]:
-    """The source and target columns: as given, by name, or else by what they hold."""
+    """Find the source and target columns: as given, by name, or else by their contents."""
     origin = edges.origin
     if len(edges.names) < 2:
         raise InputError(
@@ -64,7 +64,7 @@ def names_its_ends(edges: Table) -> bool:
 
 
 def overlap(first: set[str], second: set[str]) -> float:
-    """The share of the larger set that the other has too."""
+    """Return the share of the larger set that is also in the other."""
     return len(first & second) / max(len(first), len(second), 1)
 
 
@@ -103,24 +103,28 @@ def _by_content(edges: Table, fixed: list[str], node_ids: Callable[[], set[str]]
         return names
 
     sample = edges.frame(names[:50], limit=SAMPLE_IDS)
-    held = {name: id_set(sample[name]) for name in sample.columns}
+    values_of = {name: id_set(sample[name]) for name in sample.columns}
     if known := node_ids():
-        listing = narrow(n for n, ids in held.items() if 2 * len(ids & known) > len(ids))
-        late_rating = any(held[name] <= _RATINGS for name in listing if name in list(held)[2:])
+        listing = narrow(n for n, ids in values_of.items() if 2 * len(ids & known) > len(ids))
+        late_rating = any(
+            values_of[name] <= _RATINGS for name in listing if name in list(values_of)[2:]
+        )
         if len(listing) > 2 or not late_rating or len(known) <= 2 * len(_RATINGS):
             names = listing
         if len(names) == 2:
             return names
-    held = {name: held[name] for name in names if name in held}
-    kinds = {name: _kind(sample[name], held[name]) for name in held}
+    values_of = {name: values_of[name] for name in names if name in values_of}
+    kinds = {name: _kind(sample[name], values_of[name]) for name in values_of}
     if not headerless:
-        ends = _by_overlap(held, kinds, fixed)
+        ends = _by_overlap(values_of, kinds, fixed)
     else:
-        ends = _by_place(held, kinds, fixed)
+        ends = _by_place(values_of, kinds, fixed)
         if ends != names[:2] and len(edges.rows) > len(sample):
             # The first rows of a sorted file hold only a few of its sources.
-            held |= {name: set(edges.id_codes(name)[1]) for name in held if kinds[name] == "ids"}
-            ends = _by_place(held, kinds, fixed)
+            values_of |= {
+                name: set(edges.id_codes(name)[1]) for name in values_of if kinds[name] == "ids"
+            }
+            ends = _by_place(values_of, kinds, fixed)
     if ends is None:
         raise InputError(
             f"{edges.origin}: cannot tell which two of the columns {quoted(names)} are an edge's "
@@ -130,7 +134,7 @@ def _by_content(edges: Table, fixed: list[str], node_ids: Callable[[], set[str]]
 
 
 def _kind(column: Series, values: set[str]) -> str:
-    """What a column seems to hold: row numbers, amounts, times, or else ids."""
+    """Guess what a column holds: row numbers, amounts, times, or else ids."""
     if values and _counts_rows(column):
         return "row numbers"
     if holds_fractions(column):
@@ -139,40 +143,43 @@ def _kind(column: Series, values: set[str]) -> str:
     return "times" if values and all(is_time) else "ids"
 
 
-def _sharing(held: Values, fixed: list[str], least: float) -> list[list[str]]:
-    """The pairs of columns that overlap by more than `least`. Ratings overlap only with ratings."""
+def _sharing(values_of: Values, fixed: list[str], least: float) -> list[list[str]]:
+    """Find the pairs of columns that overlap by more than `least`, not counting stray ratings."""
     return [
         [a, b]
-        for a, b in combinations(held, 2)
+        for a, b in combinations(values_of, 2)
         if set(fixed) <= {a, b}
-        and overlap(held[a], held[b]) > least
-        and ((held[a] <= _RATINGS) == (held[b] <= _RATINGS) or overlap(held[a], held[b]) > _MOST)
+        and overlap(values_of[a], values_of[b]) > least
+        and (
+            (values_of[a] <= _RATINGS) == (values_of[b] <= _RATINGS)
+            or overlap(values_of[a], values_of[b]) > _MOST
+        )
     ]
 
 
-def _by_overlap(held: Values, kinds: dict[str, str], fixed: list[str]) -> list[str] | None:
-    """Under a header, the ends are the only two columns that share their values."""
-    sharing = _sharing(held, fixed, _SOME)
+def _by_overlap(values_of: Values, kinds: dict[str, str], fixed: list[str]) -> list[str] | None:
+    """Choose as ends the only two columns that share their values, in a table with a header."""
+    sharing = _sharing(values_of, fixed, _SOME)
     if len(sharing) != 1 or kinds[sharing[0][0]] == "row numbers":
         return None
-    by_chance = any(held[name] <= _RATINGS for name in sharing[0])
-    others = (name for name in held if name not in sharing[0] and kinds[name] == "ids")
-    if by_chance and any(len(held[name]) > len(_RATINGS) for name in others):
+    by_chance = any(values_of[name] <= _RATINGS for name in sharing[0])
+    others = (name for name in values_of if name not in sharing[0] and kinds[name] == "ids")
+    if by_chance and any(len(values_of[name]) > len(_RATINGS) for name in others):
         return None
     return sharing[0]
 
 
-def _by_place(held: Values, kinds: dict[str, str], fixed: list[str]) -> list[str] | None:
-    """Without a header, the ends are the first two columns unless the values speak against it."""
-    first, second = leading = list(held)[:2]
-    own = overlap(held[first], held[second])
-    counted = [name for name in held if kinds[name] == "row numbers"]
+def _by_place(values_of: Values, kinds: dict[str, str], fixed: list[str]) -> list[str] | None:
+    """Choose the first two columns of a table without a header, unless the values disagree."""
+    first, second = leading = list(values_of)[:2]
+    own = overlap(values_of[first], values_of[second])
+    counted = [name for name in values_of if kinds[name] == "row numbers"]
     alike = first not in counted and (kinds[second] in (kinds[first], "row numbers") or own > _SOME)
     usual = alike and set(fixed) <= set(leading)
     least = max(_MOST, 2 * own) if usual and own and kinds[first] == "ids" else _SOME
-    rivals = [pair for pair in _sharing(held, fixed, least) if pair != leading]
+    rivals = [pair for pair in _sharing(values_of, fixed, least) if pair != leading]
     if usual and kinds[first] == "ids":
-        rivals = [pair for pair in rivals if not _are_attributes(pair, held, leading, counted)]
+        rivals = [pair for pair in rivals if not _are_attributes(pair, values_of, leading, counted)]
     if usual and not rivals:
         return leading
     if len(rivals) != 1 or rivals[0][0] in counted:
@@ -182,21 +189,25 @@ def _by_place(held: Values, kinds: dict[str, str], fixed: list[str]) -> list[str
     if own <= _SOME and all(kinds[name] != "ids" for name in passed_over):
         return rival
     # Counts overlap with numbered ids by chance, and names do not.
-    shared = held[source] & held[target]
+    shared = values_of[source] & values_of[target]
     are_names = not all(text.isdecimal() for text in shared)
-    are_same = overlap(held[source], held[target]) > _NEARLY_ALL and not shared <= _RATINGS
-    is_fuller = all(len(held[name]) <= 2 * len(shared) for name in passed_over[1:])
+    are_same = (
+        overlap(values_of[source], values_of[target]) > _NEARLY_ALL and not shared <= _RATINGS
+    )
+    is_fuller = all(len(values_of[name]) <= 2 * len(shared) for name in passed_over[1:])
     return rival if fixed or (not own and is_fuller and (are_names or are_same)) else None
 
 
-def _are_attributes(pair: list[str], held: Values, leading: list[str], counted: list[str]) -> bool:
+def _are_attributes(
+    pair: list[str], values_of: Values, leading: list[str], counted: list[str]
+) -> bool:
     """Whether a pair overlaps as attributes do: one counts the rows, or both hold a few codes."""
-    are_codes = all(name not in leading and len(held[name]) <= len(_RATINGS) for name in pair)
+    are_codes = all(name not in leading and len(values_of[name]) <= len(_RATINGS) for name in pair)
     return are_codes or pair[1] in counted
 
 
 def _are_paired(first: str, second: str) -> bool:
-    """As `id_1` and `id_2`, or `u` and `v`."""
+    """Whether two names form a pair, as `id_1` and `id_2` or `u` and `v` do."""
     a, b = name_words(first), name_words(second)
     return bool(a and b) and a[:-1] == b[:-1] and _PAIRED_WORDS.get(a[-1]) == b[-1]
 

@@ -144,7 +144,7 @@ def _require_exact(column: Series, origin: str) -> None:
 def _ordered_nodes(
     frame: DataFrame, id_column: str, origin: str, notes: list[Note]
 ) -> tuple[DataFrame, Array]:
-    """One row for each id, in node order, and those ids."""
+    """Sort the node table by id and drop exact repeats. Return it with its ids."""
     _require_exact(frame[id_column], origin)
     ids = id_text(frame[id_column])
     if len(empty := np.flatnonzero(ids == "")):
@@ -174,7 +174,7 @@ def _ordered_nodes(
 
 
 def _edge_codes(edges: Table, ends: tuple[str, str], known: Array) -> tuple[list[Array], Array]:
-    """Both ends as positions in `known` followed by the ids that it lacks, and those ids."""
+    """Return both ends as indices into `known` + `added`, and the `added` ids that it lacks."""
     codes, others = [], []
     for end in ends:
         found, texts = edges.id_codes(end, known)
@@ -227,7 +227,7 @@ def _note_added(raw: RawGraph, frame: DataFrame, added: list[str], bipartite: bo
 
 
 def with_empty_rows(frame: DataFrame, positions: Array) -> DataFrame:
-    """The rows at `positions`, where -1 gives an all-missing row numbered -1."""
+    """Take the rows at `positions`, where -1 gives an all-missing row numbered -1."""
     import pandas as pd
 
     # NumPy's integers and booleans cannot be missing, and floats would round long ids.

@@ -27,7 +27,7 @@ def id_set(column: Series) -> set[str]:
 
 
 def id_candidates(nodes: DataFrame) -> list[str]:
-    """The columns varied enough to hold ids, judged cheaply because tables can be wide."""
+    """List the columns whose first rows are varied enough to hold ids."""
     head = nodes.iloc[:SAMPLE_IDS].to_numpy(dtype=object).T
     variety = [
         len(np.unique(cells.astype(float)) if dtype == np.float64 else set(map(str, cells)))
@@ -39,7 +39,7 @@ def id_candidates(nodes: DataFrame) -> list[str]:
 def find_id(
     nodes: DataFrame, sampled: set[str], every: Callable[[], set[str]], *, origin: str
 ) -> str:
-    """The node column that holds the edges' ids. `every` id is fetched only to break a tie."""
+    """Find the node column that holds the edges' `sampled` ids. `every()` id breaks a tie."""
     names = id_candidates(nodes)
     if sampled and not any("." in text for text in sampled):  # spares reading whole measurements
         names = [name for name in names if not holds_fractions(nodes[name])] or names
@@ -85,6 +85,8 @@ def _id_likeness(name: str) -> int:
 
 
 def likely_cause(unknown: list[str], nodes: DataFrame, id_column: str) -> str:
+    """Explain why the `unknown` ids of the edges are not in the node table."""
+
     def explains(wanted: list[str], held: set[str]) -> bool:
         return 2 * sum(text in held for text in wanted) > len(wanted)
 

@@ -1,4 +1,4 @@
-"""The one spelling of an id or label, and the one order of nodes."""
+"""The canonical text of ids and labels, and the canonical order of nodes."""
 
 import re
 from datetime import datetime, time
@@ -15,7 +15,7 @@ _SAVETXT = re.compile(r"-?\d\.\d{18}e\+[01]\d")  # how numpy.savetxt writes a wh
 
 
 def distinct(values: Any) -> tuple[Array, Array]:
-    """Each value's position among the distinct values (-1 if missing), and those values."""
+    """Return each value's index among the distinct values (-1 if missing), and those values."""
     import pandas as pd
 
     if not isinstance(values, np.ndarray | pd.Series | pd.Index):
@@ -29,7 +29,7 @@ def distinct(values: Any) -> tuple[Array, Array]:
 
 
 def id_text(values: Any) -> Array:
-    """Ids or labels of any type as an object array of `str`; a missing one is `""`.
+    """Convert ids or labels of any type to an object array of `str`, with `""` if missing.
 
     Text stays as typed (`0001` is not `1`, `NA` is an id), less the spaces around it. A whole
     number loses the `.0` that it gains by passing through a float column.
@@ -46,7 +46,7 @@ def id_text(values: Any) -> Array:
 
 
 def spell_ids(present: Array) -> Array:
-    """`id_text` for values of which none is missing."""
+    """Apply `id_text` to values of which none is missing."""
     items = present if present.dtype.kind == "f" else present.tolist()  # float32 keeps its digits
     texts = [(item if type(item) is str else _spell(item)).strip() for item in items]
     joined = "".join(texts)
@@ -72,7 +72,7 @@ def _without_fraction(text: str) -> str:
 
 
 def id_order(ids: Any) -> Array:
-    """The argsort of text ids: plain integers first, by value, then the rest by code point."""
+    """Argsort text ids: plain integers first, by value, and then the rest by code point."""
     import pandas as pd
 
     if len(ids) == 0:
@@ -89,7 +89,7 @@ def id_order(ids: Any) -> Array:
 
 
 def distinct_texts(values: Any) -> tuple[Array, list[str]]:
-    """Each cell's place among the column's texts in canonical order, or -1 if it is empty."""
+    """Return each cell's index (-1 if empty) among the sorted distinct texts, and those texts."""
     import pandas as pd
 
     cells = id_text(values)

@@ -26,11 +26,11 @@ _HEADER_WORDS = (
 class TableLayout:
     start: int  # the first row of the table, which is its header if it has one
     header: bool
-    unsure: bool  # nothing in the file tells; `header` is then True
+    unsure: bool  # the file does not show whether it has a header; `header` is then True
 
 
 def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> TableLayout:
-    """Skips titles and empty rows. Cells are stripped text, empty where missing."""
+    """Find the table's first row, below any titles. Cells are stripped text, "" if missing."""
     filled = [number for number, row in enumerate(rows) if any(row)]
     if not filled:
         raise InputError(f"{origin} is empty")
@@ -62,7 +62,7 @@ def find_layout(rows: list[Row], header: bool | None, *, origin: str) -> TableLa
 
 
 def most_common(counts: Iterable[int]) -> int:
-    """The most frequent count; the larger one in a tie."""
+    """Return the most frequent count, or the larger one in a tie."""
     return max(multimode(counts))
 
 
@@ -73,12 +73,12 @@ def _is_title(row: Row, width: int) -> bool:
 
 
 def shape(cell: str) -> str:
-    """A cell with `9` for each run of digits and `a` for each run of letters."""
+    """Replace each run of digits in a cell by `9`, and each run of letters by `a`."""
     return re.sub(r"\d+", "9", re.sub(r"[^\W\d]+", "a", cell))
 
 
 def naming(row: Row) -> float:
-    """The share of cells that read like column names."""
+    """Return the share of a row's cells that read like column names."""
     worded = [name_words(cell) for cell in row if cell]
     return sum(len(w) <= 3 and not _HEADER_WORDS.isdisjoint(w) for w in worded) / len(worded)
 
@@ -125,7 +125,7 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
 
 
 def _is_name(cell: str, others: Iterable[str]) -> bool:
-    """Whether `cell` has a header's word that the data lacks, as `user_ab` among users has not."""
+    """Whether `cell` has a typical header word, such as `user`, that the data's cells lack."""
     words = name_words(cell)
     telling = _HEADER_WORDS.intersection(words) if len(words) <= 3 else frozenset()
     prefixes = (word for text in others for word in name_words(text)[:1])
@@ -133,7 +133,7 @@ def _is_name(cell: str, others: Iterable[str]) -> bool:
 
 
 def column_names(header: Row, *, origin: str) -> list[str]:
-    """The header's names, with a column's position where it has none."""
+    """Return the header's names, with the column's position for any that is blank."""
     names = [" ".join(cell.split()) or str(position) for position, cell in enumerate(header, 1)]
     if header and not header[0] and "1" in names[1:]:  # pandas' index, before its numbered columns
         names[0] = "Unnamed: 0"

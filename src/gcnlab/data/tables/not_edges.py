@@ -25,7 +25,7 @@ _OR_NAME_THE_ENDS = "; if each row is an edge after all, name its ends with --so
 
 
 def refuse_adjacency(table: Table, *, named_ends: bool) -> None:
-    """Raises for a matrix or a list. Under `named_ends`, only lists within a cell are suspected."""
+    """Raise for an adjacency matrix or list. With `named_ends`, only for lists within a cell."""
     if named_ends and len(table.names) > 2:
         return
     sample = table.frame(table.names[:SAMPLE_ROWS], limit=SAMPLE_ROWS)
@@ -52,7 +52,7 @@ def refuse_adjacency(table: Table, *, named_ends: bool) -> None:
 
 
 def could_be_lists(rows: list[Row]) -> bool:
-    """Whether each row starts with a node of its own, and goes on with cells spelled like those."""
+    """Whether each row starts with a different node, followed by cells that look like nodes."""
     rows = [row for row in rows if any(row)]
     shapes = {shape(row[0].removesuffix(":")) for row in rows}
     later = [shape(cell) in shapes for row in rows for cell in row[2:] if cell]
@@ -81,7 +81,7 @@ def _lists_nodes(rows: list[Row], every_node: Callable[[], set[str]]) -> bool:
 
 
 def _is_matrix(table: Table, rows: list[Row]) -> bool:
-    """The first column may name the rows, and the first row the columns."""
+    """Whether the table is an adjacency matrix, with or without row and column names."""
     height, width = len(table.rows), len(table.names)
     if min(height, width) < 3 or (body := _numbers([row[1:] for row in rows[1:]])) is None:
         return False
@@ -99,7 +99,7 @@ def _is_matrix(table: Table, rows: list[Row]) -> bool:
 
 
 def _numbers(rows: list[Row]) -> Array | None:
-    """The cells as numbers, with 0 for an empty one; None if any is a word."""
+    """Parse the cells as numbers, with 0 for an empty one. Return None if any is a word."""
     values: dict[str, float | None] = {"true": 1, "false": 0}
     for cell in {cell.lower() for row in rows for cell in row} - values.keys():
         values[cell] = 0 if is_missing(cell) else parse_number(cell.replace(",", "."), ".")
@@ -109,7 +109,7 @@ def _numbers(rows: list[Row]) -> Array | None:
 
 
 def refuse_comment_rows(edges: Table, ends: list[Array], ids: Array, known: int) -> None:
-    """Raises if the only ids that start with a mark look like comments that fit the columns.
+    """Raise if the only ids that start with `#` or `%` look like comments that fit the columns.
 
     Such a row is an edge that was commented out, or joins two words that no other row has.
     `ends` are positions in `ids`, of which the first `known` come from the node table.

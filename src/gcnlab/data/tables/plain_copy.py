@@ -42,7 +42,7 @@ def _read_line(stream: TextIO, origin: str) -> str:
 
 
 def first_lines(stream: TextIO, origin: str) -> tuple[list[str], list[str]]:
-    """The comment lines at the top, and a sample of the lines after them."""
+    """Read the comment lines at the top, and a sample of the lines after them."""
     comments: list[str] = []
     lines: list[str] = []
     size = 0
@@ -60,7 +60,7 @@ def first_lines(stream: TextIO, origin: str) -> tuple[list[str], list[str]]:
 
 
 def write_copy(copy: PlainCopy, chunk: str, stream: TextIO, delimiter: str, origin: str) -> None:
-    """duckdb reads few encodings and one kind of line end, so it gets a copy, line for line."""
+    """Copy the text line for line as UTF-8 with LF, since duckdb reads few other forms."""
     with copy.path.open("wb") as out:
         while chunk:
             chunk = "\n" + chunk  # so that the first line looks like any other

@@ -17,7 +17,7 @@ from gcnlab.errors import InputError
 def read_table(
     source: Any, *, what: str, encoding: str | None = None, header: bool | None = None
 ) -> DataFrame:
-    """A file or data frame as a frame indexed by each row's number in its source.
+    """Read a file or data frame into a frame indexed by each row's number in its source.
 
     Text files give text, and typed sources keep their types. Columns without a header are named
     "1", "2", ... `what` names the table in messages, and picks the sheet of a workbook.

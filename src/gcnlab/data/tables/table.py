@@ -29,21 +29,21 @@ class Table:
     numbered_apart: bool | None = None  # as `RawGraph.numbered_apart`
 
     def frame(self, names: Sequence[str] | None = None, limit: int | None = None) -> DataFrame:
-        """These columns (default: all) of the first `limit` rows, indexed by row number."""
+        """Return these columns (default: all) of the first `limit` rows, indexed by row number."""
         raise NotImplementedError
 
     def exact_frame(self) -> DataFrame:
-        """All columns. Text may arrive as floats, if they spell each cell just as it was typed."""
+        """Return all columns. Text may become floats, if no cell's spelling is lost by that."""
         return self.frame()
 
     def compact_frame(self, names: Sequence[str]) -> DataFrame:
-        """Like `frame`, without a Python string for each cell of a long table."""
+        """Return these columns without making a Python string for each cell of a long table."""
         return self.frame(names)
 
     def id_codes(self, name: str, known: Array = NO_IDS) -> tuple[Array, Array]:
-        """A column of ids as positions in `known` + `others` (-1 or `""` if empty).
+        """Return a column's ids as indices into `known` + `others` (-1 if empty), and `others`.
 
-        `others` comes second. `known` is only a shortcut: `others` may repeat it, and itself.
+        `known` is only a shortcut: `others` may repeat its ids, repeat itself, and hold `""`.
         """
         codes, uniques = distinct(self.frame([name])[name])
         return np.where(codes < 0, -1, codes + len(known)), spell_ids(uniques)
@@ -59,7 +59,7 @@ class FrameTable(Table):
 
 @dataclass(kw_only=True)
 class SqlTable(Table):
-    """Columns are c0, c1, ... in duckdb, so no text of the user's is ever part of a query."""
+    """A table in duckdb. Its columns are c0, c1, ..., so no query contains the user's text."""
 
     sql: Connection
     table: str
@@ -135,19 +135,19 @@ class SqlTable(Table):
         return frame if self.kept is None else frame[self.kept[: len(frame)]].iloc[:limit]
 
     def _repetitive(self, names: list[str]) -> list[str]:
-        """The text columns whose first rows repeat a few values."""
+        """List the text columns whose first rows repeat a few values."""
         if not (names := [name for name in names if name in self.text]):
             return []
         head = self.frame(names, limit=_SAMPLE)
         return [name for name in names if head[name].nunique() < _SAMPLE / 2]
 
     def _shared_texts(self, name: str) -> Array:
-        """A text column in which equal cells are one Python string."""
+        """Fetch a text column so that equal cells share one Python string."""
         codes, texts = self._codes(name, NO_IDS)
         return np.append(texts, np.array([None]))[codes]
 
     def _number_type(self, name: str) -> str | None:
-        """The type that holds this text column with no doubt about its meaning, if any."""
+        """Return the SQL number type that holds this text column unambiguously, if any."""
         cell = self._cell(name)
         patterns = {"BIGINT": r"0|-?[1-9]\d{0,17}"}
         if self.decimal_mark in (None, "."):
@@ -159,7 +159,7 @@ class SqlTable(Table):
         return None
 
     def _codes(self, name: str, known: Array) -> tuple[Array, Array]:
-        """Joins the raw cells to `known`, and then the rest to their own distinct values."""
+        """Join the raw cells to `known`, and then the rest to their own distinct values."""
         column = self.columns[name]
         codes = np.full(len(self.rows if self.kept is None else self.kept), -1, np.int32)
         cells = f"(SELECT rowid AS position, {column} FROM {self.table})"
@@ -207,7 +207,7 @@ class SqlTable(Table):
 
 
 def tidy(column: str) -> str:
-    """SQL for a text file's cell without its padding and formula escape; NULL if that is all."""
+    """Return SQL that strips a cell's padding and formula escape, giving NULL for an empty one."""
     bare = f"trim(replace({column}, chr({ord(BLANK_LINE)}), ''))"
     escaped = f"^'({FORMULA})".replace("'", "''")
     return f"nullif(regexp_replace({bare}, '{escaped}', '\\1'), '')"

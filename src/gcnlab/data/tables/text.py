@@ -136,7 +136,7 @@ def _load(
 def _describe(
     db: Database, copy: PlainCopy, header: Row, sample: list[Row], *, origin: str, above: int
 ) -> SqlTable:
-    """The loaded table, less its empty rows and its empty columns without a name."""
+    """Wrap the loaded table, leaving out its empty rows and its unnamed empty columns."""
     table = copy.path.name
 
     def cell(position: int) -> str:

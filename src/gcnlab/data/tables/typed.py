@@ -105,7 +105,7 @@ def open_workbook(path: Path, what: str, header: bool | None) -> FrameTable:
 
 
 def _read_sheet(path: Path, origin: str, what: str) -> list[list[Any]]:
-    """The cells of the only sheet with a table, or of the one named like `what`."""
+    """Read the cells of the only sheet with a table, or of the one named like `what`."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:

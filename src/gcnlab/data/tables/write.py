@@ -21,7 +21,7 @@ _LONGEST_HEADER = 1 << 24  # characters
 
 
 def write_table(frame: DataFrame, path: str | os.PathLike[str] | TextIO) -> None:
-    """Writes the columns, not the index, as CSV, TSV, Parquet or xlsx, atomically.
+    """Write a frame without its index as CSV, TSV, Parquet or xlsx, atomically.
 
     An open text file gets CSV.
     """

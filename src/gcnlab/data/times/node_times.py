@@ -1,4 +1,4 @@
-"""With times on the nodes, the edges that a node can use at its own time."""
+"""Keeping only the edges that a node could use at its own time, where nodes have times."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from gcnlab.errors import InputError
 
 
 def forward_edges(reading: Reading, edges: Edges, times: Array) -> Edges:
-    """Keeps the edges whose source is no later than their target.
+    """Keep the edges whose source is no later than their target.
 
     A node without a time, such as the shop that many orders link to, was always there.
     """
@@ -26,13 +26,13 @@ def forward_edges(reading: Reading, edges: Edges, times: Array) -> Edges:
 
 
 def without_undated(edges: Edges, times: Array, labelled: Array) -> Edges:
-    """Drops the edges of labelled nodes whose time is missing, since they may be the latest."""
+    """Drop the edges of labelled nodes whose time is missing, since they may be the latest."""
     undated = labelled & np.isnan(times)
     return edges.where(~undated[edges.index].any(axis=0))
 
 
 def drop_late_edges(reading: Reading, times: Array, column: str) -> None:
-    """Drops the stored edges that, by their own time in `column`, came after both their ends."""
+    """Drop the stored edges whose own time in `column` is later than both their ends'."""
     raw = reading.raw
     late = _late_edges(reading, times, column)
     if late.all() and len(late):
@@ -47,7 +47,7 @@ def drop_late_edges(reading: Reading, times: Array, column: str) -> None:
 
 
 def refuse_late_edges(reading: Reading, times: Array, node_column: str, column: str) -> None:
-    """Asks what an edge column of dates means, where it says that edges came after their ends."""
+    """Raise if an edge column of dates says that edges came later than both their ends."""
     try:
         late = _late_edges(reading, times, column)
     except InputError:

@@ -1,4 +1,4 @@
-"""From the `time` option to a `Timeline`."""
+"""Reading the `time` option, and building a `Timeline` from it."""
 
 import re
 from dataclasses import replace
@@ -23,7 +23,7 @@ _BOTH_TABLES = re.compile(r"(nodes:.+),\s*edges:(.+)")
 
 
 def read_clock(reading: Reading, forward_only: bool) -> Times | None:
-    """The time of each node or of each stored edge, if there is any.
+    """Read the time of each node or of each stored edge, or return None if there are no times.
 
     `forward_only` says whether times on the nodes are those at which they are scored.
     """
@@ -65,7 +65,7 @@ def _dates_the_nodes(reading: Reading, times: Times) -> bool:
 
 
 def _as_node_times(reading: Reading, times: Times) -> Times:
-    """Gives each node the time of its first edge, and keeps the edges that it had by then."""
+    """Give each node the time of its first edge, and keep the edges that it had by then."""
     raw, (stamps, clock) = reading.raw, times
     ends = raw.ends
     arrival = _first_times(ends, stamps, np.full(raw.num_nodes, np.nan))
@@ -79,7 +79,7 @@ def _as_node_times(reading: Reading, times: Times) -> Times:
 
 
 def _first_times(ends: Array, time: Array, arrival: Array) -> Array:
-    """Lowers each node's `arrival` to the time of its first event."""
+    """Lower each node's `arrival` to the time of its first event."""
     for end in ends:
         np.fmin.at(arrival, end, time)
     return arrival
@@ -114,7 +114,7 @@ def _read(reading: Reading, wanted: str | int | None) -> Times | None:
 
 
 def read_clock_like(reading: Reading, trained: Clock) -> Times:
-    """For scoring: from the column that training had, unless the options name another."""
+    """Read times for scoring, from the training column unless the options name another."""
     if trained.edge_column and not trained.column:  # the nodes were dated by their first edges
         of_edges = replace(trained, column=trained.edge_column, edge_column=None)
         of_edges = replace(of_edges, of_nodes=False, forward_only=False)
@@ -151,7 +151,7 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
 
 
 def _find(reading: Reading, wanted: str | int) -> tuple[str, str]:
-    """The table that has the column, and the column's name."""
+    """Find the time column. Return its table, `nodes` or `edges`, and its name."""
     raw = reading.raw
     tables = {
         "edges": (raw.edge_column_names, raw.edge_origin),
@@ -234,7 +234,7 @@ def edges_until(timeline: Timeline, time: float, directed: bool) -> Edges:
 def _edges_by_their_nodes(
     edges: Edges, times: Array, directed: bool
 ) -> tuple[Array, Array, Array | None]:
-    """An undirected edge is one event, from its newer end. An undated node was always there."""
+    """Date each edge by its newer end, which is the source if undirected. Undated is oldest."""
     (source, target), earliest = edges.index, np.nanmin(times, initial=np.inf)
     if np.isinf(earliest):
         raise InputError("--time gives no node a time")

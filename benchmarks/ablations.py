@@ -27,7 +27,8 @@ from training import RUNS, SMALL, our_stepper
 import gcnlab
 from gcnlab.hardware import usable_cores
 from gcnlab.jit import threads
-from gcnlab.ops.cpu import buffers, linear, sums
+from gcnlab.ops import buffers
+from gcnlab.ops.cpu import linear, sums
 from gcnlab.training import loop, stepper
 
 

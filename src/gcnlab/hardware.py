@@ -32,7 +32,7 @@ def total_memory() -> int:
 
 
 def available_memory() -> int:
-    """The bytes that this process could still take."""
+    """The memory that this process could still allocate, in bytes."""
     import psutil
 
     unused = [max(limit - used, 0) for limit, used in _memory_limits()]

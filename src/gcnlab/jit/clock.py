@@ -10,12 +10,12 @@ _other_seconds = 0.0
 
 
 def working_time() -> float:
-    """Seconds from an arbitrary start, less those that this process has spent on compiling."""
+    """`time.perf_counter()`, minus the time that this process has spent on compiling."""
     numba_seconds: float = _numba.duration if _numba.done else 0.0
     return time.perf_counter() - numba_seconds - _other_seconds
 
 
 def count_as_compiling(seconds: float) -> None:
-    """For a compiler other than Numba."""
+    """Leave out of `working_time` the seconds that another compiler, such as Triton, took."""
     global _other_seconds
     _other_seconds += seconds

@@ -38,7 +38,7 @@ class Helper:
 
 
 def _specialized(function: Any, constants: Constants) -> Any:
-    """A copy of the function whose globals hold the constants, and helpers that know them."""
+    """Copy a function with the constants in its globals, and likewise the helpers it calls."""
     names = function.__globals__ | dict(constants)
     for name in function.__code__.co_names:
         if isinstance(names.get(name), Helper):
@@ -55,13 +55,13 @@ def _inlined(helper: Helper, constants: Constants) -> Any:
 
 @cache
 def _source_stamp(folder: Path) -> str:
-    """Numba notices edits to a kernel's own file only, not to the helpers that it inlines."""
+    """Hash the files that a kernel may inline from, as Numba's cache watches only its own."""
     files = sorted({*folder.glob("*.py"), *_PACKAGE.glob("*.py")})
     return f"{zlib.crc32(b''.join(file.read_bytes() for file in files)):08x}"
 
 
 class Kernel:
-    """A loop that releases the GIL."""
+    """A Numba function that releases the GIL. Call `compiled(dtype, **constants)` to get it."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -70,7 +70,7 @@ class Kernel:
     def _compile(self, dtype: object = "", **constants: int) -> Any:
         source = self._function
         copy = _specialized(source, tuple(constants.items()))
-        # A cache file to each variant: processes that compile different variants into one
+        # One cache file for each variant: processes that compile different variants into one
         # shared Numba index can overwrite each other's entries.
         stamp = _source_stamp(Path(source.__code__.co_filename).parent)
         copy.__qualname__ = "_".join(map(str, [source.__name__, dtype, *constants.values(), stamp]))

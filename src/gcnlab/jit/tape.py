@@ -26,7 +26,7 @@ is_repeating = _repeating.get
 
 @contextmanager
 def repeating() -> Iterator[None]:
-    """Marks code that may be replayed, where a faster loop is worth any time spent in Python."""
+    """Mark code that may be replayed. Ops there choose the fastest kernel, whatever its set-up."""
     token = _repeating.set(True)
     try:
         yield
@@ -35,7 +35,7 @@ def repeating() -> Iterator[None]:
 
 
 def do[Result](function: Callable[..., Result], *args: Any) -> Result:
-    """Calls a function that works in place on arrays, and has any recording repeat it."""
+    """Call a function that writes into arrays, and add it to any recording in progress."""
     steps = _recording.get()
     if steps is not None:
         steps.append(partial(function, *args))
@@ -52,7 +52,7 @@ def _copy_results(compute: Callable[[], Any], outputs: Any) -> None:
 
 
 def _record(steps: Steps, func: Any, args: Any, kwargs: dict[str, Any], result: Any) -> None:
-    """Adds the step that repeats a torch operation, into the tensors that it has just made."""
+    """Add a step that repeats a torch operation, writing into the tensors that it returned."""
     operation = torch_private.describe(func)
     outputs = tuple(result) if isinstance(result, tuple | list) else (result,)
     tensors = [output for output in outputs if isinstance(output, Tensor)]
@@ -70,10 +70,10 @@ def _record(steps: Steps, func: Any, args: Any, kwargs: dict[str, Any], result: 
 
 
 class Replayed[Result: Sequence[Tensor]]:
-    """A function of no arguments: run once to fill caches, recorded once, and then replayed.
+    """Wraps a function of no arguments, so that repeated calls replay a recording of it.
 
-    From the recording on, each call returns the same tensors, with new contents. `state` lists
-    every tensor that the function changes.
+    The first call fills caches, and the second records. From then on each call returns the same
+    tensors, with new contents. `state` lists every tensor that the function changes.
 
     A torch release could make the recording wrong. So the first replay is compared with the
     function itself, and if they differ in any bit, the function runs from then on.

@@ -22,7 +22,7 @@ _Callback = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 def count_parts(work: int) -> int:
     """How many parts to cut `work` multiply-adds into.
 
-    It does not depend on the number of threads, so neither do sums gathered part by part.
+    The count ignores the number of threads, so that sums of the parts are reproducible.
     """
     if work < 2 * _WORK_PER_PART:
         return 1
@@ -36,10 +36,10 @@ def even_bounds(size: int, width: int = 1) -> list[int]:
 
 @cache
 def _openmp_parallel() -> Any:
-    """The entry to torch's own OpenMP team, where the platform has one.
+    """The C function that runs a callback on torch's OpenMP threads, or None if there is none.
 
-    That team spins for a while after each torch operation, so threads of ours would have to
-    fight it for the cores.
+    Those threads spin for a while after each torch operation, so a pool of our own would compete
+    with them for the cores.
     """
     entry = openmp_entry()
     if entry is not None:
@@ -51,7 +51,7 @@ def _openmp_parallel() -> Any:
 def run_parts[Result](
     loop: Callable[..., Result], bounds: Sequence[int], *args: Any
 ) -> list[Result]:
-    """`loop(start, stop, *args)` for each pair of neighbouring bounds, results in order."""
+    """Call `loop(start, stop, *args)` between consecutive bounds. Results are in order."""
     if len(bounds) == 2:
         return [do(loop, bounds[0], bounds[1], *args)]
     return do(_run_spans, loop, list(pairwise(bounds)), args)
@@ -87,7 +87,7 @@ def _run_spans[Result](
 def sum_parts(
     loop: Callable[..., None], bounds: Sequence[int], like: NDArray[Any], *args: Any
 ) -> NDArray[Any]:
-    """As `run_parts`, for a loop that adds into a last argument shaped as `like`: their sum."""
+    """Like `run_parts`, but give each part a zeroed `like` to add into, and return their sum."""
     bounds = sorted({*bounds}) if len(bounds) > 2 else bounds
     partials = np.empty((len(bounds) - 1, *like.shape), like.dtype)
     do(partials.fill, 0)

@@ -121,7 +121,7 @@ def zeros(_: Any, array: Any, span: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, array: Any, row: Any, span: Any) -> Any:
-    """Asks for the cache lines that `load` would read. It never faults."""
+    """Ask for the cache lines that `load` would read. It never faults."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         start = builder.bitcast(_address(context, builder, signature, args), cgutils.voidptr_t)
@@ -146,7 +146,7 @@ def at(_: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def drop(_: Any, value: Any, seed: Any, position: Any, threshold: Any) -> Any:
-    """Zeroes lane i where the hash of (seed, position + i) is under `threshold`, of 2^32."""
+    """Zero lane i where the hash of (seed, position + i) is under `threshold`, of 2^32."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def spread(number: Any) -> Any:

@@ -81,7 +81,7 @@ def lerp_each(targets: Sequence[Tensor], ends: Sequence[Tensor], weight: float) 
 
 
 def norm_each(tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    """The Euclidean length of each tensor, in one call."""
+    """The L2 norm of each tensor, in one call."""
     if _foreach_norm is None:
         return [torch.linalg.vector_norm(tensor) for tensor in tensors]
     lengths: Sequence[Tensor] = _foreach_norm(tensors)
@@ -156,7 +156,7 @@ class Operation(NamedTuple):
 
 @cache
 def describe(operation: Any) -> Operation:
-    """The facts on an operation that an `Observer` was given. It needs `CAN_REPLAY`."""
+    """Describe an operation that an `Observer` was given. It needs `CAN_REPLAY`."""
     name = operation.__name__
     computes = not (operation.is_view or "empty" in name or "view" in name)
     facts = operation._op, operation._schema.is_mutable, computes

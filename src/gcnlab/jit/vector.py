@@ -51,7 +51,7 @@ def call_llvm(builder: Any, name: str, returns: Any, *args: Any) -> Any:
 
 
 def _define(name: Any, emit: Callable[..., Any], arity: int, *, reduces: bool = False) -> None:
-    """Makes `name(...)` compile to `emit(builder, *vectors)` when any operand is a vector."""
+    """Make `name(...)` compile to `emit(builder, *vectors)` when any operand is a vector."""
 
     def result_type(*operands: Any) -> Any:
         vectors = {operand for operand in operands if isinstance(operand, Vector)}
@@ -83,7 +83,7 @@ def _define(name: Any, emit: Callable[..., Any], arity: int, *, reduces: bool = 
 
 
 def _operation(arity: int, *, reduces: bool = False) -> Callable[[Callable[..., Any]], Any]:
-    """Turns a function that emits LLVM code into a name that kernels call, without `builder`."""
+    """Turn a function that emits LLVM code into one that kernels call, without `builder`."""
 
     def decorate(emit: Callable[..., Any]) -> Any:
         _define(emit, emit, arity, reduces=reduces)

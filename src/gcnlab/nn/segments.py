@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gcnlab.ops.cpu.buffers import empty_tensor, incoming
+from gcnlab.ops.buffers import empty_tensor, incoming
 from gcnlab.ops.dispatch import on_kernels
 
 _WIDEST_JOINED = 32  # narrower products run so far below peak that the added zeros cost nothing
@@ -64,7 +64,7 @@ class _SegmentProduct(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, (rows, weight) = torch.from_numpy(incoming(gradients[0])), ctx.saved_tensors
+        gradient, (rows, weight) = incoming(gradients[0]), ctx.saved_tensors
         d_weight, blocks = weight.new_empty(weight.shape), weight.shape[1]
         runs = _runs(rows, blocks, ctx.sizes), _runs(gradient, blocks, ctx.sizes), d_weight
         for run, upstream, result in zip(*runs, strict=True):

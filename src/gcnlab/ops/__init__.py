@@ -5,9 +5,9 @@ On the CPU and on CUDA they run as fused kernels. On any other device, and insid
 """
 
 from gcnlab.ops.attention import attend, attend_with_weights
-from gcnlab.ops.cpu.pool import release_memory
 from gcnlab.ops.dense import batch_norm, cross_entropy, dropout, linear, relu_dropout
 from gcnlab.ops.dispatch import use_reference
+from gcnlab.ops.pool import release_memory
 from gcnlab.ops.products import edge_dot, propagate
 from gcnlab.ops.scores import Additive, Cosine, Dot, GATv2, Score
 from gcnlab.ops.statistics import moments, standardize

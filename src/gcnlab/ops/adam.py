@@ -50,7 +50,7 @@ def _update(
 
 
 class Adam:
-    """Updates parameters in place. On a GPU, a CUDA graph can record a step."""
+    """Updates parameters in place, each with its own decay. A CUDA graph can capture a step."""
 
     def __init__(self, parameters: Sequence[Tensor], decays: Sequence[float], lr: float) -> None:
         self._parameters, self._decays, self._lr = parameters, decays, lr
@@ -62,7 +62,7 @@ class Adam:
             self._steps = torch.zeros(len(parameters), 1, dtype=torch.float64)
 
     def state(self) -> list[Tensor]:
-        """All that a step changes, apart from the parameters. It starts as zeros."""
+        """The step counts and moments. Zeroing them resets the optimiser."""
         return [self._steps, *self._moments]
 
     def step(self, gradients: Sequence[Tensor | None]) -> None:
@@ -71,16 +71,12 @@ class Adam:
 
     def _step_on_cpu(self, gradients: Sequence[Tensor | None]) -> None:
         steps = self._steps.numpy()
-        do(
-            np.add,
-            steps,
-            np.array([[gradient is not None] for gradient in gradients], float),
-            steps,
-        )
+        counted = np.array([[gradient is not None] for gradient in gradients], float)
+        do(np.add, steps, counted, steps)
         for number, gradient in enumerate(gradients):
             if gradient is not None:
-                parameter = self._parameters[number]  # whose data a user's code may have replaced
-                if not parameter.detach().numpy().flags.forc:  # it has gaps
+                parameter = self._parameters[number]  # a user's code may have replaced its data
+                if not parameter.detach().numpy().flags.forc:  # not dense
                     parameter.data = parameter.data.contiguous()
                 weights = _in_memory_order(parameter, parameter)
                 state = self._moments[number].numpy(), steps[number], self._decays[number], self._lr
@@ -89,26 +85,24 @@ class Adam:
 
     @torch.no_grad()
     def _step_on_gpu(self, gradients: Sequence[Tensor | None]) -> None:
-        """torch's fused kernel, once for each decay. It wants tensors that are laid out alike."""
+        """Call torch's fused kernel once for each decay. It needs tensors with equal strides."""
         groups = defaultdict(list)
         for number, gradient in enumerate(gradients):
             if gradient is not None:
                 parameter = self._parameters[number]
-                if torch.empty_like(parameter).stride() != parameter.stride():  # it has gaps
+                if torch.empty_like(parameter).stride() != parameter.stride():  # not dense
                     parameter.data = parameter.data.contiguous()
                 layout = parameter.shape, parameter.stride()
                 mean, square = (moment.as_strided(*layout) for moment in self._moments[number])
-                tensors = parameter, _laid_out(gradient, parameter), mean, square
-                groups[self._decays[number], parameter.dtype].append(
-                    (*tensors, self._steps[number])
-                )
+                row = parameter, _laid_out(gradient, parameter), mean, square, self._steps[number]
+                groups[self._decays[number], parameter.dtype].append(row)
         settings: dict[str, Any] = {"lr": self._lr, "beta1": _BETA1, "beta2": _BETA2, "eps": _EPS}
         for (decay, _), group in groups.items():
             fused_adam(*map(list, zip(*group, strict=True)), weight_decay=decay, **settings)
 
 
 def _laid_out(tensor: Tensor, parameter: Tensor) -> Tensor:
-    """The tensor with its elements lying as the parameter's do."""
+    """The tensor as a dense one with the parameter's strides."""
     if tensor.is_sparse or tensor.stride() != parameter.stride():
         return torch.empty_like(parameter).copy_(tensor.to_dense())
     return tensor

@@ -1,6 +1,5 @@
 """Softmax attention over the entries of each row."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,16 +9,7 @@ from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.jit.eager import eager
 from gcnlab.ops import reference
-from gcnlab.ops.cpu import attention as cpu
-from gcnlab.ops.dispatch import (
-    matched,
-    on_kernels,
-    on_triton,
-    placed,
-    require_shape,
-    single,
-    widened,
-)
+from gcnlab.ops.dispatch import as_weight, choose_kernels, matched, placed, require_shape
 from gcnlab.ops.noise import draw_noise
 from gcnlab.ops.scores import Score
 
@@ -27,11 +17,19 @@ from gcnlab.ops.scores import Score
 def attend(
     csr: CSR, value: Tensor, score: Score, *, dropout: float = 0.0, bias: Tensor | None = None
 ) -> Tensor:
-    """out_v = bias + the sum over v's entries u of softmax_u(score(v, u)) * value_u.
+    """Sum each node's incoming messages, weighted by softmax attention.
+
+        out_v = bias + sum over the entries u of row v of softmax_u(score(v, u)) * value_u
 
     `value` is [columns, heads, channels], `bias` [heads, channels], and the result
     [rows, heads, channels]. The matrix's values multiply the exponentials. `dropout` acts on the
     weights after the softmax. A row with no entries, or only zero values, gets the bias.
+
+    >>> from gcnlab.ops import Dot
+    >>> pair = CSR.from_arrays(indptr=[0, 1, 2], indices=[1, 0], columns=2)
+    >>> h = torch.randn(2, 4, 8)
+    >>> attend(pair, h, Dot(h, h)).shape
+    torch.Size([2, 4, 8])
     """
     return _attend(csr, value, score, dropout, bias, keep_weights=False)[0]
 
@@ -39,7 +37,7 @@ def attend(
 def attend_with_weights(
     csr: CSR, value: Tensor, score: Score, *, dropout: float = 0.0, bias: Tensor | None = None
 ) -> tuple[Tensor, Tensor]:
-    """`attend`, and the [entries, heads] weights that it used, in the matrix's order."""
+    """Like `attend`, but also return the weights [entries, heads], in the matrix's order."""
     return _attend(csr, value, score, dropout, bias, keep_weights=True)
 
 
@@ -48,28 +46,16 @@ def _attend(
     csr: CSR, value: Tensor, score: Score, dropout: float, bias: Tensor | None, keep_weights: bool
 ) -> tuple[Tensor, Tensor]:
     _check(csr, value, score, bias)
-    csr, noise = placed(csr, value), draw_noise(dropout, value)
-    if on_triton(value):
-        from gcnlab.ops.cuda import attention as cuda
-
-        features = value.contiguous()
-        score = _converted(value, score, features, single)
-        weight, bias = single(csr.values, value), single(bias, value)
-        out, weights = cuda.attend(csr, features, score, weight, bias, noise, keep_weights)
-    else:
-        wide = widened(value)
-        score = _converted(value, score, wide, matched)
-        operands = csr, wide, score, matched(csr.values, wide), matched(bias, wide), noise
-        out, weights = (
-            cpu.attend(*operands, keep_weights) if on_kernels(wide) else reference.attend(*operands)
-        )
-    return matched(out, value), matched(weights, value)
+    kernels, features = choose_kernels("attention", value)
+    csr = csr.with_values(as_weight(placed(csr, value).values, features))
+    score = _converted(score, value, features)
+    operands = csr, features, score, as_weight(bias, features), draw_noise(dropout, value)
+    out, used = kernels.attend(*operands, keep_weights) if kernels else reference.attend(*operands)
+    return matched(out, value), matched(used, value)
 
 
-def _converted(
-    value: Tensor, score: Score, new: Tensor, for_vectors: Callable[[Tensor, Tensor], Tensor]
-) -> Score:
-    """The score with its query and key made like the `new` value."""
+def _converted(score: Score, value: Tensor, new: Tensor) -> Score:
+    """Convert the score's tensors in the way that `value` was converted to `new`."""
     # One tensor in several roles stays one tensor, so that it gets one gradient buffer.
     features = {id(value): new}
     for x in (score.query, score.key):
@@ -77,7 +63,7 @@ def _converted(
             features[id(x)] = matched(x, new).contiguous()
     parts: list[Any] = [*score]
     parts[:2] = features[id(score.query)], features[id(score.key)]
-    parts[2:-1] = [for_vectors(vector, new) for vector in parts[2:-1]]
+    parts[2:-1] = [as_weight(vector, new) for vector in parts[2:-1]]
     return type(score)(*parts)
 
 

@@ -1,10 +1,12 @@
-"""What every op does before its loop: check shapes, widen precision, choose a back end."""
+"""What every op does before its kernel: check shapes, convert types and choose a back end."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 
 import torch
 from torch import Tensor
@@ -20,7 +22,7 @@ _reference_wanted = ContextVar("reference_wanted", default=False)
 
 @contextmanager
 def use_reference() -> Iterator[None]:
-    """Runs every op as plain torch: slower and larger, but differentiable to any order."""
+    """Run every op as plain torch, which needs more time and memory but has higher derivatives."""
     token = _reference_wanted.set(True)
     try:
         yield
@@ -41,18 +43,31 @@ def _has_triton() -> bool:
 
 
 def on_gpu(x: Tensor) -> bool:
-    """The one place that asks, so that Triton's interpreter can stand in for a GPU."""
+    """Whether x is on a GPU. Tests replace this to run Triton's interpreter on the CPU."""
     return x.is_cuda
 
 
 def on_kernels(x: Tensor) -> bool:
-    """Whether the loops in `cpu` serve x."""
+    """Whether ops on x use the Numba kernels in `cpu`."""
     return _kernels_allowed() and x.is_cpu
 
 
 def on_triton(x: Tensor) -> bool:
-    """Whether the kernels in `cuda` serve x."""
+    """Whether ops on x use the Triton kernels in `cuda`."""
     return on_gpu(x) and x.dtype in _TRITON_TYPES and _kernels_allowed() and _has_triton()
+
+
+_load = cache(import_module)
+
+
+def choose_kernels(name: str, x: Tensor) -> tuple[ModuleType | None, Tensor]:
+    """The module `cuda.<name>` or `cpu.<name>`, or None for the reference, and x as it reads it.
+
+    The two modules have the same functions. Only Triton's read half precision directly.
+    """
+    if on_triton(x):
+        return _load(f"gcnlab.ops.cuda.{name}"), x.contiguous()
+    return _load(f"gcnlab.ops.cpu.{name}") if on_kernels(x) else None, widened(x)
 
 
 def needs_gradient(*tensors: Tensor | None) -> bool:
@@ -63,18 +78,8 @@ def needs_gradient(*tensors: Tensor | None) -> bool:
     return False
 
 
-def require_first_order() -> None:
-    """For a kernel's backward pass to call."""
-    # `once_differentiable` would let a penalty on this gradient pass silently as a constant.
-    if torch.is_grad_enabled():
-        raise RuntimeError(
-            "gcnlab's kernels have no second derivative (create_graph=True); "
-            "run the forward pass inside `with gcnlab.ops.use_reference():`"
-        )
-
-
 def widened(x: Tensor) -> Tensor:
-    """Half precision is summed as float32."""
+    """Convert half precision to float32, in which it is summed."""
     if x.dtype is torch.float32 or x.dtype is torch.float64:
         return x
     if not x.is_floating_point():
@@ -88,20 +93,22 @@ def matched[MaybeTensor: (Tensor, Tensor | None)](tensor: MaybeTensor, like: Ten
     return tensor.to(like.device, like.dtype)
 
 
-def single[MaybeTensor: (Tensor, Tensor | None)](tensor: MaybeTensor, like: Tensor) -> MaybeTensor:
-    """Triton's kernels read features in their own type, and all else as float32."""
-    return tensor if tensor is None else tensor.to(like.device, torch.float32).contiguous()
+def as_weight[MaybeTensor: (Tensor, Tensor | None)](tensor: MaybeTensor, x: Tensor) -> MaybeTensor:
+    """Convert a weight or a bias to the device and type of x, but to float32 at the least."""
+    if tensor is not None and x.element_size() < 4:
+        return tensor.to(x.device, torch.float32)
+    return matched(tensor, x)
 
 
 def placed(csr: CSR, like: Tensor) -> CSR:
-    """The matrix with any values on `like`'s device, in the type that its sums are made in."""
+    """Move the matrix's values to the GPU of `like`, in the type that sums are made in."""
     if csr.values is None or not on_gpu(like):
         return csr
     return csr.to(like.device, torch.promote_types(like.dtype, torch.float32))
 
 
 def require_shape(name: str, tensor: Tensor | None, *sizes: int | None) -> None:
-    """None stands for any size. The kernels check no bounds, so this guards their memory."""
+    """Raise unless the tensor has these sizes, where None is any. Kernels check no bounds."""
     if tensor is None:
         return
     shape = tensor.shape

@@ -19,7 +19,7 @@ CALL_STEP, MIXER, _STATE_STEP = 0x2545F4914F6CDD1D, 0x5851F42D4C957F2D, 0x61C886
 
 
 class DeviceSeed(NamedTuple):
-    """A seed that the host never reads: kernels work it out from a state and a call's number."""
+    """A seed that stays on the GPU. Kernels derive it from `state` and the call's number."""
 
     state: Tensor
     call: int
@@ -31,8 +31,8 @@ class DeviceSeed(NamedTuple):
         return (bits ^ (bits >> 32)) & (2**63 - 1)
 
 
-# A seed; the threshold below which a position's 32-bit hash drops it; the scale of what is kept.
-# On the host the seed is an array of one number, so that a replay can draw it again.
+# (seed, threshold, scale): a position whose 32-bit hash is below the threshold is dropped, and the
+# others are scaled. On the CPU the seed is a one-element array, so that a replay can redraw it.
 Noise = tuple[Array | DeviceSeed, int, float]
 
 NO_NOISE: Noise = (np.zeros(1, np.int64), 0, 1.0)
@@ -42,7 +42,7 @@ _stream: ContextVar[tuple[Tensor, Iterator[int]] | None] = ContextVar("stream", 
 
 @contextmanager
 def stream(state: Tensor) -> Iterator[None]:
-    """Advances `state`, one int64 on a GPU, and makes the block's masks there a function of it.
+    """Advance `state`, one int64 on a GPU, and derive the block's dropout masks from it.
 
     A CUDA graph recorded around the block draws new masks at each replay, the same as the block
     itself would. Run the backward pass before entering again.
@@ -57,7 +57,7 @@ def stream(state: Tensor) -> Iterator[None]:
 
 
 def draw_noise(probability: float, like: Tensor) -> Noise:
-    """A new mask. Outside a `stream` it is seeded by torch, so `torch.manual_seed` governs it."""
+    """Draw a dropout mask's seed. Outside a `stream`, `torch.manual_seed` governs it."""
     if not 0 <= probability <= 1:
         raise InputError(f"a dropout probability must lie from 0 to 1, not {probability}")
     if probability == 0:

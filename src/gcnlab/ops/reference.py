@@ -11,9 +11,11 @@ from gcnlab.jit.tiles import HASH_ROUNDS
 from gcnlab.ops.noise import DeviceSeed, Noise
 from gcnlab.ops.scores import LARGEST_EXPONENT, SHORTEST_ROW, Additive, Cosine, Dot, Score
 
-# A row this many standard deviations from 0 would lose the last 8 bits of its gradient in the
-# kernels' short form of `standardize`. They take deviations there, as this module always does.
+# For a row this many standard deviations from 0, the kernels' fast gradient of `standardize` would
+# lose 8 bits. There they subtract the row's own features first, as this module always does.
 FAR = 256.0
+
+Settings = tuple[float, float, bool]  # of `standardize`: eps, var_floor, match_rms
 
 
 def _sum_rows(csr: CSR, per_entry: Tensor) -> Tensor:
@@ -77,11 +79,11 @@ def _scores(csr: CSR, score: Score) -> Tensor:
 
 
 def attend(
-    csr: CSR, value: Tensor, score: Score, weight: Tensor | None, bias: Tensor | None, noise: Noise
+    csr: CSR, value: Tensor, score: Score, bias: Tensor | None, noise: Noise
 ) -> tuple[Tensor, Tensor]:
     rows, columns = csr.coordinates(value.device)
     scores = _scores(csr, score)
-    weight = scores.new_ones(len(rows), 1) if weight is None else weight[:, None]
+    weight = scores.new_ones(len(rows), 1) if csr.values is None else csr.values[:, None]
     counted = scores.detach().masked_fill(weight == 0, -math.inf)
     highest = scores.new_full((csr.shape[0], scores.shape[1]), -math.inf)
     highest = highest.scatter_reduce(0, rows[:, None].expand_as(scores), counted, "amax")
@@ -93,7 +95,7 @@ def attend(
 
 
 def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
-    """How far each row's mean lies from its own features, and its variance."""
+    """Each row's shift, which is its mean minus its own features, and its variance."""
     rows, columns = members.coordinates(x.device)
     deviations = x[columns] - x[rows]
     count = 1 + _sum_rows(members, x.new_ones(len(rows), 1))
@@ -102,12 +104,13 @@ def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def standardize(
-    members: CSR, x: Tensor, gate: Tensor, gain: Tensor, eps: float, floor: float, match_rms: bool
+    members: CSR, x: Tensor, gate: Tensor | None, gain: Tensor | None, settings: Settings
 ) -> Tensor:
+    eps, floor, match_rms = settings
     shift, variance = moments(members, x)
     own = x[: members.shape[0]]
     z = -shift / (_root(variance.clamp(min=floor)) + eps)
     if match_rms:
         z = z * _root(own.square().mean(-1, keepdim=True))
-    mix = gate[:, None] * gain
+    mix = (1 if gate is None else gate[:, None]) * (1 if gain is None else gain)
     return mix * z + (1 - mix) * own

@@ -1,4 +1,4 @@
-"""The ways in which `attend` can score the entry from source u to target v.
+"""The attention scores that `attend` can compute for the edge from source u to target v.
 
 `query` and `key` have shape [nodes, heads, channels]; v reads `query` and u reads `key`.
 Learned vectors have shape [heads, channels].
@@ -45,6 +45,7 @@ class GATv2(NamedTuple):
 
 
 Score = Dot | Cosine | Additive | GATv2
+SCORE_TYPES = (Dot, Cosine, Additive, GATv2)  # kernels know a type by its position here
 
 
 def vectors_of(score: Score) -> tuple[Tensor | None, Tensor | None]:

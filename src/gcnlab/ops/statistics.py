@@ -1,4 +1,6 @@
-"""Statistics of a row together with its entries."""
+"""The mean and variance over each node and its neighbours, and z-scores from them."""
+
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -7,8 +9,8 @@ from gcnlab.errors import InputError
 from gcnlab.graph import CSR
 from gcnlab.jit.eager import eager
 from gcnlab.ops import reference
-from gcnlab.ops.cpu import statistics as cpu
-from gcnlab.ops.dispatch import matched, on_kernels, on_triton, require_shape, single, widened
+from gcnlab.ops.buffers import incoming
+from gcnlab.ops.dispatch import as_weight, choose_kernels, matched, needs_gradient, require_shape
 
 
 @eager
@@ -22,12 +24,18 @@ def standardize(
     gain: Tensor | None = None,
     match_rms: bool = False,
 ) -> Tensor:
-    """z_v = (x_v - mean) / (sqrt(max(variance, var_floor)) + eps), by channel.
+    """Standardise each node's features among the node and its neighbours, channel by channel.
 
-    Row v's statistics cover x_v and v's entries; the matrix's values play no part. x is
-    [columns, channels], and its first rows belong to the matrix's rows. `match_rms` multiplies
+        z_v = (x_v - mean) / (sqrt(max(variance, var_floor)) + eps)
+
+    Row v of `members` lists v's neighbours, and its values are ignored. x is [columns, channels],
+    with the rows' own features first, and the result is [rows, channels]. `match_rms` multiplies
     z_v by the root mean square of x_v. With `gate` [rows] or `gain` [channels], the result is
     m * z + (1 - m) * x, where m is their outer product.
+
+    >>> pair = CSR.from_arrays(indptr=[0, 1, 2], indices=[1, 0], columns=2)
+    >>> standardize(pair, torch.tensor([[1.0], [5.0]]), eps=0).tolist()
+    [[-1.0], [1.0]]
     """
     _check(members, x)
     require_shape("gate", gate, members.shape[0])
@@ -35,30 +43,46 @@ def standardize(
     if min(eps, var_floor) < 0 or eps == var_floor == 0:
         raise InputError("eps and var_floor must not be negative, nor both be 0")
     settings = float(eps), float(var_floor), bool(match_rms)
-    if on_triton(x):
-        from gcnlab.ops.cuda import statistics as cuda
-
-        return cuda.standardize(members, x, single(gate, x), single(gain, x), *settings)
-    wide = widened(x)
-    gate = wide.new_ones(members.shape[0]) if gate is None else matched(gate, wide)
-    gain = wide.new_ones(x.shape[1]) if gain is None else matched(gain, wide)
-    compute = cpu.standardize if on_kernels(x) else reference.standardize
-    return matched(compute(members, wide, gate, gain, *settings), x)
+    kernels, features = choose_kernels("statistics", x)
+    operands = features, as_weight(gate, features), as_weight(gain, features)
+    if kernels is None:
+        out = reference.standardize(members, *operands, settings)
+    elif needs_gradient(*operands):
+        out = _Standardize.apply(kernels, members.pattern, settings, *operands)
+    else:
+        out, _ = kernels.forward(members.pattern, operands, settings, save=False)
+    return matched(out, x)
 
 
 @eager
 def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean and variance that `standardize` uses, for inspection: they carry no gradient."""
+    """The mean and variance that `standardize` uses, each [rows, channels], without gradients."""
     _check(members, x)
-    with torch.no_grad():
-        wide = widened(x)
-        if on_triton(x):
-            from gcnlab.ops.cuda import statistics as cuda
+    rows = members.shape[0]
+    kernels, features = choose_kernels("statistics", x.detach())
+    if kernels is None:
+        shift, variance = reference.moments(members, features)
+    else:
+        operands = features, None, None
+        _, saved = kernels.forward(members.pattern, operands, (1.0, 0.0, False), save=True)
+        shift, variance = saved.view(rows, 2, x.shape[1]).unbind(1)
+    return features[:rows] + shift, variance
 
-            shift, variance = cuda.moments(members, x)
-        else:
-            shift, variance = (cpu if on_kernels(x) else reference).moments(members, wide)
-        return wide[: members.shape[0]] + shift, variance
+
+class _Standardize(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernels: Any, pattern: Any, settings: Any, *operands: Any) -> Any:
+        out, saved = kernels.forward(pattern, operands, settings, save=True)
+        ctx.kernels, ctx.pattern, ctx.settings = kernels, pattern, settings
+        ctx.save_for_backward(*operands, saved)
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        *operands, saved = ctx.saved_tensors
+        gradient = incoming(gradients[0])
+        results = ctx.kernels.backward(ctx.pattern, operands, ctx.settings, saved, gradient)
+        return None, None, None, *results
 
 
 def _check(members: CSR, x: Tensor) -> None:

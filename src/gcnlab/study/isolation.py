@@ -10,7 +10,7 @@ from gcnlab.training.distributed import get_world
 
 
 def local_device(name: str) -> torch.device:
-    """What a job's device means in this process."""
+    """Resolve a job's device in this process, where `cuda` is this rank's or the current GPU."""
     device = torch.device(name)
     if device.type == "cpu" or device.index is not None:
         return device
@@ -20,7 +20,7 @@ def local_device(name: str) -> torch.device:
 
 @contextmanager
 def isolated(seed: int, threads: int, device: torch.device) -> Iterator[None]:
-    """A run's own threads, precision and random numbers; the caller's come back afterwards."""
+    """Set a run's threads, precision and seed, and restore the caller's afterwards."""
     before = torch.get_num_threads(), torch.get_default_dtype()
     gpus = [device.index] if device.type == "cuda" else []
     no_autocast = torch.autocast(device.type, enabled=False)
@@ -39,9 +39,9 @@ def isolated(seed: int, threads: int, device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def _full_precision() -> Iterator[None]:
-    """Float32 matrix products that are not rounded to TF32 or bfloat16.
+    """Keep float32 matrix products from being rounded to TF32 or bfloat16.
 
-    torch has an older and a newer way to ask for those, and the caller may have used either.
+    torch has an older and a newer setting for this, and the caller may have used either.
     """
     libraries: list[Any] = [torch.backends.cuda, torch.backends.mkldnn]
     backends = [library.matmul for library in libraries]

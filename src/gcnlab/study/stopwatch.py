@@ -1,13 +1,13 @@
-"""What a run takes once everything is compiled."""
+"""Timing a run without its compilation and other one-off costs."""
 
 from gcnlab.jit.clock import working_time
 
 
 class Stopwatch:
-    """Times a run from the end of its first epoch, and counts that at the mean of the others.
+    """Times a run from the end of its first epoch, and adds the mean epoch time for that one.
 
-    Building the model and its first epoch pay for what the clock cannot see, such as imports and
-    a user's `torch.compile`. Epochs that a checkpoint has spared count at the same mean.
+    Building the model and the first epoch include one-off costs, such as imports and a user's
+    `torch.compile`. Epochs restored from a checkpoint also count as the mean.
     """
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class Stopwatch:
         return self._last[1] - self._first[1]
 
     def seconds(self) -> float:
-        """With fewer than two epochs, all the time since the start."""
+        """The run's time. With fewer than two epochs, it is all the time since the start."""
         untimed_epochs, first_ended = self._first
         timed_epochs = self._last[0] - untimed_epochs
         if timed_epochs == 0:

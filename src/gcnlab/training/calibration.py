@@ -1,4 +1,4 @@
-"""Temperature scaling (Guo et al., 2017): one number that makes probabilities honest."""
+"""Temperature scaling (Guo et al., 2017): calibrating probabilities with one number."""
 
 import math
 

@@ -1,8 +1,8 @@
-"""Epochs of a small model as replays of one CUDA graph.
+"""Training a small model on a GPU by replaying one CUDA graph for each epoch.
 
-Such an epoch is launch-bound, and reading its loss would stall the device. So a stretch of epochs
-runs unread, and each leaves its figures, validation scores and weights in a row of a log. The
-loop then reads them one by one, just as if they were new, and may keep the weights of any.
+Such an epoch is bound by kernel launches, and reading its loss would stall the device. So epochs
+run in chunks, and each writes its losses, validation scores and weights to a row of a log. The
+training loop then reads the rows one by one, and may keep the weights of any of them.
 """
 
 import math
@@ -18,11 +18,12 @@ from gcnlab.training.cuda_streams import RunStream
 from gcnlab.training.stepper import Epoch, Stepper
 from gcnlab.training.task import Task
 
-_MOST_EPOCHS, _MOST_LOGGED = 25, 1 << 24  # in a stretch
+_MOST_EPOCHS = 25  # in a chunk
+_MOST_LOGGED = 1 << 24  # numbers in a chunk's log
 
 
 def _bits(tensor: Tensor) -> Tensor:
-    """A dense tensor's memory, whatever its layout and type."""
+    """View a dense tensor's memory as flat float32, whatever its layout and type."""
     return tensor.as_strided((tensor.numel(),), (1,)).view(torch.float32)
 
 
@@ -47,7 +48,7 @@ class CapturedStepper(Stepper):
 
     def epoch(self) -> Epoch:
         if self.is_settled:
-            self._run_stretch()
+            self._run_chunk()
         row, self._read = self._read, self._read + 1
         train_loss, gradient_norm, valid_loss = self._figures[row]
         if not math.isfinite(train_loss + gradient_norm):
@@ -68,11 +69,11 @@ class CapturedStepper(Stepper):
             copy_each(kept, logged.split([len(bits) for bits in kept]))
             self._to_keep = None
 
-    def _run_stretch(self) -> None:
+    def _run_chunk(self) -> None:
         self._save_kept()
         self._row.zero_()
         count = 1
-        if self._launched == 0:  # a first epoch as usual compiles kernels and fills caches
+        if self._launched == 0:  # the first epoch runs eagerly, to compile and fill caches
             self._logged_epoch()
         else:
             if self._launched == 1:

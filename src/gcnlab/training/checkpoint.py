@@ -1,9 +1,10 @@
-"""Saving a long run now and then, so that it resumes to the very same result."""
+"""Saving a long run periodically, so that resuming it gives exactly the same result."""
 
 import hashlib
 import json
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -19,9 +20,9 @@ _CHECKSUM_BYTES = 32
 
 
 class Checkpoint:
-    """`state` lists every tensor that training changes; a restore writes into them.
+    """Saves and restores, in place, the tensors that `state` lists and the random generators.
 
-    The file is a SHA-256 checksum, and then the safetensors that it is of.
+    The file holds a SHA-256 checksum, followed by the tensors in safetensors format.
     """
 
     def __init__(
@@ -54,9 +55,7 @@ class Checkpoint:
         tensors |= {name: generator.get_state() for name, generator in self._generators.items()}
         text = bytearray(json.dumps(asdict(progress)), "ascii")
         content = save(tensors | {"progress": torch.frombuffer(text, dtype=torch.uint8)})
-        try:
-            with atomic_path(self._path) as partial, partial.open("wb") as file:
-                file.writelines([hashlib.sha256(content).digest(), content])
-        except OSError:  # a full disk costs the checkpoint, not the run
-            pass
+        # A full disk costs the checkpoint, not the run.
+        with suppress(OSError), atomic_path(self._path) as partial, partial.open("wb") as file:
+            file.writelines([hashlib.sha256(content).digest(), content])
         self._due = time.monotonic() + SECONDS_BETWEEN

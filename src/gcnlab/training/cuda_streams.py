@@ -1,7 +1,7 @@
-"""Several runs in flight on one GPU, each on a stream of its own.
+"""Several concurrent runs on one GPU, each with its own CUDA stream and thread.
 
-A stream is a thread, but only the one whose turn it is runs, and it gives up its turn only to wait
-for the device. So runs never see each other's random numbers, and none disturbs a capture.
+Only the thread that holds the shared lock `turn` runs, and it releases the lock only to wait for
+the device. So runs never see each other's random numbers, and none disturbs a capture.
 """
 
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ class RunStream:
             self._stream.synchronize()
 
     def capture(self, work: Callable[[], None]) -> None:
-        """Records `work` without doing it, in the memory of the stream's last capture.
+        """Capture `work` as a CUDA graph, reusing the memory of this stream's last capture.
 
         `torch.cuda.graph` would wait for every stream, and empty the allocator's cache.
         """
@@ -38,7 +38,7 @@ class RunStream:
             work()
         finally:
             graph.capture_end()
-        self._graph = graph  # only now may the last one go, as a pool dies with its last graph
+        self._graph = graph  # replaced only now, as a pool is freed with its last graph
 
     def replay(self, times: int) -> None:
         assert self._graph is not None

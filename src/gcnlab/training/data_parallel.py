@@ -1,4 +1,4 @@
-"""A run whose batches are shared out among a world of processes."""
+"""Data-parallel training: each `torchrun` process takes a share of every batch."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from gcnlab.training.task import Task
 
 
 class DataParallelStepper(Stepper):
-    """All members take the same steps. Only the leader validates, and only it has a checkpoint."""
+    """Every rank takes the same optimiser steps. Only rank 0 validates and has a checkpoint."""
 
     def __init__(self, model: Network, task: Task, spec: Spec, world: World) -> None:
         task.shard(world)

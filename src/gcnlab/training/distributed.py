@@ -23,7 +23,7 @@ class World:
         return self.rank == 0
 
     def broadcast[Value](self, value: Value, rank: int = 0) -> Value:
-        """The value of one member, by default the leader. All must call this at the same point."""
+        """Return one rank's value on every rank. All must call this at the same point."""
         if self.size == 1:
             return value
         box = [value]
@@ -31,7 +31,7 @@ class World:
         return box[0]
 
     def all_gather[Value](self, value: Value) -> list[Value]:
-        """Every member's value, by rank. Every member must call this at the same point."""
+        """Return every rank's value, in order. All must call this at the same point."""
         return [self.broadcast(value, rank) for rank in range(self.size)]
 
 
@@ -40,12 +40,12 @@ SINGLE_PROCESS = World()
 
 @cache
 def get_world() -> World:
-    """A script that has set up a process group of its own keeps it to itself."""
+    """Join `torchrun`'s process group. A script that made its own group gets a world of one."""
     launched = distributed.is_available() and distributed.is_torchelastic_launched()
     if not launched or os.environ["WORLD_SIZE"] == "1" or distributed.is_initialized():
         return SINGLE_PROCESS
     backends = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
-    # Members wait while the leader works alone; torchrun ends them all if one dies.
+    # The other ranks wait while rank 0 works alone; torchrun ends them all if one dies.
     distributed.init_process_group(backends, timeout=timedelta(days=7))
     atexit.register(distributed.destroy_process_group)
     names = "RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE"

@@ -1,3 +1,5 @@
+"""The training loop: epochs, early stopping and checkpoints."""
+
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -15,9 +17,11 @@ from gcnlab.training.progress import Progress
 from gcnlab.training.stepper import Stepper
 from gcnlab.training.task import Task
 
-# In activations. A replay keeps every buffer of an epoch, which pays only on small problems.
-REPLAY_BELOW, CAPTURE_BELOW = 1 << 23, 1 << 26
+# In activations. A replay keeps every buffer of an epoch, so it suits only small problems.
+REPLAY_BELOW = 1 << 23  # on the CPU
+CAPTURE_BELOW = 1 << 26  # on a GPU
 
+# What each field of an `Epoch` is called in an error message.
 _FIGURES = ("training loss", "gradient", "validation output", "validation output")
 
 
@@ -37,7 +41,10 @@ def train(
     world: World = SINGLE_PROCESS,
     stream: RunStream | None = None,
 ) -> Progress:
-    """Leaves the model in evaluation mode, with the weights that the stopping rule chose."""
+    """Train a model, and leave it in evaluation mode with the weights that `spec.stop` chose.
+
+    `give_up` is called after each epoch, and ends the training by returning True.
+    """
     if any(torch.nn.parameter.is_lazy(parameter) for parameter in model.parameters()):
         task.validation(model.eval())
     stepper = stepper_for(model, task, spec, world, stream)
@@ -71,7 +78,8 @@ def stepper_for(
         from gcnlab.training.data_parallel import DataParallelStepper
 
         return DataParallelStepper(model, task, spec, world)
-    size, static = task.nodes * spec.hidden * spec.layers, task.is_static and model.is_static
+    size = task.nodes * spec.hidden * spec.layers
+    static = task.is_static and model.is_static
     if stream is not None and static and size <= CAPTURE_BELOW:
         from gcnlab.training.captured import CapturedStepper
 

@@ -1,4 +1,4 @@
-"""The loss for each kind of label, and the way from a model's scores to its outputs."""
+"""The loss for each kind of label, and the conversion of a model's scores to outputs."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -19,13 +19,13 @@ def output_width(kind: str, names: tuple[str, ...]) -> int:
 
 
 def join_labels(names: tuple[str, ...], present: Array) -> list[str]:
-    """Each row's labels as one text."""
+    """Join the names of each row's labels with semicolons."""
     return [";".join(compress(names, row)) for row in present.tolist()]
 
 
 @dataclass(frozen=True)
 class Objective:
-    """A numeric label is learned in standard units, taken from the training nodes alone."""
+    """The loss for one label. A numeric label is standardised by its training values."""
 
     kind: str
     centre: float = 0.0
@@ -57,7 +57,7 @@ class Objective:
         return self.in_units(outputs) if self.kind == "numeric" else outputs
 
     def in_units(self, standard: Array) -> Array:
-        """Numbers in standard units, in those of the label."""
+        """Convert standardised numbers back to the label's units."""
         if needs_float64(self.centre, self.scale):
             standard = standard.astype(np.float64)
         return standard * self.scale + self.centre

@@ -19,7 +19,7 @@ class Progress:
         return len(self.train_loss)
 
     def record(self, spec: Spec, train_loss: float, valid_loss: float, valid_score: float) -> bool:
-        """Adds an epoch, and says whether its weights are now the ones to keep."""
+        """Add an epoch, and return whether its weights are now the ones to keep."""
         best = self.best_epoch - 1
         if best < 0 or spec.stop == "window":
             improved = True
@@ -46,7 +46,7 @@ class Progress:
             return self.epochs > patience + 1 and losses[-1] > math.fsum(earlier) / patience
         if self.epochs - self.best_epoch < patience:
             return False
-        if spec.stop == "both":  # matching either record is progress, though it keeps no weights
+        if spec.stop == "both":  # equalling the best loss or the best score resets the patience
             loss_stalled = min(losses[-patience:]) > min(losses)
             return loss_stalled and max(scores[-patience:]) < max(scores)
         return True

@@ -1,4 +1,4 @@
-"""One epoch of any task, and the weights that are kept."""
+"""Running one epoch of any task, and keeping the best weights."""
 
 import math
 import weakref
@@ -21,7 +21,7 @@ from gcnlab.training.task import Task
 
 
 class Epoch(NamedTuple):
-    """Validation figures are NaN if the training ones are not finite."""
+    """One epoch's figures. Those of validation are NaN if those of training are not finite."""
 
     train_loss: float
     gradient_norm: float
@@ -36,7 +36,7 @@ class Stepper:
         self._decays = weight_decays(model, spec)
         self._parameters = list(self._decays)
         self.optimizer = Adam(self._parameters, list(self._decays.values()), spec.lr)
-        # In a cycle, finished runs' buffers would pile up until the next full collection.
+        # A reference cycle would keep finished runs' buffers until the next full collection.
         own = weakref.proxy(self)
         step, validation = lambda: own._step(), lambda: own._validation()
         self._train: Callable[[], Sequence[Tensor]] = step
@@ -53,7 +53,7 @@ class Stepper:
 
     @property
     def is_settled(self) -> bool:
-        """Whether `state` is as the last epoch that was given out left it."""
+        """Whether `state` belongs to the last epoch returned. A GPU may have run further ahead."""
         return True
 
     def state(self) -> list[Tensor]:
@@ -66,22 +66,22 @@ class Stepper:
 
     def epoch(self) -> Epoch:
         loss, norm = self.step()
-        return (
-            Epoch(loss, norm, *self.validate()) if math.isfinite(loss + norm) else Epoch(loss, norm)
-        )
+        if not math.isfinite(loss + norm):
+            return Epoch(loss, norm)
+        return Epoch(loss, norm, *self.validate())
 
     def keep(self) -> None:
-        """Remembers the weights of the last epoch."""
-        if self._spec.stop != "window":  # which keeps the last ones, where they are
+        """Remember the weights of the last epoch."""
+        if self._spec.stop != "window":  # that rule ends with the last weights anyway
             copy_each(self._kept, self._weights())
 
     def finish(self) -> None:
-        """Gives the model the weights that were kept."""
+        """Give the model the weights that were kept."""
         if self._spec.stop != "window":
             copy_each(self._weights(), self._kept)
 
     def step(self) -> list[float]:
-        """An epoch's training: the mean loss before each step, and the mean gradient norm."""
+        """Train for one epoch, and return the mean loss and gradient norm of its steps."""
         return [figure.item() for figure in self._train()]
 
     def validate(self) -> tuple[float, float]:

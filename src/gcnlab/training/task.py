@@ -14,7 +14,7 @@ from gcnlab.training.distributed import World
 class Task(ABC):
     """One model on one split's training and validation items. It never sees the test part."""
 
-    nodes: int  # that a training step computes
+    nodes: int  # how many a training step computes
     is_static = False  # whether every epoch does the same operations, so that it can be replayed
     label_units = (0.0, 1.0)  # a numeric label is centre + scale * the model's score
 
@@ -22,7 +22,7 @@ class Task(ABC):
     def losses(self, model: Network) -> Iterator[Tensor]:
         """The loss of each step of one epoch. The weights are updated between them.
 
-        Chance must come from torch's generator, which a checkpoint restores.
+        Random numbers must come from torch's generator, which a checkpoint restores.
         """
 
     @abstractmethod
@@ -31,15 +31,15 @@ class Task(ABC):
 
     @abstractmethod
     def outputs(self, scores: Tensor) -> Array:
-        """A model's scores as a metric takes them."""
+        """Convert a model's scores to the array that a metric takes."""
 
     @abstractmethod
     def score(self, scores: Tensor) -> float:
         """The validation metric."""
 
     def freeze(self, model: Network) -> None:  # noqa: B027
-        """Fixes what the trained model must not take from other graphs."""
+        """Freeze the trained model's whole-graph statistics, so that no other graph sets them."""
 
     def shard(self, world: World) -> None:
-        """From now on each loss is of this member's part, and their mean is the whole batch's."""
+        """Make `losses` cover only this rank's share. The mean over ranks is the batch's loss."""
         raise InputError("torchrun shares out sampled batches of nodes; set batch_size")

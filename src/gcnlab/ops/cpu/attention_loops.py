@@ -1,6 +1,6 @@
 """The three passes of attention: forward by row, and backward by row and then by column.
 
-What is kept for an entry is `heads` numbers, never a row of channels. `scratch` holds one
+They store `heads` numbers for each entry, never a row of channels. `scratch` holds one
 row's entries.
 """
 
@@ -22,10 +22,9 @@ def _weight(weights: Any, entry: int, like: Any, group: Any) -> Any:
 
 
 @Helper
-def _add_messages(
-    node: int, indices: Any, low: int, high: int, x: Any, heads: int, used: Any, out: Any
-) -> None:
+def _add_messages(node: int, entries: Any, x: Any, heads: int, used: Any, out: Any) -> None:
     """`used` is (array, flat position of the first entry's weights, step to the next entry's)."""
+    indices, low, high = entries
     weights, offset, step = used
     channels = x.shape[1] // heads
     for head in range(heads):
@@ -37,23 +36,10 @@ def _add_messages(
 
 
 @Kernel
-def forward(
-    start: int,
-    stop: int,
-    structure: Any,
-    query: Any,
-    key: Any,
-    constant: float,
-    value: Any,
-    noise: Any,
-    bias: Any,
-    softmax: Any,
-    used: Any,
-    out: Any,
-    scratch: Any,
-) -> None:
+def forward(start: int, stop: int, inputs: Any, bias: Any, outputs: Any, scratch: Any) -> None:
     """`softmax` gets the weights before edge weights and dropout; `used`, if not empty, after."""
-    indptr, indices, weights = structure
+    indptr, indices, weights, query, key, constant, value, noise = inputs
+    softmax, used, out = outputs
     heads, width = softmax.shape[1], value.shape[1]
     for row in range(start, stop):
         low, high = at(indptr, row), at(indptr, row + 1)
@@ -81,31 +67,17 @@ def forward(
         for column in range(0, width, LANES):
             span = tile(column, width, LANES)
             store(out, row, span, load(bias, 0, span))
-        _add_messages(row, indices, low, high, value, heads, (scratch, 0, heads), out)
+        _add_messages(row, (indices, low, high), value, heads, (scratch, 0, heads), out)
 
 
 @Kernel
 def backward_rows(
-    start: int,
-    stop: int,
-    structure: Any,
-    query: Any,
-    key: Any,
-    constant: float,
-    value: Any,
-    noise: Any,
-    softmax: Any,
-    gradient: Any,
-    d_used: Any,
-    rank: Any,
-    by_column: Any,
-    d_weights: Any,
-    d_query: Any,
-    scratch: Any,
-    d_vector: Any,
+    start: int, stop: int, inputs: Any, saved: Any, outputs: Any, scratch: Any, d_vector: Any
 ) -> None:
-    """Leaves each entry's used weights and inner gradients in `by_column`, in transposed order."""
-    indptr, indices, weights = structure
+    """Leave each entry's used weights and inner gradients in `by_column`, in transposed order."""
+    indptr, indices, weights, query, key, constant, value, noise = inputs
+    softmax, gradient, d_used, rank = saved
+    by_column, d_weights, d_query = outputs
     heads = softmax.shape[1]
     channels = value.shape[1] // heads
     for row in range(start, stop):
@@ -142,49 +114,26 @@ def backward_rows(
                 store(by_column, place, group, used)
                 store(by_column, place + 1, group, inner)
         clear(d_query, row)
-        add_side_gradient(
-            row, indices, low, high, query, key[0], scratch, 0, heads, constant, d_query, d_vector
-        )
+        entries, targets = (indices, low, high), (d_query, d_vector)
+        add_side_gradient(row, entries, query, key[0], (scratch, 0, heads), constant, targets)
 
 
 @Kernel
 def backward_columns(
-    start: int,
-    stop: int,
-    indptr: Any,
-    indices: Any,
-    queries: Any,
-    key: Any,
-    constant: float,
-    gradient: Any,
-    by_column: Any,
-    d_key: Any,
-    d_value: Any,
-    written: Any,
-    d_vector: Any,
+    start: int, stop: int, inputs: Any, by_column: Any, outputs: Any, written: Any, d_vector: Any
 ) -> None:
     """`written` says how many rows of `d_key` and of `d_value` the row pass has begun."""
+    indptr, indices, queries, key, constant, gradient = inputs
+    d_key, d_value = outputs
     heads = by_column.shape[1]
     step = 2 * heads
     for node in range(start, stop):
-        low, high = at(indptr, node), at(indptr, node + 1)
+        low = at(indptr, node)
+        entries = indices, low, at(indptr, node + 1)
         if node >= written[0]:
             clear(d_key, node)
         if node >= written[1]:
             clear(d_value, node)
-        used, inner = low * step, low * step + heads
-        _add_messages(node, indices, low, high, gradient, heads, (by_column, used, step), d_value)
-        add_side_gradient(
-            node,
-            indices,
-            low,
-            high,
-            key,
-            queries,
-            by_column,
-            inner,
-            step,
-            constant,
-            d_key,
-            d_vector,
-        )
+        _add_messages(node, entries, gradient, heads, (by_column, low * step, step), d_value)
+        inner = by_column, low * step + heads, step
+        add_side_gradient(node, entries, key, queries, inner, constant, (d_key, d_vector))

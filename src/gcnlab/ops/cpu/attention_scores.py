@@ -15,7 +15,7 @@ from gcnlab.jit.vector import if_positive, total
 from gcnlab.ops.cpu.rows import add_to, dot, upcoming, weighted_gather
 from gcnlab.ops.scores import SHORTEST_ROW
 
-DOT, COSINE, ADDITIVE, GATV2 = range(4)
+DOT, COSINE, ADDITIVE, GATV2 = range(4)  # as in `scores.SCORE_TYPES`
 
 
 @Kernel
@@ -41,7 +41,7 @@ def _leaky(value: Any, slope: float) -> Any:
 def score_row(
     row: int, indices: Any, low: int, high: int, query: Any, key: Any, constant: float, out: Any
 ) -> None:
-    """Writes the [entries, heads] scores of one row."""
+    """Write the [entries, heads] scores of one row."""
     (queries, query_terms, _), (keys, key_terms, vector) = query, key
     heads = out.shape[1]
     if SCORE == ADDITIVE:
@@ -79,7 +79,7 @@ def score_row(
 def inner_gradient(
     d_score: Any, row: int, node: int, group: Any, query: Any, key: Any, constant: float
 ) -> Any:
-    """Carries a score's gradient back to the sum over channels that it was made from."""
+    """Backpropagate from a score to the sum over channels inside it: the inner gradient."""
     if SCORE == DOT:
         return d_score * constant
     if SCORE == COSINE:
@@ -92,24 +92,16 @@ def inner_gradient(
 
 @Helper
 def add_side_gradient(
-    node: int,
-    indices: Any,
-    low: int,
-    high: int,
-    side: Any,
-    others: Any,
-    inner: Any,
-    offset: int,
-    step: int,
-    constant: float,
-    d_features: Any,
-    d_vector: Any,
+    node: int, entries: Any, side: Any, others: Any, gradients: Any, constant: float, outputs: Any
 ) -> None:
-    """Adds what one node gets from its entries' scores, as their query or as their key.
+    """Add the gradient that one node gets from its entries' scores, as their query or their key.
 
-    `others` are the opposite side's features. The first entry's inner gradients start at flat
-    position `offset` of `inner`, and the next entry's `step` further on.
+    `others` are the opposite side's features. `gradients` are the inner gradients, as (array,
+    flat position of the first entry's, step to the next entry's).
     """
+    indices, low, high = entries
+    inner, offset, step = gradients
+    d_features, d_vector = outputs
     features, terms, vector = side
     heads = terms.shape[1]
     channels = features.shape[1] // heads
@@ -128,9 +120,8 @@ def add_side_gradient(
                 for entry in range(low, high):
                     prefetch(others, upcoming(indices, entry), span)
                     both = own + load(others, at(indices, entry), span)
-                    upstream = zeros(features, span) + at(
-                        inner, offset + head + (entry - low) * step
-                    )
+                    position = offset + head + (entry - low) * step
+                    upstream = zeros(features, span) + at(inner, position)
                     passed = if_positive(both, upstream, upstream * constant)
                     summed += passed
                     to_vector += passed * both

@@ -13,7 +13,7 @@ from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.jit.tiles import load, store, tile, zeros
 from gcnlab.jit.vector import at_least, if_positive
-from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.buffers import array, empty, incoming
 from gcnlab.ops.cpu.dropout import dropped
 from gcnlab.ops.cpu.rows import add_to
 from gcnlab.ops.noise import Noise
@@ -27,7 +27,7 @@ _BLOCK = 128
 
 @Kernel
 def _block_moments(start: int, stop: int, x: Any, shifts: Any, squares: Any) -> None:
-    """Each block's mean less its first row, and its squared deviations from that mean."""
+    """Compute each block's mean minus its first row, and its sum of squared deviations."""
     for block in range(start, stop):
         first, last = block * _BLOCK, min((block + 1) * _BLOCK, len(x))
         for column in range(0, x.shape[1], LANES):
@@ -61,17 +61,10 @@ def _forward(start: int, stop: int, x: Any, terms: Any, relu: bool, noise: Any, 
 
 @Kernel
 def _through_tail(
-    start: int,
-    stop: int,
-    x: Any,
-    terms: Any,
-    relu: bool,
-    noise: Any,
-    gradient: Any,
-    d_x: Any,
-    sums: Any,
+    start: int, stop: int, x: Any, terms: Any, tail: Any, gradient: Any, d_x: Any, sums: Any
 ) -> None:
-    """The gradient at the norm's own output, with its sums alone and times the centred input."""
+    """Backpropagate through dropout and the ReLU. `sums` gets sum(d_x) and sum(d_x * centred)."""
+    relu, noise = tail
     width = x.shape[1]
     for first in range(start, stop, _BLOCK):
         for column in range(0, width, LANES):
@@ -131,7 +124,7 @@ def _merge_blocks(
 
 @Kernel
 def _merge_gradients(sums: Any, rows: int, terms: Any) -> None:
-    """Leaves the bias's and the weight's gradients in `sums`."""
+    """Leave the bias's and the weight's gradients in `sums`."""
     for column in range(sums.shape[1]):
         remainder, inverse = terms[_REMAINDER, column], terms[_INVERSE, column]
         sums[1, column] = (sums[1, column] - remainder * sums[0, column]) * inverse
@@ -152,9 +145,8 @@ class _BatchNorm(torch.autograd.Function):
         terms, out = empty(x, 8, width), empty(x, *x.shape)
         affine = array(weight), array(bias)
         do(_merge_blocks.compiled(x.dtype), x, shifts, squares, *affine, float(eps), terms)
-        run_parts(
-            _compiled(_forward, x), even_bounds(len(x), 4 * width), x, terms, relu, noise, out
-        )
+        bounds = even_bounds(len(x), 4 * width)
+        run_parts(_compiled(_forward, x), bounds, x, terms, relu, noise, out)
         ctx.save_for_backward(given)
         ctx.terms, ctx.tail = terms, (relu, noise)
         mean, variance = torch.from_numpy(terms[_MEAN]), torch.from_numpy(terms[_VARIANCE])
@@ -163,9 +155,10 @@ class _BatchNorm(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, x, terms = incoming(gradients[0]), array(ctx.saved_tensors[0]), ctx.terms
+        gradient = array(incoming(gradients[0]))
+        x, terms = array(ctx.saved_tensors[0]), ctx.terms
         d_x, bounds = empty(x, *x.shape), even_bounds(len(x), 4 * x.shape[1])
-        arguments = x, terms, *ctx.tail, gradient, d_x
+        arguments = x, terms, ctx.tail, gradient, d_x
         sums = sum_parts(_compiled(_through_tail, x), bounds, terms[:2], *arguments)
         do(_merge_gradients.compiled(x.dtype), sums, len(x), terms)
         run_parts(_compiled(_through_norm, x), bounds, x, terms, d_x)

@@ -13,7 +13,7 @@ from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, sum_parts
 from gcnlab.jit.tiles import at, load, store, tile
 from gcnlab.jit.vector import exp
-from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.buffers import array, empty, incoming
 from gcnlab.ops.dispatch import needs_gradient
 
 
@@ -21,7 +21,7 @@ from gcnlab.ops.dispatch import needs_gradient
 def _loss(
     start: int, stop: int, scores: Any, labels: Any, classes: int, out: Any, mean: Any
 ) -> None:
-    """Adds some rows of flat `scores` to the `mean` loss, and writes its gradient to `out`."""
+    """Add some rows of flat `scores` to the `mean` loss, and write its gradient to `out`."""
     loss, product, share = 0.0, 1.0, 1 / len(labels)
     for row in range(start, stop):
         first = row * classes
@@ -69,7 +69,7 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None]:
         scaled = empty(ctx.gradient, *ctx.gradient.shape)
-        do(np.multiply, ctx.gradient, incoming(gradients[0]), scaled)
+        do(np.multiply, ctx.gradient, array(incoming(gradients[0])), scaled)
         return torch.from_numpy(scaled), None
 
 

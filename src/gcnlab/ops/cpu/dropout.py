@@ -1,23 +1,21 @@
-"""Dropout from a hash, with the ReLU before it in the same pass."""
+"""The Numba kernels of dropout, which hash each position and can apply a ReLU first."""
 
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from gcnlab.graph.pattern import Array
 from gcnlab.jit.kernel import Helper, Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import at, drop, load, store, tile
 from gcnlab.jit.vector import at_least, filled, if_positive
-from gcnlab.ops.cpu.buffers import array, empty, incoming
-from gcnlab.ops.dispatch import needs_gradient
+from gcnlab.ops.buffers import array, empty
 from gcnlab.ops.noise import Noise
 
 
 @Helper
 def dropped(value: Any, position: int, noise: Any) -> Any:
-    """Multiplies by the mask, as torch does, so that a NaN is never hidden."""
+    """Multiply by the mask, as torch does, so that a NaN is never hidden."""
     seed, threshold, scale = noise
     if not threshold:
         return value
@@ -41,30 +39,11 @@ def _where_passed(
         store(out, 0, span, if_positive(load(passed, 0, span), load(gradient, 0, span) * scale, 0))
 
 
-def _elementwise(kernel: Kernel, x: Array, *args: Any) -> Tensor:
+def dropout(given: Tensor, noise: Noise, relu: bool, passed: Tensor | None = None) -> Tensor:
+    """The mask comes from the noise, or from where `passed` is positive if that is given."""
+    x = array(given)
     out = empty(x, *x.shape)
-    run_parts(kernel.compiled(x.dtype), even_bounds(x.size, 4), x.ravel(), out.ravel(), *args)
+    kernel = _forward if passed is None else _where_passed
+    mask = (relu, noise) if passed is None else (array(passed).ravel(), noise[2])
+    run_parts(kernel.compiled(x.dtype), even_bounds(x.size, 4), x.ravel(), out.ravel(), *mask)
     return torch.from_numpy(out)
-
-
-class _Dropout(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, relu: bool, noise: Noise) -> Tensor:
-        out = _elementwise(_forward, array(x), relu, noise)
-        ctx.noise = noise
-        ctx.save_for_backward(out if relu else None)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        gradient, (out,) = incoming(gradients[0]), ctx.saved_tensors
-        if out is None:
-            return _elementwise(_forward, gradient, False, ctx.noise), None, None
-        return _elementwise(_where_passed, gradient, array(out).ravel(), ctx.noise[2]), None, None
-
-
-def dropout(x: Tensor, noise: Noise, relu: bool = False) -> Tensor:
-    if not needs_gradient(x):
-        return _elementwise(_forward, array(x), relu, noise)
-    out: Tensor = _Dropout.apply(x, relu, noise)
-    return out

@@ -1,4 +1,4 @@
-"""The linear map of a tall matrix, into pooled memory.
+"""`linear` for matrices of many rows, with its result in pooled memory.
 
 MKL is at its best on wide matrices. On narrow ones it loses up to half its speed in the weights'
 gradient, and far more on a result of a few columns, so those take loops of six rows at a time.
@@ -15,37 +15,28 @@ from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
 from gcnlab.jit.tape import do, is_repeating
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
-from gcnlab.ops.cpu.buffers import array, empty, empty_tensor, optional
-from gcnlab.ops.cpu.pool import SMALLEST_BYTES
+from gcnlab.ops.buffers import array, empty, empty_tensor, optional
 from gcnlab.ops.cpu.rows import add_to
 from gcnlab.ops.cpu.sums import column_sums
 from gcnlab.ops.dispatch import on_kernels
+from gcnlab.ops.pool import SMALLEST_BYTES
 
 _NARROW = 64
-_BLOCK = 48  # rows of both operands that stay in the first cache together
+_BLOCK = 48  # rows of both operands that fit in the L1 cache together
 
 
 @Helper
 def _six(first: int, stop: int) -> Any:
-    """Six numbers from `first`; near the end the last one repeats."""
+    """Six consecutive indices from `first`, clamped to stay below `stop`."""
     last = stop - 1
     rest = min(first + 3, last), min(first + 4, last), min(first + 5, last)
     return (first, min(first + 1, last), min(first + 2, last)) + rest  # noqa: RUF005 (Numba)
 
 
 @Helper
-def _sums(
-    left: Any,
-    six: Any,
-    apart: int,
-    step: int,
-    right: Any,
-    low: int,
-    high: int,
-    span: Any,
-    start: Any,
-) -> Any:
+def _sums(strided: Any, six: Any, right: Any, low: int, high: int, span: Any, start: Any) -> Any:
     """For each i of `six`: start + the sum over k of left.flat[i * apart + k * step] * right[k]."""
+    left, apart, step = strided
     a = b = c = d = e = f = start
     for k in range(low, high):
         row = load(right, k, span)
@@ -73,15 +64,10 @@ def _times_weight(start: int, stop: int, x: Any, weight: Any, onto: Any, out: An
         _fetch(x, first + 6, first + 12)
         for column in range(0, out.shape[1], LANES):
             whole, span = tile(column, column + LANES, LANES), tile(column, out.shape[1], LANES)
-            sums = _sums(x, rows, width, 1, weight, 0, width, whole, load(weight, width, whole))
+            sums = _sums((x, width, 1), rows, weight, 0, width, whole, load(weight, width, whole))
             for number in range(6):
-                row = rows[number]
-                store(
-                    out,
-                    row,
-                    span,
-                    sums[number] + load(onto, row, span) if len(onto) else sums[number],
-                )
+                row, result = rows[number], sums[number]
+                store(out, row, span, result + load(onto, row, span) if len(onto) else result)
 
 
 @Kernel
@@ -96,7 +82,7 @@ def _weight_gradient(start: int, stop: int, gradient: Any, x: Any, out: Any) -> 
             _fetch(gradient, *ahead)
             for column in range(0, inputs, LANES):
                 span = tile(column, inputs, LANES)
-                sums = _sums(gradient, rows, 1, outputs, x, low, high, span, zeros(x, span))
+                sums = _sums((gradient, 1, outputs), rows, x, low, high, span, zeros(x, span))
                 for number in range(min(6, outputs - first)):
                     add_to(out, rows[number], span, sums[number])
 
@@ -155,7 +141,7 @@ class _Linear(torch.autograd.Function):
 
 
 def pays(rows: int, inputs: int, outputs: int) -> bool:
-    """Whether the product or its gradient is large enough to repay `linear`'s time in Python."""
+    """Whether the product or its gradient is large enough to outweigh the Python overhead."""
     large = rows * max(inputs, outputs) * 4 >= SMALLEST_BYTES or is_repeating()
     return large and rows * inputs * outputs > 0
 

@@ -1,4 +1,4 @@
-"""Runs of rows times block-diagonal matrices whose blocks are too small for a matrix product.
+"""Products with block-diagonal matrices whose blocks are too small for `torch.bmm` to be fast.
 
 Channels are interleaved: every block's first, then every block's second. Each vector then works
 on many blocks at once.
@@ -15,10 +15,10 @@ from gcnlab.graph.pattern import Array
 from gcnlab.jit.kernel import Kernel
 from gcnlab.jit.threads import even_bounds, run_parts
 from gcnlab.jit.tiles import load, store, tile, zeros
-from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.buffers import array, empty, incoming
 from gcnlab.ops.cpu.rows import add_to
 
-_ROWS = 8  # whose products are summed before they are added to a weight's gradient
+_ROWS = 8  # rows that are summed in registers for each update of a weight's gradient
 
 
 @Kernel
@@ -75,7 +75,8 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, (rows, weight) = incoming(gradients[0]), ctx.saved_tensors
+        gradient = array(incoming(gradients[0]))
+        rows, weight = ctx.saved_tensors
         count, blocks, inputs, outputs = weight.shape
         x, starts = array(rows), np.array([0, *accumulate(ctx.sizes)])
         d_weight = weight.new_zeros(count, outputs, inputs, blocks)
@@ -92,11 +93,11 @@ def suits(x: Tensor, weight: Tensor) -> bool:
 
 
 def regrouped(x: Tensor, groups: int) -> Tensor:
-    """Interleaves so many groups of channels. With the size of a group, it undoes that."""
+    """Interleave `groups` groups of channels. Passing the size of a group undoes that."""
     return x.reshape(len(x), groups, x.shape[1] // groups).transpose(1, 2).flatten(1)
 
 
 def product(rows: Tensor, weight: Tensor, sizes: list[int]) -> Tensor:
-    """Run s has `sizes[s]` rows, and the blocks `weight[s]`, which is [blocks, in, out]."""
+    """Multiply segment s, of `sizes[s]` rows, by `weight[s]`, which is [blocks, in, out]."""
     out: Tensor = _Product.apply(rows, weight, sizes)
     return out

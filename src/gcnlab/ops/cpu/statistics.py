@@ -1,4 +1,4 @@
-"""`standardize`, fused with its gate, in one pass forward and two back."""
+"""The Numba kernels of `standardize` and its gate: one pass forward and two backward."""
 
 import math
 from typing import Any
@@ -7,19 +7,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Array, Pattern
 from gcnlab.jit.kernel import LANES, Helper, Kernel, lanes_for
 from gcnlab.jit.tape import do
 from gcnlab.jit.threads import even_bounds, run_parts, sum_parts
 from gcnlab.jit.tiles import at, load, prefetch, store, tile, zeros
 from gcnlab.jit.vector import at_least, if_positive, sqrt, total
-from gcnlab.ops.cpu.buffers import array, empty, incoming
+from gcnlab.ops.buffers import array, empty
 from gcnlab.ops.cpu.rows import add_to, dot, upcoming
-from gcnlab.ops.dispatch import needs_gradient
-from gcnlab.ops.reference import FAR
-
-Settings = tuple[float, float, bool]  # eps, variance floor, match_rms
+from gcnlab.ops.reference import FAR, Settings
 
 # Two accumulators and the centre must fit in the registers together.
 _MOST_LANES = 32
@@ -42,21 +38,10 @@ def _is_far(x: Any, saved: Any, row: int, floor: float) -> Any:
 
 
 @Kernel
-def _forward(
-    start: int,
-    stop: int,
-    indptr: Any,
-    indices: Any,
-    x: Any,
-    gate: Any,
-    gain: Any,
-    out: Any,
-    saved: Any,
-    eps: float,
-    floor: float,
-    match_rms: bool,
-) -> None:
+def _forward(start: int, stop: int, inputs: Any, settings: Any, out: Any, saved: Any) -> None:
     """Row v's shift and variance go to rows 2v and 2v + 1 of `saved`, unless it is empty."""
+    x, gate, gain, indptr, indices = inputs
+    eps, floor, match_rms = settings
     width = x.shape[1]
     for row in range(start, stop):
         low, high = at(indptr, row), at(indptr, row + 1)
@@ -83,28 +68,16 @@ def _forward(
 
 @Kernel
 def _backward_own(
-    start: int,
-    stop: int,
-    indptr: Any,
-    x: Any,
-    gate: Any,
-    gain: Any,
-    saved: Any,
-    gradient: Any,
-    d_x: Any,
-    d_gate: Any,
-    pulls: Any,
-    far: Any,
-    eps: float,
-    floor: float,
-    match_rms: bool,
-    d_gain: Any,
+    start: int, stop: int, inputs: Any, settings: Any, outputs: Any, d_gain: Any
 ) -> None:
-    """Each row's gradient to its own features, and its pull on its members.
+    """Compute each row's gradient for its own features, and the terms that its members get.
 
     A member u of row v gets pulls[2v] + pulls[2v + 1] * x_u. Where far[v], these two would
     cancel, and so x_u - x_v stands in for x_u.
     """
+    x, gate, gain, indptr, saved, gradient = inputs
+    eps, floor, match_rms = settings
+    d_x, d_gate, pulls, far = outputs
     width = x.shape[1]
     for row in range(start, stop):
         share = 1 / (at(indptr, row + 1) - at(indptr, row) + 1)
@@ -165,53 +138,37 @@ def _compiled(kernel: Kernel, x: Array) -> Any:
     return kernel.compiled(x.dtype, LANES=lanes_for(x.shape[1], _MOST_LANES))
 
 
-def _standardized(
-    pattern: Pattern, operands: tuple[Tensor, ...], settings: Settings, save: bool
-) -> tuple[Tensor, Tensor]:
-    x, gate, gain = map(array, operands)
+def _arrays(pattern: Pattern, operands: Any) -> tuple[Array, ...]:
+    x, gate, gain = operands
+    x = array(x)
+    gate = np.ones(pattern.shape[0], x.dtype) if gate is None else array(gate)
+    gain = np.ones(x.shape[1], x.dtype) if gain is None else array(gain)
+    return x, gate, gain
+
+
+def forward(pattern: Pattern, operands: Any, settings: Settings, save: bool) -> tuple[Tensor, ...]:
+    """`operands` are x, gate and gain. Returns the result, and what `backward` needs."""
+    x, gate, gain = _arrays(pattern, operands)
+    inputs = x, gate, gain, pattern.indptr, pattern.indices
     rows, width = pattern.shape[0], x.shape[1]
     out, saved = empty(x, rows, width), empty(x, 2 * rows * save, width)
-    arguments = pattern.indptr, pattern.indices, x, gate, gain, out, saved, *settings
-    run_parts(_compiled(_forward, x), pattern.bounds(width), *arguments)
+    run_parts(_compiled(_forward, x), pattern.bounds(width), inputs, settings, out, saved)
     return torch.from_numpy(out), torch.from_numpy(saved)
 
 
-class _Standardize(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, pattern: Pattern, settings: Settings, *operands: Tensor) -> Tensor:
-        out, saved = _standardized(pattern, operands, settings, save=True)
-        ctx.pattern, ctx.settings = pattern, settings
-        ctx.save_for_backward(*operands, saved)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient = incoming(gradients[0])
-        x, gate, gain, saved = map(array, ctx.saved_tensors)
-        pattern, (rows, width) = ctx.pattern, gradient.shape
-        d_x, d_gate, pulls = empty(x, *x.shape), empty(x, rows), empty(x, 2 * rows, width)
-        far = np.empty(rows, np.uint8)
-        do(d_x[rows:].fill, 0)
-        arguments = pattern.indptr, x, gate, gain, saved, gradient, d_x, d_gate, pulls, far
-        loop, bounds = _compiled(_backward_own, x), even_bounds(rows, 8 * width)
-        d_gain = sum_parts(loop, bounds, gain, *arguments, *ctx.settings)
-        members = pattern.by_column
-        loop, bounds = _compiled(_backward_members, x), members.bounds(2 * width)
-        run_parts(loop, bounds, members.indptr, members.indices, x, pulls, far, d_x)
-        return None, None, *map(torch.from_numpy, (d_x, d_gate, d_gain))
-
-
-def standardize(
-    members: CSR, x: Tensor, gate: Tensor, gain: Tensor, eps: float, floor: float, match_rms: bool
-) -> Tensor:
-    operands, settings = (x, gate, gain), (eps, floor, match_rms)
-    if not needs_gradient(*operands):
-        return _standardized(members.pattern, operands, settings, save=False)[0]
-    out: Tensor = _Standardize.apply(members.pattern, settings, *operands)
-    return out
-
-
-def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
-    operands = x, x.new_ones(members.shape[0]), x.new_ones(x.shape[1])
-    _, saved = _standardized(members.pattern, operands, (1.0, 0.0, False), save=True)
-    return saved[0::2], saved[1::2]
+def backward(
+    pattern: Pattern, operands: Any, settings: Settings, saved: Tensor, gradient: Tensor
+) -> list[Tensor | None]:
+    x, gate, gain = _arrays(pattern, operands)
+    inputs = x, gate, gain, pattern.indptr, array(saved), array(gradient)
+    rows, width = gradient.shape
+    d_x, d_gate, pulls = empty(x, *x.shape), empty(x, rows), empty(x, 2 * rows, width)
+    far = np.empty(rows, np.uint8)
+    do(d_x[rows:].fill, 0)
+    loop, bounds = _compiled(_backward_own, x), even_bounds(rows, 8 * width)
+    d_gain = sum_parts(loop, bounds, gain, inputs, settings, (d_x, d_gate, pulls, far))
+    members = pattern.by_column
+    loop, bounds = _compiled(_backward_members, x), members.bounds(2 * width)
+    run_parts(loop, bounds, members.indptr, members.indices, x, pulls, far, d_x)
+    pairs = zip(operands, (d_x, d_gate, d_gain), strict=True)
+    return [None if operand is None else torch.from_numpy(result) for operand, result in pairs]

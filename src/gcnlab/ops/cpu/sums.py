@@ -1,4 +1,4 @@
-"""Reductions on which torch spends far longer than reading the numbers takes."""
+"""Two reductions for which torch's CPU kernels are far slower than memory allows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,10 +12,10 @@ from gcnlab.jit.tape import do, is_repeating
 from gcnlab.jit.threads import even_bounds, sum_parts
 from gcnlab.jit.tiles import load, tile, zeros
 from gcnlab.jit.vector import total
-from gcnlab.ops.cpu.buffers import array
+from gcnlab.ops.buffers import array
 from gcnlab.ops.cpu.rows import add_to
 
-_BLOCK = 128  # summed apart, for precision
+_BLOCK = 128  # rows are summed in blocks of this size, for precision
 
 
 @Kernel
@@ -40,7 +40,7 @@ def _add_squares(x: Any, out: Any) -> None:
 
 
 def column_sums(given: Tensor) -> Tensor:
-    """A bias's gradient."""
+    """`given.sum(0)`, which is the gradient of a bias."""
     pays = given.shape[1] <= 64 and (given.shape[0] >= _BLOCK or is_repeating())
     if torch.is_grad_enabled() or not pays or not given.numel():
         return given.sum(0)
@@ -50,7 +50,7 @@ def column_sums(given: Tensor) -> Tensor:
 
 
 def joint_norm(tensors: Sequence[Tensor]) -> Tensor:
-    """The Euclidean length of them all as one vector."""
+    """The L2 norm of all the tensors as one vector."""
     squares, length = np.empty(1), np.empty(1, np.float32)
     do(squares.fill, 0)
     for tensor in tensors:

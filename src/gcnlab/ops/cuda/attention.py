@@ -1,4 +1,4 @@
-"""Feeding the attention kernels from autograd."""
+"""The autograd function that calls the Triton kernels of attention."""
 
 from typing import Any, NamedTuple
 
@@ -7,13 +7,13 @@ from torch import Tensor
 
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Pattern
+from gcnlab.ops.buffers import incoming
 from gcnlab.ops.cuda import attention_loops as loops
-from gcnlab.ops.cuda.attention_scores import KINDS
 from gcnlab.ops.cuda.dropout import unpacked
-from gcnlab.ops.cuda.launch import floats, incoming, optional, tiling
+from gcnlab.ops.cuda.launch import floats, optional, tiling
 from gcnlab.ops.cuda.schedule import origins, schedule
 from gcnlab.ops.noise import Noise
-from gcnlab.ops.scores import Score, vectors_of
+from gcnlab.ops.scores import SCORE_TYPES, Score, vectors_of
 
 
 class _Plan(NamedTuple):
@@ -95,17 +95,11 @@ class _Attend(torch.autograd.Function):
 
 
 def attend(
-    csr: CSR,
-    value: Tensor,
-    score: Score,
-    weight: Tensor | None,
-    bias: Tensor | None,
-    noise: Noise,
-    keep_weights: bool,
-) -> tuple[Tensor, Tensor]:
-    state, rest = unpacked(noise, value)
-    roles = score.key is not value, score.query is score.key, weight is None and not noise[1]
-    plan = _Plan(csr.pattern, KINDS[type(score)], float(score[-1]), rest, keep_weights, *roles)
-    operands = value, score.key, score.query, *vectors_of(score), weight, bias
-    result: tuple[Tensor, Tensor] = _Attend.apply(plan, state, *operands)
-    return result
+    csr: CSR, value: Tensor, score: Score, bias: Tensor | None, noise: Noise, keep_weights: bool
+) -> Any:
+    state, scalars = unpacked(noise, value)
+    kind = SCORE_TYPES.index(type(score))
+    roles = score.key is not value, score.query is score.key, csr.values is None and not noise[1]
+    plan = _Plan(csr.pattern, kind, float(score[-1]), scalars, keep_weights, *roles)
+    operands = value, score.key, score.query, *vectors_of(score), csr.values, bias
+    return _Attend.apply(plan, state, *operands)

@@ -1,4 +1,4 @@
-"""Attention with nothing stored for each entry.
+"""The Triton kernels of attention, which store nothing for each entry.
 
 A lane works on one head of one node. The forward pass keeps a running softmax, and leaves four
 `stats` for each row and head, from which later passes work the weights out again: the highest
@@ -11,15 +11,9 @@ from typing import Any, NamedTuple
 
 import triton.language as tl
 
-from gcnlab.ops.cuda.attention_scores import (
-    ADDITIVE,
-    no_slopes,
-    scored,
-    side_gradient,
-    term_of,
-)
+from gcnlab.ops.cuda.attention_scores import ADDITIVE, no_slopes, scored, side_gradient, term_of
 from gcnlab.ops.cuda.dropout import mask_at, seeded
-from gcnlab.ops.cuda.launch import (
+from gcnlab.ops.cuda.language import (
     Pointer,
     Scalar,
     Several,
@@ -118,7 +112,7 @@ def _softmax(score: Tile, highest: Tile, inverse: Tile, live: Tile) -> Tile:
 
 @helper
 def _merged(running: Several, highest: Tile, total: Tile, result: Tile) -> Any:
-    """Joins two running softmaxes, each a highest score and two sums relative to it."""
+    """Merge two running softmaxes, each a highest score and two sums relative to it."""
     top = tl.maximum(running[0], highest)
     old, new = tl.exp(running[0] - top), tl.exp(highest - top)
     return top, running[1] * old + total * new, running[2] * old + result * new
@@ -126,7 +120,7 @@ def _merged(running: Several, highest: Tile, total: Tile, result: Tile) -> Any:
 
 @helper
 def _whole_row(call: Call, highest: Tile, total: Tile, result: Tile, BLOCK: tl.constexpr) -> Any:
-    """`summed`, for a running softmax."""
+    """Merge the running softmaxes of the lanes that share a row, as `summed` does for sums."""
     lanes = call.lanes
     if lanes.together:
         if lanes.slot < 0:
@@ -252,7 +246,7 @@ def _backward_columns(
     PLAIN: tl.constexpr,
     UNROLL: tl.constexpr,
 ) -> None:
-    """Runs over the transpose. The first `queried` rows of `d_key` hold a gradient to add to."""
+    """Run over the transpose. The first `queried` rows of `d_key` hold a gradient to add to."""
     gradient, d_used, origins, d_value, d_key, to_vector, d_weights = operands
     lanes = call.lanes
     value, key, term = _source(call, lanes.row, lanes.valid, SCORE, KEYED)
@@ -310,7 +304,7 @@ def attention(
     VECTOR: tl.constexpr,
     UNROLL: tl.constexpr,
 ) -> None:
-    """Runs one pass, on the `inputs` that all share and on `operands` of its own."""
+    """Run one pass, on the `inputs` that all share and on `operands` of its own."""
     value, key, query, key_vector, query_vector, weights, stats, state = inputs
     lanes, channel = assigned(work, shared, total, abreast, LANES), tl.arange(0, BLOCK)[None, :]
     channels, key_channels = aligned(channels, VECTOR), aligned(key_channels, VECTOR)

@@ -7,11 +7,10 @@ scale or slope.
 
 import triton.language as tl
 
-from gcnlab.ops.cuda.launch import Tile, across, helper
-from gcnlab.ops.scores import SHORTEST_ROW, Additive, Cosine, Dot, GATv2
+from gcnlab.ops.cuda.language import Tile, across, helper
+from gcnlab.ops.scores import SHORTEST_ROW
 
-DOT, COSINE, ADDITIVE, GATV2 = map(tl.constexpr, range(4))
-KINDS = {Dot: DOT.value, Cosine: COSINE.value, Additive: ADDITIVE.value, GATv2: GATV2.value}
+DOT, COSINE, ADDITIVE, GATV2 = map(tl.constexpr, range(4))  # as in `scores.SCORE_TYPES`
 _SHORTEST_ROW = tl.constexpr(SHORTEST_ROW)
 
 

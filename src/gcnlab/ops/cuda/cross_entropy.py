@@ -6,17 +6,9 @@ import torch
 import triton.language as tl
 from torch import Tensor
 
-from gcnlab.ops.cuda.launch import (
-    Pointer,
-    across,
-    ceil_div,
-    floats,
-    incoming,
-    kernel,
-    launch,
-    power_of_two,
-    read,
-)
+from gcnlab.ops.buffers import incoming
+from gcnlab.ops.cuda.language import Pointer, across, kernel, read
+from gcnlab.ops.cuda.launch import ceil_div, floats, launch, power_of_two
 
 _TILE = 4096
 
@@ -62,7 +54,7 @@ class _CrossEntropy(torch.autograd.Function):
         programs = ceil_div(rows, _TILE // block)
         ctx.gradient = floats(scores, rows, classes)
         losses = floats(scores, programs) if programs > 1 else floats(scores)
-        operands = scores.contiguous(), labels.contiguous(), ctx.gradient, losses, rows, classes
+        operands = scores, labels.contiguous(), ctx.gradient, losses, rows, classes
         tile = {"LANES": _TILE // block, "BLOCK": block, "num_warps": 16}
         launch(_loss, (programs,), scores, *operands, **tile)
         return losses.sum() if programs > 1 else losses
@@ -73,5 +65,5 @@ class _CrossEntropy(torch.autograd.Function):
 
 
 def cross_entropy(scores: Tensor, labels: Tensor) -> Tensor:
-    loss: Tensor = _CrossEntropy.apply(scores, labels)
+    loss: Tensor = _CrossEntropy.apply(scores, labels.to(scores.device))
     return loss

@@ -1,4 +1,4 @@
-"""Dropout from a hash, with the ReLU before it in the same pass."""
+"""The Triton kernel of dropout, which hashes each position and can apply a ReLU first."""
 
 from typing import Any
 
@@ -7,19 +7,8 @@ import triton.language as tl
 from torch import Tensor
 
 from gcnlab.jit.tiles import HASH_ROUNDS
-from gcnlab.ops.cuda.launch import (
-    Pointer,
-    Scalar,
-    Tile,
-    ceil_div,
-    given,
-    helper,
-    incoming,
-    kernel,
-    launch,
-    optional,
-    read,
-)
+from gcnlab.ops.cuda.language import Pointer, Scalar, Tile, given, helper, kernel, read
+from gcnlab.ops.cuda.launch import ceil_div, launch, optional
 from gcnlab.ops.noise import CALL_STEP, MIXER, DeviceSeed, Noise
 
 _CALL_STEP, _MIXER, _BLOCK = tl.constexpr(CALL_STEP), tl.constexpr(MIXER), tl.constexpr(1024)
@@ -27,7 +16,7 @@ _CALL_STEP, _MIXER, _BLOCK = tl.constexpr(CALL_STEP), tl.constexpr(MIXER), tl.co
 
 
 def unpacked(noise: Noise, like: Tensor) -> tuple[Tensor, tuple[int, int, float]]:
-    """The state, to be saved for backward so that autograd notices an edit; and the rest."""
+    """Split the noise into its state tensor and its scalars."""
     seed, threshold, scale = noise
     state, call = seed if isinstance(seed, DeviceSeed) else (None, 0)
     return optional(state, like, torch.int64), (call, threshold, scale)
@@ -35,7 +24,7 @@ def unpacked(noise: Noise, like: Tensor) -> tuple[Tensor, tuple[int, int, float]
 
 @helper
 def seeded(state: Pointer, call: Scalar) -> Any:
-    """`DeviceSeed.value`."""
+    """Compute `DeviceSeed.value` inside a kernel."""
     bits = tl.load(state, mask=given(state), other=0) + call.to(tl.int64) * _CALL_STEP
     for _ in tl.static_range(2):
         bits = (bits ^ (bits >> 32)) * _MIXER
@@ -74,27 +63,9 @@ def _masked(
     tl.store(out + position, value, mask=position < size)
 
 
-def _apply(x: Tensor, passed: Tensor | None, relu: bool, *noise: Any) -> Tensor:
+def dropout(x: Tensor, noise: Noise, relu: bool, passed: Tensor | None = None) -> Tensor:
+    state, scalars = unpacked(noise, x)
     out, size = torch.empty_like(x), x.numel()
-    operands = x, optional(passed, x, x.dtype), out, size, int(relu), *noise
+    operands = x, optional(passed, x, x.dtype), out, size, int(relu), state, *scalars
     launch(_masked, (ceil_div(size, _BLOCK.value),), x, *operands)
-    return out
-
-
-class _Dropout(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, relu: bool, noise: Noise) -> Tensor:
-        state, ctx.noise = unpacked(noise, x)
-        out = _apply(x.contiguous(), None, relu, state, *ctx.noise)
-        ctx.save_for_backward(out if relu else None, state)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        out, state = ctx.saved_tensors
-        return _apply(incoming(gradients[0]), out, False, state, *ctx.noise), None, None
-
-
-def dropout(x: Tensor, noise: Noise, relu: bool = False) -> Tensor:
-    out: Tensor = _Dropout.apply(x, relu, noise)
     return out

@@ -1,24 +1,13 @@
-"""Declaring kernels, shaping their tiles and launching them."""
+"""Allocating the Triton kernels' buffers, choosing their tile sizes and launching them."""
 
 import time
-from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import torch
-import triton
-import triton.language as tl
 from torch import Tensor
 
 from gcnlab.jit.clock import count_as_compiling
-from gcnlab.ops.dispatch import require_first_order
-
-# Triton evaluates the annotations of a kernel's parameters, and knows only its own types.
-# ruff: noqa: UP040
-Pointer: TypeAlias = tl.tensor
-Scalar: TypeAlias = tl.tensor
-Tile: TypeAlias = tl.tensor  # [lanes, channels], or [lanes, 1] for one number a lane
-Several: TypeAlias = tl.tuple
 
 _TILE = 512  # numbers; four for each of 128 threads
 _WARPS = 4
@@ -30,39 +19,6 @@ _WIDEST = 32
 _launched: set[Any] = set()  # Triton's compiled kernels
 
 
-def helper(function: Callable[..., Any]) -> Any:
-    return triton.jit(function)
-
-
-def kernel(function: Callable[..., None]) -> Any:
-    """Triton would otherwise compile again for each count that is 1, or a multiple of 16."""
-    counts = [name for name, kind in function.__annotations__.items() if kind in (int, tl.int64)]
-    return triton.jit(function, do_not_specialize=counts)
-
-
-@helper
-def given(pointer: Pointer) -> Any:
-    """Kernels take an empty tensor for None, which spares a compiled variant."""
-    return pointer.to(tl.int64) != 0
-
-
-@helper
-def read(pointer: Pointer, mask: Tile) -> Tile:
-    return tl.load(pointer, mask=mask, other=0).to(tl.float32)
-
-
-@helper
-def across(x: Tile) -> Tile:
-    """Each lane's sum over its channels."""
-    return tl.sum(x, 1, keep_dims=True)
-
-
-@helper
-def aligned(width: int, VECTOR: tl.constexpr) -> Any:
-    """The width, in a form that shows the compiler that it may load whole vectors."""
-    return width // VECTOR * VECTOR
-
-
 @cache
 def _nothing(device: torch.device, dtype: torch.dtype) -> Tensor:
     with torch.inference_mode(False):  # or it could never be saved for a backward pass
@@ -70,16 +26,12 @@ def _nothing(device: torch.device, dtype: torch.dtype) -> Tensor:
 
 
 def optional(tensor: Tensor | None, like: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
-    return _nothing(like.device, dtype) if tensor is None else tensor
+    """Pass None as an empty tensor, so that one compiled kernel serves both cases."""
+    return _nothing(like.device, dtype) if tensor is None else tensor.contiguous()
 
 
 def floats(like: Tensor, *shape: int) -> Tensor:
     return like.new_empty(shape, dtype=torch.float32)
-
-
-def incoming(gradient: Tensor) -> Tensor:
-    require_first_order()
-    return gradient.contiguous()
 
 
 def power_of_two(least: int) -> int:

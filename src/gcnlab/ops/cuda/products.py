@@ -1,6 +1,4 @@
-"""`propagate` and `edge_dot`. Each is the other's gradient."""
-
-from typing import Any
+"""The Triton kernels of `propagate` and `edge_dot`."""
 
 import torch
 import triton.language as tl
@@ -8,21 +6,8 @@ from torch import Tensor
 
 from gcnlab.graph import CSR
 from gcnlab.graph.pattern import Pattern
-from gcnlab.ops.cuda.launch import (
-    Pointer,
-    Several,
-    across,
-    aligned,
-    ceil_div,
-    floats,
-    given,
-    incoming,
-    kernel,
-    launch,
-    optional,
-    read,
-    tiling,
-)
+from gcnlab.ops.cuda.language import Pointer, Several, across, aligned, given, kernel, read
+from gcnlab.ops.cuda.launch import ceil_div, floats, launch, optional, tiling
 from gcnlab.ops.cuda.schedule import assigned, origins, schedule, summed, visit
 
 
@@ -82,10 +67,10 @@ def _dot_entries(
     tl.store(out + entry, across(products), mask=live)
 
 
-def _multiply(
+def multiply(
     pattern: Pattern,
-    weight: Tensor | None,
     x: Tensor,
+    weight: Tensor | None,
     bias: Tensor | None = None,
     order: Tensor | None = None,
 ) -> Tensor:
@@ -97,14 +82,14 @@ def _multiply(
     return out
 
 
-def _multiply_transposed(csr: CSR, weight: Tensor | None, x: Tensor) -> Tensor:
+def multiply_transposed(csr: CSR, x: Tensor, weight: Tensor | None) -> Tensor:
     if weight is None or (csr.fixed and not weight.requires_grad):
         transposed = csr.transposed()
-        return _multiply(transposed.pattern, transposed.values, x)
-    return _multiply(csr.pattern.transposed[0], weight, x, order=origins(csr.pattern, x))
+        return multiply(transposed.pattern, x, transposed.values)
+    return multiply(csr.pattern.transposed[0], x, weight, order=origins(csr.pattern, x))
 
 
-def _dots(pattern: Pattern, at_rows: Tensor, at_columns: Tensor) -> Tensor:
+def dots(pattern: Pattern, at_rows: Tensor, at_columns: Tensor) -> Tensor:
     device, width, entries = at_rows.device, at_rows.shape[1], len(pattern.indices)
     rows = pattern.cached(
         ("rows", device), lambda: torch.as_tensor(pattern.entry_rows(), device=device)
@@ -112,53 +97,4 @@ def _dots(pattern: Pattern, at_rows: Tensor, at_columns: Tensor) -> Tensor:
     out, tile = floats(at_rows, entries), tiling(at_rows, width)
     operands = rows, schedule(pattern, out).indices, at_rows, at_columns, out, entries, width
     launch(_dot_entries, (ceil_div(entries, tile["LANES"]),), out, *operands, **tile)
-    return out
-
-
-class _Propagate(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, csr: CSR, x: Tensor, weight: Tensor | None, bias: Tensor | None
-    ) -> Tensor:
-        ctx.csr = csr
-        ctx.save_for_backward(x if ctx.needs_input_grad[2] else None, weight)
-        return _multiply(csr.pattern, weight, x, bias)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, (x, weight) = incoming(gradients[0]), ctx.saved_tensors
-        _, for_x, for_weight, for_bias = ctx.needs_input_grad
-        return (
-            None,
-            _multiply_transposed(ctx.csr, weight, gradient) if for_x else None,
-            _dots(ctx.csr.pattern, gradient, x) if for_weight else None,
-            gradient.sum(0, dtype=torch.float32) if for_bias else None,
-        )
-
-
-class _EdgeDot(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, pattern: Pattern, at_rows: Tensor, at_columns: Tensor) -> Tensor:
-        ctx.pattern = pattern
-        ctx.save_for_backward(at_rows, at_columns)
-        return _dots(pattern, at_rows, at_columns)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, (at_rows, at_columns) = incoming(gradients[0]), ctx.saved_tensors
-        csr, (_, for_rows, for_columns) = CSR(ctx.pattern, fixed=False), ctx.needs_input_grad
-        return (
-            None,
-            _multiply(ctx.pattern, gradient, at_columns) if for_rows else None,
-            _multiply_transposed(csr, gradient, at_rows) if for_columns else None,
-        )
-
-
-def propagate(csr: CSR, x: Tensor, weight: Tensor | None, bias: Tensor | None) -> Tensor:
-    out: Tensor = _Propagate.apply(csr, x.contiguous(), weight, bias)
-    return out
-
-
-def edge_dot(csr: CSR, at_rows: Tensor, at_columns: Tensor) -> Tensor:
-    out: Tensor = _EdgeDot.apply(csr.pattern, at_rows.contiguous(), at_columns.contiguous())
     return out

@@ -1,4 +1,4 @@
-"""Sharing out the rows of a skewed pattern evenly, in an order that never changes.
+"""Load balancing for graphs with skewed degrees, with a deterministic order of summation.
 
 A task is a run of one row's entries. A program has many lanes, and each lane sums for one task
 and one group of channels: a head, or a slice of a wide row.
@@ -16,18 +16,8 @@ import triton.language as tl
 from torch import Tensor
 
 from gcnlab.graph.pattern import Array, Pattern
-from gcnlab.ops.cuda.launch import (
-    Pointer,
-    Scalar,
-    Several,
-    Tile,
-    ceil_div,
-    floats,
-    helper,
-    launch,
-    optional,
-    read,
-)
+from gcnlab.ops.cuda.language import Pointer, Scalar, Several, Tile, helper, read
+from gcnlab.ops.cuda.launch import ceil_div, floats, launch, optional
 
 PARTS = tl.constexpr(64)
 _UNROLL = 2
@@ -36,13 +26,14 @@ _IN_TURN = 32
 
 
 def _limits(entries: int) -> tuple[int, int]:
-    """The longest row for one lane, and for one program. Neither may outlast the rest."""
+    """The longest row that one lane, and one program, can take without delaying the rest."""
     return min(max(entries >> 15, 16), 128), min(max(entries >> 12, 2048), 2**16 - 2)
 
 
 def _tasks(pattern: Pattern) -> tuple[Array, int, int]:
-    """Rows of (row, start, stop, slot), the number that take a whole program, and that of hubs.
+    """Build the table of tasks, each (row, start, stop, slot).
 
+    Also returns how many tasks take a whole program, and how many hubs there are.
     A hub's part has a positive slot, 1 plus its number. Last come the hubs themselves, each with
     its first part's slot, negated.
     """
@@ -62,7 +53,7 @@ def _tasks(pattern: Pattern) -> tuple[Array, int, int]:
 
 
 class Schedule:
-    """A pattern on a device."""
+    """A pattern's tasks and column indices on a device."""
 
     def __init__(self, pattern: Pattern, device: torch.device) -> None:
         table, self._shared, hubs = _tasks(pattern)
@@ -72,7 +63,7 @@ class Schedule:
         self.indices = torch.tensor(pattern.indices, device=device)
 
     def run(self, kernel: Any, groups: int, sums: int, *args: Any, **constants: Any) -> None:
-        """`sums` is the number of tiles that a lane of the kernel accumulates."""
+        """Launch a kernel over the tasks. `sums` is how many tiles each lane accumulates."""
         like, hubs, block = self.indices, self._hubs.shape[0], constants["BLOCK"]
         scratch = floats(like, hubs * PARTS.value, groups, sums, block) if hubs else None
         abreast = 1 if block >= _IN_TURN else max(groups, 1)

@@ -1,4 +1,4 @@
-"""`standardize`, fused with its gate, in one pass forward and two back."""
+"""The Triton kernels of `standardize` and its gate: one pass forward and two backward."""
 
 from typing import Any
 
@@ -6,31 +6,22 @@ import torch
 import triton.language as tl
 from torch import Tensor
 
-from gcnlab.graph import CSR
 from gcnlab.graph.devices import cached_on
 from gcnlab.graph.pattern import Pattern
-from gcnlab.ops.cuda.launch import (
+from gcnlab.ops.cuda.language import (
     Pointer,
     Several,
     Tile,
     across,
     aligned,
-    ceil_div,
-    floats,
     given,
     helper,
-    incoming,
     kernel,
-    launch,
-    optional,
     read,
-    tiling,
 )
+from gcnlab.ops.cuda.launch import ceil_div, floats, launch, optional, tiling
 from gcnlab.ops.cuda.schedule import assigned, schedule, summed, visit
-from gcnlab.ops.dispatch import needs_gradient
-from gcnlab.ops.reference import FAR
-
-Settings = tuple[float, float, int]  # eps, variance floor, match_rms
+from gcnlab.ops.reference import FAR, Settings
 
 _FAR_SQUARED = tl.constexpr(FAR**2)
 
@@ -123,7 +114,7 @@ def _backward_own(
     BLOCK: tl.constexpr,
     VECTOR: tl.constexpr,
 ) -> None:
-    """Each row's gradient to its own features, and its pull on its members.
+    """Compute each row's gradient for its own features, and the terms that its members get.
 
     Row v gets direct[v] + stretch[v] * x_v, and its member u gets pulls[2v] + pulls[2v + 1] * x_u.
     Where far[v], these two would cancel, and so x_u - x_v stands in for x_u.
@@ -199,66 +190,36 @@ def _backward_members(
     tl.store(d_x + place, summed(lanes, result, 0, 1, BLOCK), mask=mask)
 
 
-def _counts(pattern: Pattern, like: Tensor) -> Tensor:
+def _inputs(pattern: Pattern, x: Tensor, gate: Tensor | None, gain: Tensor | None) -> Any:
     lengths = pattern.cached("lengths", lambda: torch.from_numpy(pattern.row_lengths()))
-    return cached_on(lengths, like.device)
+    return cached_on(lengths, x.device), x, optional(gate, x), optional(gain, x)
 
 
-def _standardized(
-    pattern: Pattern, operands: tuple[Tensor, ...], settings: Settings, save: bool
-) -> tuple[Tensor, Tensor]:
+def forward(pattern: Pattern, operands: Any, settings: Settings, save: bool) -> tuple[Tensor, ...]:
+    """`operands` are x, gate and gain. Returns the result, and what `backward` needs."""
     x = operands[0]
     rows, width = pattern.shape[0], x.shape[1]
     out, saved = x.new_empty(rows, width), optional(floats(x, rows, 2, width) if save else None, x)
-    tile, arguments = tiling(x, width), (_counts(pattern, x), *operands, out, saved, width)
-    groups = ceil_div(width, tile["BLOCK"])
-    schedule(pattern, x).run(_forward, groups, 2, *arguments, *settings, **tile)
+    tile = tiling(x, width)
+    arguments = *_inputs(pattern, *operands), out, saved, width, *settings[:2], int(settings[2])
+    schedule(pattern, x).run(_forward, ceil_div(width, tile["BLOCK"]), 2, *arguments, **tile)
     return out, saved
 
 
-class _Standardize(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, pattern: Pattern, settings: Settings, *operands: Tensor) -> Tensor:
-        out, saved = _standardized(pattern, operands, settings, save=True)
-        ctx.pattern, ctx.settings = pattern, settings
-        ctx.save_for_backward(*operands, saved)
-        return out
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        gradient, saved, pattern = incoming(gradients[0]), ctx.saved_tensors, ctx.pattern
-        x, (rows, width) = saved[0], gradient.shape
-        d_x, tile = torch.empty_like(x), tiling(x, width)
-        programs = ceil_div(rows, tile["LANES"])
-        direct = d_x if x.dtype is torch.float32 else floats(x, rows, width)
-        terms = direct, floats(x, rows), floats(x, rows, 2, width), floats(x, rows)
-        d_gate, d_gains = floats(x, rows), floats(x, programs, width)
-        operands = (_counts(pattern, x), *saved), gradient, (*terms, d_gate, d_gains), rows, width
-        launch(_backward_own, (programs,), x, *operands, *ctx.settings, **tile)
-        members, groups = schedule(pattern.by_column, x), ceil_div(width, tile["BLOCK"])
-        members.run(_backward_members, groups, 1, x, *terms, d_x, rows, width, **tile)
-        *_, for_gate, for_gain = ctx.needs_input_grad
-        return None, None, d_x, d_gate if for_gate else None, d_gains.sum(0) if for_gain else None
-
-
-def standardize(
-    members: CSR,
-    x: Tensor,
-    gate: Tensor | None,
-    gain: Tensor | None,
-    eps: float,
-    floor: float,
-    match_rms: bool,
-) -> Tensor:
-    operands = x.contiguous(), optional(gate, x), optional(gain, x)
-    settings = eps, floor, int(match_rms)
-    if not needs_gradient(*operands):
-        return _standardized(members.pattern, operands, settings, save=False)[0]
-    out: Tensor = _Standardize.apply(members.pattern, settings, *operands)
-    return out
-
-
-def moments(members: CSR, x: Tensor) -> tuple[Tensor, Tensor]:
-    operands = x.contiguous(), optional(None, x), optional(None, x)
-    _, saved = _standardized(members.pattern, operands, (1.0, 0.0, 0), save=True)
-    return saved[:, 0], saved[:, 1]
+def backward(
+    pattern: Pattern, operands: Any, settings: Settings, saved: Tensor, gradient: Tensor
+) -> list[Tensor | None]:
+    x, gate, gain = operands
+    rows, width = gradient.shape
+    d_x, tile = torch.empty_like(x), tiling(x, width)
+    programs = ceil_div(rows, tile["LANES"])
+    direct = d_x if x.dtype is torch.float32 else floats(x, rows, width)
+    terms = direct, floats(x, rows), floats(x, rows, 2, width), floats(x, rows)
+    d_gate, d_gains = floats(x, rows), floats(x, programs, width)
+    tensors = (*_inputs(pattern, *operands), saved), gradient, (*terms, d_gate, d_gains)
+    scalars = rows, width, *settings[:2], int(settings[2])
+    launch(_backward_own, (programs,), x, *tensors, *scalars, **tile)
+    members, groups = schedule(pattern.by_column, x), ceil_div(width, tile["BLOCK"])
+    members.run(_backward_members, groups, 1, x, *terms, d_x, rows, width, **tile)
+    d_gain = d_gains.sum(0) if gain is not None and gain.requires_grad else None
+    return [d_x, None if gate is None else d_gate, d_gain]

@@ -1,4 +1,4 @@
-"""Holding a published claim to a finished study."""
+"""Checking one published claim against a finished study."""
 
 from dataclasses import dataclass, replace
 from functools import cache
@@ -78,7 +78,7 @@ class Evidence:
         return [run for key in self._rows[row].runs if (run := self._read_run(key))]
 
     def _values(self, row: str, measure: str) -> list[float]:
-        """One for each run, or a single reading."""
+        """The measure's value in each run, or its one value if it comes from a diagnosis."""
         if measure == "latency":
             return self._diagnoses[row].profile.latency[:1]
         if measure.startswith("cosine/"):
@@ -101,7 +101,7 @@ class Evidence:
 
 
 def relative_change(own: list[float], other: list[float]) -> Figure:
-    """Of the mean, in percent. The interval covers the runs alone, which are paired."""
+    """The change of the mean in percent, with a paired t interval over the runs alone."""
     changes = 100 * (np.array(own) - other) / fmean(other)
     mean, count = float(changes.mean()), len(changes)
     if count < 2:
@@ -111,7 +111,7 @@ def relative_change(own: list[float], other: list[float]) -> Figure:
 
 
 def spread_change(own: list[float], other: list[float]) -> Figure:
-    """Of the standard deviation, in percent, with the F interval of a ratio of variances."""
+    """The change of the standard deviation in percent, with the F interval of a variance ratio."""
     if len(own) < 2 or not stdev(other):
         return Figure(0.0)
     ratio, reach = stdev(own) / stdev(other), float(fdtri(len(own) - 1, len(own) - 1, 0.975)) ** 0.5

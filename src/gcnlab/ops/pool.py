@@ -24,7 +24,7 @@ _spare: defaultdict[int, deque[tuple[mmap.mmap, float]]] = defaultdict(deque)
 
 
 def pooled(shape: tuple[int, ...], dtype: Any, size: int) -> Array:
-    """An uninitialised, page-aligned array of `size` bytes, whose block returns when it dies."""
+    """An uninitialised, page-aligned array of `size` bytes, which returns to the pool if freed."""
     step = 1 << (size.bit_length() - 4)  # sizes within an eighth of each other share blocks
     step = max(step, _HUGE_PAGE) if size >= _HUGE_PAGE else step
     size += -size % step
@@ -39,7 +39,7 @@ def pooled(shape: tuple[int, ...], dtype: Any, size: int) -> Array:
 
 
 def release_memory(idle_seconds: float = 0.0) -> None:
-    """Unmaps the spare buffers that have not been used for this long."""
+    """Free the spare CPU buffers that the ops have not used for `idle_seconds`."""
     cutoff = time.monotonic() - idle_seconds
     for blocks in list(_spare.values()):
         with suppress(IndexError):

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from gcnlab.graph.pattern import Array
-from gcnlab.ops.cpu.pool import SMALLEST_BYTES, pooled
-from gcnlab.ops.dispatch import require_first_order
+from gcnlab.ops import dispatch
+from gcnlab.ops.pool import SMALLEST_BYTES, pooled
 
 # In bytes. Unlike NumPy's arrays, torch's start on a cache line, so rows straddle fewer of them.
 _WORTH_ALIGNING = 1 << 15
@@ -19,7 +19,7 @@ def array(tensor: Tensor) -> Array:
 
 
 def optional(tensor: Tensor | None, like: Array, dimensions: int = 1) -> Array:
-    """Kernels take an empty array for None, which spares a compiled variant."""
+    """Pass None as an empty array, so that one compiled kernel serves both cases."""
     return np.empty((0,) * dimensions, like.dtype) if tensor is None else array(tensor)
 
 
@@ -32,12 +32,17 @@ def empty(like: Array, *shape: int) -> Array:
     return np.ndarray(shape, like.dtype, torch.empty(size, dtype=torch.uint8, device="cpu").numpy())
 
 
-def incoming(gradient: Tensor) -> Array:
-    """The gradient that a backward pass starts from."""
-    require_first_order()
-    if gradient.is_contiguous():
-        return array(gradient)
-    return array(empty_tensor(gradient, *gradient.shape).copy_(gradient))
+def incoming(gradient: Tensor) -> Tensor:
+    """The contiguous gradient that a kernel's backward pass starts from, on any device."""
+    # `once_differentiable` would let a penalty on this gradient pass silently as a constant.
+    if torch.is_grad_enabled():
+        raise RuntimeError(
+            "gcnlab's kernels have no second derivative (create_graph=True); "
+            "run the forward pass inside `with gcnlab.ops.use_reference():`"
+        )
+    if gradient.is_contiguous() or dispatch.on_gpu(gradient):
+        return gradient.contiguous()
+    return empty_tensor(gradient, *gradient.shape).copy_(gradient)
 
 
 def empty_tensor(like: Tensor, *shape: int) -> Tensor:

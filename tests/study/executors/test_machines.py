@@ -54,7 +54,7 @@ def test_the_cuda_executor_starts_as_many_streams_as_fit_in_free_memory(monkeypa
 
     monkeypatch.setattr(machines, "_count_local_gpus", lambda: 2)
     monkeypatch.setattr(machines, "check_gpu", lambda _: GpuCheck(None, 16 << 30))
-    monkeypatch.setattr(executor, "memory_for", lambda *_: (0, 1 << 30))
+    monkeypatch.setattr(executor, "memory_for", lambda *_: 1 << 30)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (7 << 29, 16 << 30))
     monkeypatch.setattr(cuda, "run_on_streams", on_streams)
     with pytest.raises(SystemExit, match="3 streams on cuda:1"):

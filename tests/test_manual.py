@@ -5,6 +5,7 @@ import builtins
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -180,7 +181,10 @@ class Reader:
         assert self._place.is_dir()
 
     def python(self, arguments):
-        """A benchmark takes too long to run. It must compile, and find the names that it uses."""
+        """An example runs. A benchmark takes too long, and must only compile and find its names."""
+        if arguments[0].startswith("examples/"):
+            runpy.run_path(arguments[0], run_name="__main__")
+            return
         if arguments[0] != "-c":
             script = self._place / arguments[0]
             assert script.parent == ROOT / "benchmarks"
@@ -277,7 +281,20 @@ def test_the_worked_examples_are_the_files_that_the_tests_run():
         assert file.endswith(block)
 
 
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", CODE.sub(r"\g<inline>", page.read_text("utf-8")))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_every_link_leads_somewhere():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / Path(target)).exists(), (page, target)
+        links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text(encoding="utf-8"))
+        for file, anchor in links:
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            assert not anchor or anchor in anchors(target), (page, file, anchor)
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name}) |" not in readme] == []

@@ -93,7 +93,7 @@ def tune(
     as_json: options.Json = False,
     **given: Any,
 ) -> None:
-    """Search for the best model, and say which of its settings matter."""
+    """Search for the best model, and say which settings matter."""
     asked = options.arguments(given)
     asked.update(budget=budget, plugins=plugin or ())
     with redirect_stdout(sys.stderr):

@@ -91,7 +91,7 @@ class Page:
             results=results,
             stored=stored,
             answer=answer(results),
-            footnote=table.footnote(results)[:2],
+            footnote=table.footnote(results, with_leaks=False),
             changes={row.name: self._changes(row) for row in models},
             baseline=self._baseline(),
             controls={row.name.split(",")[0]: row.description for row in described},

@@ -88,16 +88,17 @@ def grid(results: Results, padded: bool = False) -> list[list[str]]:
     return [header, *(_cells(row, results.margin, padded) for row in results.variants)]
 
 
-def footnote(results: Results) -> list[str]:
+def footnote(results: Results, with_leaks: bool = True) -> list[str]:
     data, runs = results.data, counted(results.runs, "run")
     lines = [f"{data['name']}: test scores in percent, {runs}, {data['split']}."]
     if any(row.interval for row in results.variants):
         margin = counted(100 * results.margin, "point")
-        lines.append(
-            "The 95% intervals cover noise from runs and from test items (assumed independent), "
-            f"and are corrected for comparing several variants. Equivalent means within {margin}."
-        )
-    return lines + [f"A leak may inflate these scores: {leak}" for leak in data["leaks"]]
+        lines += [
+            "The 95% intervals cover noise from runs and from test items (assumed independent).",
+            f"They are corrected for comparing several variants. Equivalent means within {margin}.",
+        ]
+    leaks = data["leaks"] if with_leaks else []
+    return lines + [f"A leak may inflate these scores: {leak}" for leak in leaks]
 
 
 def aligned(rows: Sequence[Sequence[str]], right: Container[int] = (), gap: int = 3) -> list[str]:

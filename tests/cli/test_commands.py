@@ -11,7 +11,7 @@ from helpers import EXAMPLES, TINY, quick_study, user_tables
 
 from gcnlab.cli import main
 from gcnlab.data.tables.sources import read_table
-from gcnlab.report.keys import keys_as_markdown
+from gcnlab.report.keys import key_rows, preset_rows
 
 QUICK = "--set hidden=8,epochs=15 --runs 2 --jobs 1"
 
@@ -176,4 +176,8 @@ def test_real_files_with_default_settings(gcnlab, real_data, folder, data, label
 
 def test_the_manual_lists_todays_keys():
     manual = Path(__file__).parents[2] / "docs" / "options.md"
-    assert keys_as_markdown() in manual.read_text(encoding="utf-8")
+    lines = ["| Key | Default | Meaning | Needs |", "|---|---|---|---|"]
+    lines += ["| `{}` | {} | {} | {} |".format(*row) for row in key_rows()]
+    lines += ["", "| Preset | What |", "|---|---|"]
+    lines += ["| `{}` | {} |".format(*row) for row in preset_rows()]
+    assert "\n".join(lines) in manual.read_text(encoding="utf-8")

@@ -46,7 +46,7 @@ def compare(
             three), "shuffled-edges" and "widened".
         tune: Trials for tuning each variant's training settings first.
         only_split: Use only this one of the data's own splits, counted from 1.
-        plugins: Python files that register aggregators or norms.
+        plugins: Python files that register aggregators, norms or controls.
         out: A folder to store the study in. Runs that are already there are reused.
         keep: Without `out`, store the study in the cache. Otherwise it is deleted with the object.
         device: "cpu", "cuda" or "cuda:N". "auto" takes a GPU if there is one.

@@ -17,7 +17,7 @@ def read_id_lists(texts: Iterable[str], header: str) -> list[str]:
 
 
 def _listed_ids(text: str, header: str) -> list[str]:
-    """A list is a line of CSV, so an id with a comma in it can be quoted."""
+    """Read @FILE, or else parse a line of CSV, in which an id with a comma can be quoted."""
     if text.startswith("@"):
         path = Path(text[1:])
         if os.path.isfile(path) or path.suffix.lower() in (".txt", ".csv", ".tsv"):  # noqa: PTH113

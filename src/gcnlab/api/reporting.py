@@ -43,9 +43,12 @@ def export(
             f"cannot write {path}: end its name in .html, {', '.join(_TABLES)}, "
             "or name a folder, which also gets the figures as SVG"
         )
-    _require_no_input(stored, [file for file in texts if file.exists()])
-    if not overwrite:
-        for file in texts:
+    home = folder.path.resolve()
+    inputs = ["runs.csv", *(stored.plan.data or {}).values()]  # logs and data may be CSV files too
+    for file in filter(Path.exists, texts):
+        if is_input(file, inputs, home) or file.resolve().is_relative_to(home / "runs"):
+            raise InputError(f"{file} belongs to the study or its data; it will not be overwritten")
+        if not overwrite:
             require_replaceable(file, is_report_file, "report")
     for file, text in texts.items():
         try:
@@ -55,14 +58,3 @@ def export(
         except OSError as error:
             raise InputError(f"cannot write {file}: {error.strerror}") from None
     return list(texts)
-
-
-def _require_no_input(stored: Stored, files: list[Path]) -> None:
-    """Refuse to replace the study's data or its logs, which may be CSV files too."""
-    home = stored.folder.path.resolve()
-    inputs = ["runs.csv", *(stored.plan.data or {}).values()]
-    for file in files:
-        if is_input(file, inputs, home) or file.resolve().is_relative_to(home / "runs"):
-            raise InputError(
-                f"{file} belongs to the study or its data, and will not be overwritten"
-            )

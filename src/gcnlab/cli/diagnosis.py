@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import gcnlab
 from gcnlab.cli import options
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, refuse
 
 
 @options.shared("preset", *options.STUDY, "jobs", *options.DATA)
@@ -29,7 +29,6 @@ def diagnose(
     """Find out why a model does badly, and how to test a fix."""
     from gcnlab.api.diagnosing import diagnose_study, trial_study
     from gcnlab.api.request import stored_study
-    from gcnlab.errors import refuse
     from gcnlab.report.findings import diagnoses_as_text
     from gcnlab.spec.plan import is_plan
 

@@ -19,7 +19,7 @@ Folder = Annotated[Path, Argument(help="A study's folder.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change the baseline.")]
 Plugins = Annotated[
     list[Path] | None,
-    Option("--plugin", metavar="FILE", help="A Python file that registers aggregators or norms."),
+    Option("--plugin", metavar="FILE", help="A Python file that registers layers or controls."),
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 

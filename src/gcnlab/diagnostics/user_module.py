@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -149,13 +150,11 @@ def _with_extras(model: nn.Module, given: Any) -> Forward | None:
 
 
 def _both_passes(model: nn.Module, out: object, sample: GraphSample, labels: Labels | None) -> None:
-    try:
+    with suppress(FloatingPointError):
         scores = scores_of(out, sample, labels)
-    except FloatingPointError:
-        return
-    if labels is not None and scores is not None and scores.requires_grad:
-        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        torch.autograd.grad(labels.loss(scores), trained, allow_unused=True)
+        if labels is not None and scores is not None and scores.requires_grad:
+            trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+            torch.autograd.grad(labels.loss(scores), trained, allow_unused=True)
 
 
 def _without_edges(

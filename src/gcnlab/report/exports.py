@@ -28,21 +28,18 @@ def _one_line(text: str) -> str:
     return "".join(" " if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
 
 
-def _grid(results: Results) -> list[list[str]]:
-    """Return the table's cells. The notes column is dropped if it is empty."""
-    header, *rows = grid(results)
-    header[1], header[-1] = metric_name(results.metric), "notes"
-    count = len(header) - (not any(row[-1] for row in rows))
-    return [row[:count] for row in (header, *rows)]
-
-
 def as_markdown(results: Results) -> str:
     def escaped(text: str) -> str:
         return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
 
+    cells = grid(results)
+    cells[0][1] = metric_name(results.metric)
+    cells[0][-1] = "notes"
+    if not any(row[-1] for row in cells[1:]):
+        cells = [row[:-1] for row in cells]
     header, *rows = (
         [cell if place in RIGHT_ALIGNED else escaped(cell) for place, cell in enumerate(row)]
-        for row in _grid(results)
+        for row in cells
     )
     rule = ["---:" if place in RIGHT_ALIGNED else "---" for place in range(len(header))]
     lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]

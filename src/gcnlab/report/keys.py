@@ -1,4 +1,4 @@
-"""The keys of a `Spec` and the presets, for the terminal and for the manual."""
+"""The keys of a `Spec` and the presets, as `gcnlab keys` prints them."""
 
 from textwrap import fill
 
@@ -9,8 +9,8 @@ from gcnlab.spec.spec import choices
 from gcnlab.spec.text import format_value
 
 
-def _keys() -> list[tuple[str, str, str, str]]:
-    """Each key with its default, its meaning and what it needs."""
+def key_rows() -> list[tuple[str, str, str, str]]:
+    """List each key with its default, its meaning and what it needs."""
     rows = []
     for key, field in Spec.model_fields.items():
         meaning = field.description or ""
@@ -27,7 +27,7 @@ def _keys() -> list[tuple[str, str, str, str]]:
     return rows
 
 
-def _presets() -> list[tuple[str, str]]:
+def preset_rows() -> list[tuple[str, str]]:
     return [
         (name, preset["about"] + (f"; for {', '.join(preset['data'])}" if "data" in preset else ""))
         for name, preset in PRESETS.items()
@@ -39,13 +39,6 @@ def keys_as_text() -> str:
         return fill(text, 100, initial_indent=f"  {name:<36} ", subsequent_indent=" " * 39)
 
     lines = ["Keys, with their defaults:"]
-    for key, default, meaning, needs in _keys():
+    for key, default, meaning, needs in key_rows():
         lines.append(entry(f"{key}={default}", meaning + (f" Needs {needs}." if needs else "")))
-    return "\n".join([*lines, "", "Presets:", *(entry(*preset) for preset in _presets())])
-
-
-def keys_as_markdown() -> str:
-    lines = ["| Key | Default | Meaning | Needs |", "|---|---|---|---|"]
-    lines += ["| `{}` | {} | {} | {} |".format(*row) for row in _keys()]
-    lines += ["", "| Preset | What |", "|---|---|"]
-    return "\n".join(lines + ["| `{}` | {} |".format(*preset) for preset in _presets()])
+    return "\n".join([*lines, "", "Presets:", *(entry(*preset) for preset in preset_rows())])

@@ -24,10 +24,6 @@ def reads_edges(module: nn.Module) -> bool:
     return "Norm" not in type(module).__name__ and bool(_GRAPH_ARGUMENTS & {*arguments})
 
 
-def _is_dense(module: nn.Module) -> bool:
-    return isinstance(module, nn.Linear | Linear) or type(module).__name__ == "Linear"
-
-
 def plain_name(path: str) -> str:
     """Remove from a submodule's path the wrappers that a study puts around a user's module."""
     return re.sub(r"^(encoder\.)?adapter(\.module)?(\.|$)", "", path).replace(".module.", ".")
@@ -61,8 +57,9 @@ def _layers(module: nn.Module, path: str) -> Iterator[tuple[nn.Module, str]]:
         yield from _layers(module.adapter.module, "")
         return
     holds_others = any(reads_edges(part) for part in module.modules() if part is not module)
+    is_dense = isinstance(module, nn.Linear | Linear) or type(module).__name__ == "Linear"
     is_pyg_layer = hasattr(module, "propagate")
-    if is_pyg_layer or _is_dense(module) or (path and reads_edges(module) and not holds_others):
+    if is_pyg_layer or is_dense or (path and reads_edges(module) and not holds_others):
         yield module, plain_name(path) or type(module).__name__
         return
     for name, child in module.named_children():

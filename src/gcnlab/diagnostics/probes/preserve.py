@@ -23,7 +23,8 @@ def preserve_state(model: nn.Module) -> Iterator[None]:
         for value in own.values()
         if isinstance(value, dict | list)
     ]
-    tensors = [(tensor, tensor.detach().clone()) for tensor in _state(model)]
+    made = [t for t in (*model.parameters(), *model.buffers()) if not nn.parameter.is_lazy(t)]
+    tensors = [(t, t.detach().clone()) for t in made if t.layout is torch.strided]
     python_state, numpy_state = random.getstate(), np.random.get_state()
     # Hooks must not be compiled. Nothing can be until the compiler, a slow import, is loaded.
     eager = torch.compiler.set_stance if compiler_is_loaded() else nullcontext
@@ -49,8 +50,3 @@ def _restore_attributes(module: nn.Module, saved: dict[str, object]) -> None:
     for name, value in saved.items():
         if name not in present or present[name] is not value:
             setattr(module, name, value)
-
-
-def _state(model: nn.Module) -> list[torch.Tensor]:
-    tensors = (*model.parameters(), *model.buffers())
-    return [t for t in tensors if not nn.parameter.is_lazy(t) and t.layout is torch.strided]

@@ -1,12 +1,12 @@
 """Rules about scores and learning curves, for a model whose layers are healthy."""
 
 import math
-from dataclasses import replace
 
 from gcnlab.diagnostics.commands import Changes
 from gcnlab.diagnostics.probes.measure import Fit
 from gcnlab.diagnostics.rules.curves import CurveSummary
 from gcnlab.diagnostics.rules.evidence import Evidence
+from gcnlab.spec import Spec
 from gcnlab.store import Run
 from gcnlab.store.diagnosis import Cause
 
@@ -16,7 +16,7 @@ _SPREAD_ONLY: Changes = {"transform": False, "input_linear": True, "residual": "
 
 
 def under_training(case: Evidence) -> Cause | None:
-    evidence = _unlearned(case) if case.curves is None else _cut_short(case)
+    evidence = _unlearned(case) if case.curves is None else _cut_short(case.curves, case.spec)
     if evidence is None:
         return None
     spec, curves = case.spec, case.curves
@@ -32,8 +32,8 @@ def under_training(case: Evidence) -> Cause | None:
 
 def has_converged(run: Run, case: Evidence) -> bool:
     """Whether the run ended with nothing left to learn, as far as its curves show."""
-    own = replace(case, curves=CurveSummary.of([run]))
-    return not run.info.hit_the_cap(case.spec.epochs) and _cut_short(own) is None
+    cut_short = _cut_short(CurveSummary.of([run]), case.spec)
+    return not run.info.hit_the_cap(case.spec.epochs) and cut_short is None
 
 
 def _unlearned(case: Evidence) -> str | None:
@@ -49,17 +49,15 @@ def _unlearned(case: Evidence) -> str | None:
     )
 
 
-def _cut_short(case: Evidence) -> str | None:
-    curves = case.curves
-    assert curves is not None
+def _cut_short(curves: CurveSummary, spec: Spec) -> str | None:
     left = curves.late_loss / curves.first_loss if curves.first_loss > 0 else 0.0
-    fifth, capped = max(curves.epochs // 5, 1), curves.epochs >= case.spec.epochs
-    rule = "the epoch cap" if capped else f"patience={case.spec.patience}"
+    fifth, capped = max(curves.epochs // 5, 1), curves.epochs >= spec.epochs
+    rule = "the epoch cap" if capped else f"patience={spec.patience}"
     stopped = f"Training stopped at epoch {curves.epochs:.0f} ({rule}), with the loss"
     if left > (0.85 if curves.epochs < 30 else 0.97):
         return (
             f"{stopped} at {curves.late_loss:.3g}. It began at {curves.first_loss:.3g}, so steps "
-            f"of lr={case.spec.lr:g} have achieved little."
+            f"of lr={spec.lr:g} have achieved little."
         )
     falling = (left > 0.2 and curves.late_fall > max(0.008 * fifth, 0.02)) or (
         left > 0.45 and curves.late_fall > 0.05

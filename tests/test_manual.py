@@ -235,7 +235,7 @@ def reader(mentioned_files, tmp_path, monkeypatch, capsys, real_data):
         raise error
 
     monkeypatch.setattr(named, "_download", require_data)
-    monkeypatch.setattr(trainer, "_describe", fail_loudly)
+    monkeypatch.setattr(trainer, "describe_failure", fail_loudly)
     monkeypatch.setattr(sys, "path", [*sys.path])  # a plugin adds its folder
     if data := os.environ.get("GCNLAB_DATA"):
         monkeypatch.setenv("GCNLAB_DATA", str(Path(data).resolve()))

@@ -81,6 +81,7 @@ def test_report(run):
     assert {path.suffix for path in written} == {".html", ".md", ".tex", ".csv", ".svg"}
     page = Path("study/report.html").read_text(encoding="utf-8")
     assert all(row["name"] in page for row in stored_rows())
+    assert "ignores both features and edges" in page
 
 
 def test_diagnose_reads_the_data_and_the_weights_again(run):

@@ -4,6 +4,19 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 _FIGURES = ("mean", "std", "valid_mean", "difference", "low", "high", "verdict", "advice")
+# Format 1 stored no descriptions.
+_FORMAT_1_CONTROLS = {
+    "majority": "ignores both features and edges",
+    "label-propagation": "uses no features",
+    "mlp": "passes no messages",
+    "shuffled-edges": "uses a shuffled graph",
+    "widened": "is only a wider baseline",
+    "frequency": "ranks by how often an entity occurs with the relation",
+    "distmult": "passes no messages",
+    "edgebank": "only remembers past edges",
+    "adamic-adar": "only counts shared neighbours, weighing the rare ones more",
+    "heuristics": "has no graph layers, and reads only counts about the pair and its ends",
+}
 
 
 @dataclass
@@ -58,4 +71,8 @@ class Results:
 
     @staticmethod
     def from_dict(plain: dict[str, Any]) -> "Results":
-        return replace(Results(**plain), variants=[Row(**row) for row in plain["variants"]])
+        rows = [Row(**row) for row in plain["variants"]]
+        for row in rows:
+            if row.role == "control" and not row.description:
+                row.description = _FORMAT_1_CONTROLS.get(row.name.split(",")[0], "")
+        return replace(Results(**plain), variants=rows)

@@ -14,8 +14,8 @@ from gcnlab.graph.sampling import NeighborSampler, Step
 from gcnlab.models.batches import Batches
 from gcnlab.models.user_modules import pin_mean_degree
 from gcnlab.study import comparison
+from gcnlab.study import mini_batches as scale
 from gcnlab.study.executors import executor
-from gcnlab.study.planning import scale
 
 DATA = gcnlab.load(TINY)
 TARGETS = np.array([3, 77, 40, 299])

@@ -84,7 +84,7 @@ def reproduce(
     if home.exists() and not home.is_dir():
         raise InputError(f"{home} is a file; the studies need a folder")
 
-    from gcnlab.study.reproduce.claims import Evidence, not_run
+    from gcnlab.study.reproduce.claims import StudyOutcome, not_run
 
     running: dict[str, Any] = {"device": device, "jobs": jobs, "ray": ray, "progress": progress}
     evidence, obstacles = {}, dict.fromkeys(found.paper.studies, "not asked for")
@@ -110,7 +110,7 @@ def reproduce(
         )
         if setup.profiled:
             diagnose_study(study, data=data)
-        evidence[title] = Evidence(study.folder, data)
+        evidence[title] = StudyOutcome(study.folder, data)
     found.claims = [
         evidence[claim.study].outcome(claim)
         if claim.study in evidence

@@ -7,9 +7,9 @@ from gcnlab.data import Dataset
 from gcnlab.spec.plan import Plan
 from gcnlab.store import Results
 from gcnlab.study.experiment import Experiment
+from gcnlab.study.mini_batches import switch_to_batches
 from gcnlab.study.planning.rows import PlannedRow, plan_rows
-from gcnlab.study.planning.scale import switch_to_batches
-from gcnlab.study.tuning.random_search import tune_rows
+from gcnlab.study.random_search import tune_rows
 
 
 def planned_rows(experiment: Experiment) -> list[PlannedRow]:

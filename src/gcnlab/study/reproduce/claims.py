@@ -28,7 +28,7 @@ def not_run(claim: Claim, reason: str) -> Outcome:
     return Outcome(claim.what, claim.study, unit, claim.reported, "not run", reason)  # type: ignore[arg-type]
 
 
-class Evidence:
+class StudyOutcome:
     def __init__(self, folder: StudyFolder, data: Dataset) -> None:
         self._results = folder.read_results()[0]
         self._rows = {row.name: row for row in self._results.variants}

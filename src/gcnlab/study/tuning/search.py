@@ -22,8 +22,8 @@ from gcnlab.store import Run
 from gcnlab.study.comparison import compare_variants, planned_rows
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.jobs import Job
+from gcnlab.study.mini_batches import switch_to_batches
 from gcnlab.study.planning.resources import memory_for
-from gcnlab.study.planning.scale import switch_to_batches
 from gcnlab.study.tuning.ranking import smoothed_score
 from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 from gcnlab.training import Progress

@@ -14,9 +14,8 @@ def unknown(what: str, typed: object, known: Iterable[str]) -> InputError:
     nearest = get_close_matches(str(typed).casefold(), by_folded, n=1, cutoff=0.5)
     if nearest:
         return InputError(f"unknown {what} {typed!r}; did you mean {by_folded[nearest[0]]!r}?")
-    names = list(by_folded.values())
-    listed = ", ".join(names[:40]) + (", ..." if len(names) > 40 else "")
-    return InputError(f"unknown {what} {typed!r}; choose from {listed}")
+    names = listed(list(by_folded.values()), 40)
+    return InputError(f"unknown {what} {typed!r}; choose from {names}")
 
 
 def listed(names: Sequence[str], most: int) -> str:

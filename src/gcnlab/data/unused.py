@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Sequence
 from contextlib import suppress
 
-from gcnlab.data.raw import Note, RawGraph
+from gcnlab.data.raw import DataFrame, Note
 from gcnlab.data.reading import Reading
 from gcnlab.errors import InputError, listed
 
@@ -66,7 +66,7 @@ def _note_edge_data(reading: Reading) -> None:
     used.append(time.rpartition("edges:")[2])
     columns = [] if raw.edge_columns is None else list(raw.edge_columns.columns)
     names = [name for name in columns if name not in used]
-    advice = _weight_advice(raw, names) if reading.options.weight is None else []
+    advice = _weight_advice(raw.edge_columns, names) if reading.options.weight is None else []
     times = [name for name in names if _TIME_NAME.fullmatch(name)]
     if times and not time and raw.node_times is None and raw.edge_times is None:
         side = "edges:" if times[0] in reading.column_names else ""
@@ -81,12 +81,10 @@ def _note_edge_data(reading: Reading) -> None:
         raw.notes.append(left_out_note("edge data", names, advice))
 
 
-def _weight_advice(raw: RawGraph, names: list[str]) -> list[str]:
+def _weight_advice(frame: DataFrame, names: list[str]) -> list[str]:
     """Suggest a column for `--weight`, if one has a fitting name and valid weights."""
-    if raw.edge_columns is None:
-        return []
     for name in filter(_WEIGHT_NAME.search, names):
-        column = raw.edge_columns[name]
+        column = frame[name]
         if column.dtype.kind in "iuf" and column.notna().all() and (column >= 0).all():
             return [f"--weight {shlex.quote(name)} gives weights"]
     return []

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gcnlab.data.blocks import from_blocks
+from gcnlab.data.matrices import from_blocks
 from gcnlab.graph import CSR, Graph, ReceptiveField
 from gcnlab.graph.pattern import Array
 from gcnlab.models.network import Network

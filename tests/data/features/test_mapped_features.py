@@ -6,7 +6,7 @@ import pytest
 from helpers import TINY, quick_study, scores
 
 import gcnlab
-from gcnlab.data import blocks, limits
+from gcnlab.data import limits, matrices
 
 
 def is_mapped(array):
@@ -34,8 +34,8 @@ def options(tmp_path):
 def test_mapped_features_give_the_same_data_and_scores(options, monkeypatch):
     base = {"batch_size": 64, "row_normalize": True, "epochs": 3}
     held = gcnlab.load(**options)
-    monkeypatch.setattr(blocks, "MAPPED_ABOVE", 0)
-    monkeypatch.setattr(blocks, "_CELLS_PER_BLOCK", 100)
+    monkeypatch.setattr(matrices, "MAPPED_ABOVE", 0)
+    monkeypatch.setattr(matrices, "_CELLS_PER_BLOCK", 100)
     mapped, stored = gcnlab.load(**options), options["features"][0].read_bytes()
     assert is_mapped(mapped.features) and not is_mapped(held.features)
     assert np.isnan(np.load(options["features"][0])).any() and mapped.notes == held.notes
@@ -51,7 +51,7 @@ def test_a_feature_file_past_the_limit_is_refused(options, monkeypatch):
 
 
 def test_no_room_for_mapped_features_is_one_error(options, monkeypatch, tmp_path):
-    monkeypatch.setattr(blocks, "MAPPED_ABOVE", 0)
+    monkeypatch.setattr(matrices, "MAPPED_ABOVE", 0)
     monkeypatch.setenv("GCNLAB_CACHE", str(tmp_path / "x.npy" / "cache"))
     with pytest.raises(gcnlab.InputError, match=r"cannot keep .* of features"):
         gcnlab.load(**options)

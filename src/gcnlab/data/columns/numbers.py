@@ -28,9 +28,8 @@ def numbers_of(column: Column, advice: str = "") -> Array:
     currencies = [CURRENCY.search(text) for text in texts]
     units = np.array([found[0] if found else "" for found in currencies], dtype=object)
     unit = next(filter(None, units), "")
-    column.refuse(
-        (units != "") & (units != unit), f"is not in {unit} as other rows are; convert it"
-    )
+    is_foreign = (units != "") & (units != unit)
+    column.refuse(is_foreign, f"is not in {unit} as other rows are; convert it")
 
     proofs = decimal_marks(texts)
     if len(proofs) == 2:

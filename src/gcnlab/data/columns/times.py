@@ -40,9 +40,8 @@ def dates_of(column: Column, advice: str = "") -> Array:
     # Month names and `PM` take the slow parser, which would also swap a 13th month for the day.
     worded = np.isnan(seconds) & spelled.str.contains(r"(?i)[a-z]{2}", na=False).to_numpy(bool)
     if worded.any():
-        seconds[worded] = _seconds(
-            pd.to_datetime(spelled[worded], format="mixed", utc=True, errors="coerce")
-        )
+        parsed = pd.to_datetime(spelled[worded], format="mixed", utc=True, errors="coerce")
+        seconds[worded] = _seconds(parsed)
     column.refuse(
         np.isnan(seconds) & ~column.missing,
         f"is not a date; write it like 2024-12-31 or leave the cell empty{advice}",

@@ -22,10 +22,8 @@ _FILLERS |= {"number", "left", "right", "first", "second"}
 
 def settle_id_spaces(raw: RawGraph, bipartite: bool | None) -> None:
     """Give sources and targets separate nodes where their ids are separate, or ask if in doubt."""
-    if raw.published or not (raw.numbered_apart or "source" in raw.decisions):
-        return
     apart = raw.numbered_apart if bipartite is None else bipartite
-    if apart is False:
+    if apart is False or raw.published or not (raw.numbered_apart or "source" in raw.decisions):
         return
     names = raw.decisions.get("source", "source"), raw.decisions.get("target", "target")
     shared = np.flatnonzero(raw.node_mask(raw.source) & raw.node_mask(raw.target))

@@ -8,8 +8,7 @@ from gcnlab.data.raw import Array
 def pair_keys(ends: Array, directed: bool = False) -> Array:
     """Pack each pair in `ends` [2, count] into an int64. Order matters only if `directed`."""
     first, second = ends if directed else (ends.min(0), ends.max(0))
-    keys: Array = first.astype(np.int64) << 31 | second
-    return keys
+    return np.asarray(first.astype(np.int64) << 31 | second)
 
 
 def places_among(keys: Array, ordered: Array) -> Array:

@@ -42,8 +42,7 @@ def fit_features(
     blocks, recipe, layout = [], FeatureRecipe(), None
 
     if stored is not None:
-        layout = fit_layout(reading, stored, seen)
-        layout = replace(layout, names=column_names(reading, source))
+        layout = replace(fit_layout(reading, stored, seen), names=column_names(reading, source))
     roles = read_roles(reading, names, layout)
     if roles.to_store:
         raw.decisions["roles"] = roles.to_store

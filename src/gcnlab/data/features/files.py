@@ -13,10 +13,9 @@ import numpy as np
 
 from gcnlab.data import limits
 from gcnlab.data.features.recipe import MatrixLayout
-from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.matrices import as_matrix, take_rows
 from gcnlab.data.raw import Array, Matrix
-from gcnlab.data.reading import Reading
+from gcnlab.data.reading import Reading, by_node, is_pandas
 from gcnlab.data.sources.arrays import Npz, read_npy
 from gcnlab.errors import InputError
 
@@ -39,26 +38,29 @@ def read_features(
     reading: Reading, source: Any, layout: MatrixLayout | None
 ) -> Matrix | FeatureIds:
     """Read features in node order from a `Path`, a dict by node id, a frame or an array."""
+    origin = source.name if isinstance(source, Path) else "features"
+    ids = rows = None
     if is_pandas(source):
-        return _from_pandas(reading, source, layout)
-    origin, ids = source.name if isinstance(source, Path) else "features", None
-    if isinstance(source, Path):
+        source, rows = by_node(reading, source, origin)
+        if layout is not None and layout.names:
+            if lacking := [name for name in layout.names if name not in source.columns]:
+                raise InputError(f"features lacks the column {lacking[0]!r}, which the model uses")
+            source = source[list(layout.names)]
+    elif isinstance(source, Path):
         source, ids = _read_file(source)
     if isinstance(source, Mapping):
         ids, source = np.array(list(source), object), list(source.values())
     if isinstance(source, list):
         source = _with_whole_ids(source, ids, origin)
-    if isinstance(source, list) and _lists_ids(source, layout, origin):
-        count = len(source)
-    else:
+    if not (isinstance(source, list) and _lists_ids(source, layout, origin)):
         source = as_matrix(source, origin)
-        count = source.shape[0]
-    if ids is not None and len(ids) != count:
-        raise InputError(f"{origin} has {len(ids):,} ids for {count:,} rows")
-    if ids is None:
-        rows = reading.rows_by_position(count, origin)
-    else:
+    count = len(source) if isinstance(source, list) else source.shape[0]
+    if ids is not None:
+        if len(ids) != count:
+            raise InputError(f"{origin} has {len(ids):,} ids for {count:,} rows")
         rows = reading.rows_by_id(ids, origin)
+    elif rows is None:
+        rows = reading.rows_by_position(count, origin)
     reading.note("no_features", f"nodes that {origin} does not cover", np.flatnonzero(rows < 0))
     if not isinstance(source, list):
         return take_rows(source, rows)
@@ -76,16 +78,6 @@ def column_names(reading: Reading, source: Any) -> tuple[str, ...]:
     if not is_pandas(source) or source.ndim == 1:
         return ()
     return tuple(str(name) for name in source.columns if name != reading.raw.id_column)
-
-
-def _from_pandas(reading: Reading, source: Any, layout: MatrixLayout | None) -> Matrix:
-    frame, rows = by_node(reading, source, "features")
-    if layout is not None and layout.names:
-        if lacking := [name for name in layout.names if name not in frame.columns]:
-            raise InputError(f"features lacks the column {lacking[0]!r}, which the model uses")
-        frame = frame[list(layout.names)]
-    reading.note("no_features", "nodes that features does not cover", np.flatnonzero(rows < 0))
-    return take_rows(as_matrix(frame, "features"), rows)
 
 
 def _unquoted(item: Any) -> Any:

@@ -6,11 +6,18 @@ import numpy as np
 from scipy import sparse
 
 from gcnlab.data import limits
-from gcnlab.data.blocks import from_blocks, row_blocks
 from gcnlab.data.features.files import FeatureIds
 from gcnlab.data.features.given_roles import column_name
 from gcnlab.data.features.recipe import MatrixLayout
-from gcnlab.data.matrices import RESCALE_ABOVE, mostly_zero, side_by_side, take_rows, to_dense
+from gcnlab.data.matrices import (
+    RESCALE_ABOVE,
+    from_blocks,
+    mostly_zero,
+    row_blocks,
+    side_by_side,
+    take_rows,
+    to_dense,
+)
 from gcnlab.data.raw import Array, Matrix
 from gcnlab.data.reading import Reading
 from gcnlab.data.target import needs_float64
@@ -88,7 +95,8 @@ def apply_layout(reading: Reading, stored: Matrix | FeatureIds, layout: MatrixLa
         matrix = side_by_side([matrix], as_sparse=False)
     if len(nodes := _nodes_where(matrix, lambda cells: ~np.isfinite(cells))):
         _refuse_infinite(reading, matrix)
-        _note_emptied(reading, matrix, layout)
+        if layout.means:
+            _note_emptied(reading, matrix, layout)
         filler = "the column's mean" if layout.means else "0"
         reading.note("missing_features", f"nodes with NaN features, read as {filler}", nodes)
         for cells in _cell_blocks(matrix):
@@ -119,8 +127,6 @@ def _without_columns(matrix: Matrix, columns: tuple[int, ...]) -> Matrix:
 
 def _note_emptied(reading: Reading, matrix: Matrix, layout: MatrixLayout) -> None:
     """Note the columns that are now all NaN. One that was so in training has the mean 0."""
-    if not layout.means:
-        return
     is_empty = np.logical_and.reduce([np.isnan(c).all(axis=0) for c in _cell_blocks(matrix)])
     emptied = np.flatnonzero(is_empty & (np.array(layout.means) != 0))
     if names := [column_name(layout, c) for c in np.setdiff1d(emptied, layout.ignored)]:

@@ -22,6 +22,8 @@ def check(dataset: Dataset) -> DataCheck:
     degree = np.sort(np.bincount(pairs[1], minlength=dataset.num_nodes))
     top = degree[-max(len(degree) // 100, 1) :].sum() / max(int(degree.sum()), 1)
     structural = dataset.recipe.features.structural
+    structural_width = structural.width if structural else 0
+    degrees = Degrees(float(degree.mean()), float(np.median(degree)), int(degree[-1]), float(top))
     facts = _label_facts(dataset, dataset.target) if dataset.target else {}
     return DataCheck(
         kind=dataset.kind,
@@ -31,11 +33,9 @@ def check(dataset: Dataset) -> DataCheck:
         edge_rows=dataset.edge_rows,
         directed=dataset.directed,
         weighted=dataset.edge_weight is not None,
-        features=dataset.num_features - (structural.width if structural else 0),
-        structural_features=structural.width if structural else 0,
-        degrees=Degrees(
-            float(degree.mean()), float(np.median(degree)), int(degree[-1]), float(top)
-        ),
+        features=dataset.num_features - structural_width,
+        structural_features=structural_width,
+        degrees=degrees,
         isolated=int(np.count_nonzero(degree == 0)),
         columns=dataset.columns,
         notes=dataset.notes + _small_classes(None if dataset.question else dataset.target),

@@ -53,9 +53,8 @@ def find_leaks(
         if candidate.column not in found and (evidence := search.evidence(candidate)):
             found[candidate.column] = evidence
     roles = read_roles(reading, reading.column_names, recipe.layout)
-    notes = [
-        _table_note(reading, roles, c, text) for c, text in found.items() if isinstance(c, str)
-    ]
+    in_table = {c: text for c, text in found.items() if isinstance(c, str)}
+    notes = [_table_note(reading, roles, name, text) for name, text in in_table.items()]
     if recipe.layout:
         in_matrix = {c: text for c, text in found.items() if isinstance(c, range)}
         notes += _matrix_notes(recipe.layout, roles, in_matrix)
@@ -82,13 +81,10 @@ def _table_note(reading: Reading, roles: GivenRoles, name: str, evidence: str) -
 
 def _matrix_notes(layout: MatrixLayout, roles: GivenRoles, found: dict[range, str]) -> list[Note]:
     """Note the suspect matrix columns. Many, as in an embedding, are reported as one range."""
-
-    def is_kept(columns: range) -> bool:
-        return all(column in roles.in_matrix for column in columns)
-
+    is_kept = {columns: set(columns) <= roles.in_matrix.keys() for columns in found}
     notes = []
     for kept in (False, True):
-        own = {columns: text for columns, text in found.items() if is_kept(columns) == kept}
+        own = {columns: text for columns, text in found.items() if is_kept[columns] == kept}
         if len(own) > _MOST_SHOWN:
             first, evidence = next(iter(own.items()))
             whole = range(min(c.start for c in own), max(c.stop for c in own))

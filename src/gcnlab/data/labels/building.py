@@ -92,9 +92,8 @@ def target_from_array(
     if labels.ndim == 2:
         return _from_matrix(labels.astype(np.float32), names, task, column)
     if labels.ndim != 1 or task == "multilabel":
-        raise InputError(
-            f"labels of shape {labels.shape} do not suit --task {task or 'multiclass'}"
-        )
+        task = task or "multiclass"
+        raise InputError(f"labels of shape {labels.shape} do not suit --task {task}")
     numbers = labels.astype(np.float64)
     known = ~np.isnan(numbers)
     distinct: Array = np.unique(numbers[known])

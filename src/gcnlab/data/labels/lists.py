@@ -9,13 +9,14 @@ from gcnlab.data.tables.ids import id_order, id_text
 from gcnlab.data.target import Target
 
 _SEPARATORS = "|;,"
+_LISTS = (list, tuple, set, np.ndarray)
 
 
 def spelled_out(series: Series) -> Series:
     """Turn the cells that are Python lists into text, so that they are read as in a file."""
-    if series.dtype != object or not any(map(_is_list, series)):
+    if series.dtype != object or not any(isinstance(cell, _LISTS) for cell in series):
         return series
-    return series.map(lambda cell: f"[{'|'.join(map(str, cell))}]" if _is_list(cell) else cell)
+    return series.map(lambda c: f"[{'|'.join(map(str, c))}]" if isinstance(c, _LISTS) else c)
 
 
 def are_lists(texts: list[str]) -> bool:
@@ -44,10 +45,6 @@ def to_target(series: Series, labelled: Array) -> Target:
     for code, items in enumerate(lists):
         flags[code, [place[item] for item in items]] = 1
     return multilabel_target(flags[np.where(labelled, codes, -1)], list(place), column)
-
-
-def _is_list(cell: object) -> bool:
-    return isinstance(cell, list | tuple | set | np.ndarray)
 
 
 def split_lists(texts: list[str]) -> list[set[str]]:

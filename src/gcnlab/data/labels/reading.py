@@ -10,14 +10,13 @@ import numpy as np
 
 from gcnlab.data.columns.column import Column
 from gcnlab.data.columns.numbers import read_numbers
-from gcnlab.data.indexed import by_node, is_pandas
 from gcnlab.data.labels import building
 from gcnlab.data.labels import lists as label_lists
 from gcnlab.data.labels.building import FEW_CLASSES
 from gcnlab.data.labels.unlabelled import Unlabelled
 from gcnlab.data.matrices import as_array
 from gcnlab.data.raw import Array, Series
-from gcnlab.data.reading import Reading
+from gcnlab.data.reading import Reading, by_node, is_pandas
 from gcnlab.data.sources.arrays import read_npy
 from gcnlab.data.tables.cells import MISSING_WORDS, is_number
 from gcnlab.data.tables.ids import distinct_texts

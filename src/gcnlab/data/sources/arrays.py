@@ -25,10 +25,10 @@ class Npz(Mapping[str, Array]):
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._read: set[str] = set()
         with limits.reading(path, "npz"), zipfile.ZipFile(path) as archive:
             limits.check_archive(archive, path)
             self._keys = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+        self.unread = dict.fromkeys(self._keys)  # an ordered set
 
     def __getitem__(self, key: str) -> Array:
         if key not in self:
@@ -39,7 +39,7 @@ class Npz(Mapping[str, Array]):
             archive.open(f"{key}.npy") as stream,
         ):
             array = np.lib.format.read_array(stream, allow_pickle=False)
-        self._read.add(key)
+        self.unread.pop(key, None)
         return array
 
     def __contains__(self, key: object) -> bool:
@@ -50,9 +50,6 @@ class Npz(Mapping[str, Array]):
 
     def __len__(self) -> int:
         return len(self._keys)
-
-    def unread(self) -> list[str]:
-        return [key for key in self._keys if key not in self._read]
 
     def first(self, *keys: str) -> Array | None:
         return next((self[key] for key in keys if key in self), None)

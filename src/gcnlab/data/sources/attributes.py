@@ -86,8 +86,7 @@ def _add_reverse_edges(raw: RawGraph, two_way: Array) -> None:
 
 
 def _frame(records: list[dict[str, Any]], rows: Array) -> pd.DataFrame:
-    frame = pd.DataFrame(records, index=rows, dtype=object).rename(columns=str)
-    return frame.infer_objects()
+    return pd.DataFrame(records, index=rows, dtype=object).rename(columns=str).infer_objects()
 
 
 def _with_declared_codes(columns: pd.DataFrame, texts: Collection[str] | None) -> pd.DataFrame:

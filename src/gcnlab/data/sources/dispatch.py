@@ -61,10 +61,8 @@ def _read_text_argument(text: str, options: LoadOptions) -> RawGraph:
         raw.decisions["data"] = model.text()
         return raw
     if name := named.known_name(text):
-        if name in named.TIMED:
-            raw = READERS[name](named.locate(name))
-        else:
-            raw = _read_path(named.locate(name), options)
+        path = named.locate(name)
+        raw = READERS[name](path) if name in READERS else _read_path(path, options)
         raw.name = raw.decisions["data"] = name
         raw.published = True
         return raw

@@ -6,8 +6,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from gcnlab.data import limits
-from gcnlab.data.blocks import from_blocks
 from gcnlab.data.edges.cleaning import clean_edges
+from gcnlab.data.matrices import from_blocks
 from gcnlab.data.raw import Array, RawGraph
 from gcnlab.data.sources.arrays import positional_graph
 from gcnlab.errors import InputError

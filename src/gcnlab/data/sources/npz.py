@@ -48,7 +48,7 @@ def read_npz(path: Path) -> RawGraph:
     raw.splits = read_splits(npz, raw.num_nodes, path.name)
     ids = _distinct_texts(npz, "node_names")
     raw.ids = ids if ids is not None and len(ids) == raw.num_nodes else None
-    raw.left_out["arrays"] = npz.unread()
+    raw.left_out["arrays"] = list(npz.unread)
     return raw
 
 

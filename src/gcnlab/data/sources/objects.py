@@ -80,7 +80,8 @@ def read_networkx(name: str, graph: Any, options: LoadOptions) -> RawGraph:
         values = _attributes(graph, "edge", values, records)
         records.add_edge(source, target, values, records.directed)
     records.default_to_unit_weights()
-    key = next((key for key in _VECTOR_NAMES if _holds_vectors(records.nodes, key)), None)
+    keys = (k for k in _VECTOR_NAMES if all(np.ndim(n.get(k, 0)) == 1 for n in records.nodes))
+    key = next(keys, None)
     vectors = [as_array(node.pop(key), f"{name}'s {key}") for node in records.nodes if key]
     raw = attributed_graph(name, records, options)
     if vectors and raw.node_columns is not None:
@@ -103,7 +104,3 @@ def _attributes(graph: Any, owner: str, given: dict[Any, Any], records: Records)
         named = (zip(("start", "end"), span, strict=False) for span in spans)
         values[SPELLS] = [{key: time for key, time in span if time is not None} for span in named]
     return values
-
-
-def _holds_vectors(nodes: list[dict[str, Any]], key: str) -> bool:
-    return bool(nodes) and all(np.ndim(node.get(key, 0)) == 1 for node in nodes)

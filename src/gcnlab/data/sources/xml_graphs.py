@@ -25,6 +25,7 @@ _REAL_TYPES = {"float", "double", "bigdecimal"}
 _WANTED = {"graphml", "gexf", "key", "attributes", "node", "edge", "hyperedge"}
 _VIZ = {"color", "position", "size", "shape", "thickness"}
 _TIMES = {"start", "startopen", "end", "endopen", "timestamp"}
+_LISTED_TIME = re.compile(r"[^\s,<>()\[\]]+")
 _ONE_WAY = {
     **dict.fromkeys(("directed", "true", "1"), True),
     **dict.fromkeys(("undirected", "mutual", "false", "0"), False),
@@ -134,15 +135,11 @@ def _spells(element: Element) -> list[Spell]:
     """Read when a node or an edge exists, in any GEXF spelling. Version 1.1 says `slice`."""
     spells = [_spell(spell) for tag in ("spell", "slice") for spell in element.iter(tag)]
     if stamps := element.get("timestamps"):  # as in <[2019, 2020]>
-        spells += [{"timestamp": time} for time in _listed_times(stamps)]
+        spells += [{"timestamp": time} for time in _LISTED_TIME.findall(stamps)]
     if intervals := element.get("intervals"):  # as in <[2019, 2020]; [2022, 2023]>
         for interval in intervals.split(";"):
-            spells.append(dict(zip(("start", "end"), _listed_times(interval), strict=False)))
+            spells.append(dict(zip(("start", "end"), _LISTED_TIME.findall(interval), strict=False)))
     return [spell for spell in spells or [_spell(element)] if spell]
-
-
-def _listed_times(text: str) -> list[str]:
-    return re.findall(r"[^\s,<>()\[\]]+", text)
 
 
 def _elements(

@@ -6,7 +6,7 @@ Copies have the same features, or the same neighbours, where that is too unlikel
 import numpy as np
 from scipy import sparse
 
-from gcnlab.data.blocks import row_blocks
+from gcnlab.data.matrices import row_blocks
 from gcnlab.data.raw import Array, Matrix, RawGraph, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.target import Target
@@ -58,8 +58,7 @@ def first_connected(ones: Array, others: Array, count: int) -> Array:
 
     pairs = sparse.csr_array((np.ones(len(ones), bool), (ones, others)), (count, count))
     component = connected_components(pairs, directed=False)[1]
-    first: Array = np.unique(component, return_index=True)[1][component]
-    return first
+    return np.asarray(np.unique(component, return_index=True)[1][component])
 
 
 def _adjacency(raw: RawGraph) -> sparse.csr_array:
@@ -104,8 +103,7 @@ def _twins_by_chance(rows: Matrix, chosen: Array, sizes: Array) -> Array:
 
 def _entry_keys(rows: sparse.csr_array) -> Array:
     """Pack each entry's column and value into one number."""
-    keys: Array = rows.indices.astype(np.uint64) << 32 | _bits(rows.data)
-    return keys
+    return np.asarray(rows.indices.astype(np.uint64) << 32 | _bits(rows.data))
 
 
 def _bits(values: Array) -> Array:
@@ -120,5 +118,4 @@ def _hashes(rows: Matrix) -> Array:
         return np.concatenate([np.empty(0, np.uint64), *blocks])
     terms = odd[rows.indices] if rows.dtype == bool else odd[rows.indices] * _bits(rows.data)
     sums = np.concatenate([np.zeros(1, np.uint64), terms.cumsum()])
-    hashes: Array = np.diff(sums[rows.indptr])
-    return hashes
+    return np.asarray(np.diff(sums[rows.indptr]))

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from gcnlab.data.columns.column import Column
-from gcnlab.data.indexed import by_node, is_pandas, node_mask
 from gcnlab.data.names import find_column
 from gcnlab.data.raw import Array, Series, Split
-from gcnlab.data.reading import Reading
+from gcnlab.data.reading import Reading, by_node, is_pandas, node_mask
 from gcnlab.data.sources.arrays import PART_WORDS, Npz, part_keys, read_splits
 from gcnlab.data.splits.splitters import from_parts
 from gcnlab.data.tables.ids import distinct, spell_ids

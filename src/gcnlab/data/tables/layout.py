@@ -113,11 +113,8 @@ def _is_header(first: Row, body: list[Row]) -> bool | None:
         return True  # pandas' default names, after its index
     # Years or numbers may name columns too, but then the first names the ids.
     leading = [row[0] for row in body]
-    if (
-        first[0].replace("_", "").isalpha()
-        and first[0] not in everywhere
-        and _is_name(first[0], leading)
-    ):
+    is_new_word = first[0].replace("_", "").isalpha() and first[0] not in everywhere
+    if is_new_word and _is_name(first[0], leading):
         return True
     if like_data:
         return like_data < unlike_data

@@ -21,6 +21,7 @@ IS_ADJACENCY_LIST = (
 )
 _SURELY_SQUARE = 5  # a smaller table of edges is often square by chance; twice that with a header
 _FEWEST_LISTS = 4
+_LIST_ITEM = re.compile(r"""[^\s,;|'"()\[\]{}]+""")
 _OR_NAME_THE_ENDS = "; if each row is an edge after all, name its ends with --source and --target"
 
 
@@ -43,7 +44,7 @@ def refuse_adjacency(table: Table, *, named_ends: bool) -> None:
 
     lists = [[cell for cell in row if cell] for row in rows]
     if len(table.names) <= 2:
-        lists = [[*row[:-1], *_pieces(row[-1])] for row in lists if row]
+        lists = [[*row[:-1], *_LIST_ITEM.findall(row[-1])] for row in lists if row]
     headerless = table.unsure_header or all(map(is_unnamed, table.names))
     is_ragged = headerless and len(table.names) != 2 and len(set(map(len, lists))) > 2
     if (is_ragged and could_be_lists(lists)) or _lists_nodes(lists, every_node):
@@ -61,10 +62,6 @@ def could_be_lists(rows: list[Row]) -> bool:
 
 def _start_apart(rows: list[Row]) -> bool:
     return len({row[0] for row in rows if row}) == len(rows) >= _FEWEST_LISTS
-
-
-def _pieces(cell: str) -> Row:
-    return re.findall(r"""[^\s,;|'"()\[\]{}]+""", cell)
 
 
 def _lists_nodes(rows: list[Row], every_node: Callable[[], set[str]]) -> bool:

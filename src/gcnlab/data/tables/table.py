@@ -126,11 +126,9 @@ class SqlTable(Table):
         return tidy(self.columns[name]) if self.untidy else self.columns[name]
 
     def _select(self, cells: list[str], limit: int | None = None) -> DataFrame:
-        stored = limit
-        if limit is not None and self.kept is not None:
-            stored = limit + int((~self.kept).sum())
+        dropped = 0 if self.kept is None else len(self.kept) - len(self.rows)
         listing = ", ".join(f"{cell} AS x{position}" for position, cell in enumerate(cells))
-        ending = "" if stored is None else f"LIMIT {stored}"
+        ending = "" if limit is None else f"LIMIT {limit + dropped}"
         frame = self.sql.execute(f"SELECT {listing} FROM {self.table} {ending}").df()
         return frame if self.kept is None else frame[self.kept[: len(frame)]].iloc[:limit]
 

@@ -114,15 +114,12 @@ def _load(
         message = str(error)
         line = re.search(r"Line: (\d+)", message)
         where = f"{origin}, row {int(line[1]) + above}" if line else origin
+        cause = _UNCLOSED if "unterminated quote" in message else reason(error)
         if "Expected Number of Columns" in message:
             cause = (
                 f"more cells than the table's {width} columns; "
                 f"put quotes around cells that contain {delimiter!r}"
             )
-        elif "unterminated quote" in message:
-            cause = _UNCLOSED
-        else:
-            cause = reason(error)
         raise InputError(f"{where}: {cause}") from None
     finally:
         copy.path.unlink()

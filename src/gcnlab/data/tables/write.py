@@ -29,18 +29,14 @@ def write_table(frame: DataFrame, path: str | os.PathLike[str] | TextIO) -> None
         _write_text(frame, path)
         return
     path = Path(path)
-    writers = {
-        ".csv": _write_text,
-        ".tsv": _write_text,
-        ".parquet": _write_parquet,
-        ".xlsx": _write_workbook,
-    }
-    if path.suffix.lower() not in writers:
-        raise InputError(f"cannot write {str(path)!r}: end its name in {', '.join(writers)}")
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".tsv", ".parquet", ".xlsx"):
+        raise InputError(f"cannot write {str(path)!r}: end its name in .csv, .tsv, .parquet, .xlsx")
+    write = {".parquet": _write_parquet, ".xlsx": _write_workbook}.get(suffix, _write_text)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with atomic_path(path) as partial:
-            writers[path.suffix.lower()](frame.rename(columns=str), partial)
+            write(frame.rename(columns=str), partial)
     except OSError as error:
         raise InputError(f"cannot write {str(path)!r}: {error.strerror or reason(error)}") from None
 

@@ -209,7 +209,8 @@ def make_timeline(reading: Reading, times: Times, edges: Edges) -> Timeline:
     raw, (stamps, clock) = reading.raw, times
     if clock.of_nodes:
         one_way = reading.options.directed or clock.forward_only
-        ends, time, weight = _edges_by_their_nodes(edges, stamps, one_way)
+        events, time = _edges_by_their_nodes(edges, stamps, one_way)
+        ends, weight = events.index, events.weight
     else:
         kept = raw.source != raw.target
         ends, time = np.stack([raw.source[kept], raw.target[kept]]), stamps[kept]
@@ -231,15 +232,11 @@ def edges_until(timeline: Timeline, time: float, directed: bool) -> Edges:
     return clean_edges(source, target, weight, directed=directed)
 
 
-def _edges_by_their_nodes(
-    edges: Edges, times: Array, directed: bool
-) -> tuple[Array, Array, Array | None]:
+def _edges_by_their_nodes(edges: Edges, times: Array, directed: bool) -> tuple[Edges, Array]:
     """Date each edge by its newer end, which is the source if undirected. Undated is oldest."""
-    (source, target), earliest = edges.index, np.nanmin(times, initial=np.inf)
+    earliest = np.nanmin(times, initial=np.inf)
     if np.isinf(earliest):
         raise InputError("--time gives no node a time")
-    since = np.where(np.isnan(times), earliest, times)
-    newer = np.where(since[source] == since[target], source < target, since[source] > since[target])
-    kept = newer | directed
-    weight = None if edges.weight is None else edges.weight[kept]
-    return edges.index[:, kept], np.maximum(since[source], since[target])[kept], weight
+    sent, received = np.where(np.isnan(times), earliest, times)[edges.index]
+    kept = np.where(sent == received, edges.index[0] < edges.index[1], sent > received) | directed
+    return edges.where(kept), np.maximum(sent, received)[kept]

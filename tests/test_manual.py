@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import doctest
 import json
 import os
 import re
@@ -22,6 +23,7 @@ import pandas as pd
 import pytest
 from helpers import EXAMPLES, require_pyg, user_tables
 
+import gcnlab
 from gcnlab.api import reproducing, running, tuning
 from gcnlab.cli import main
 from gcnlab.data.sources import named
@@ -247,6 +249,13 @@ def reader(mentioned_files, tmp_path, monkeypatch, capsys, real_data):
 def test_the_page_runs(page, reader):
     for kind, given in page_steps(page):
         getattr(reader, kind)(given)
+
+
+@pytest.mark.parametrize("name", ["check", "compare", "diagnose", "reproduce", "smoke", "tune"])
+def test_the_example_in_a_docstring_runs(name, reader):
+    example = doctest.DocTestParser().get_examples(getattr(gcnlab, name).__doc__)
+    assert example
+    reader.python_block("import gcnlab\n" + "".join(line.source for line in example))
 
 
 def test_steps_are_found_in_order():

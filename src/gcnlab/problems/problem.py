@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from gcnlab.data import Dataset, LoadOptions, Recipe
 from gcnlab.errors import InputError
@@ -37,7 +38,7 @@ class ExtraMemory(NamedTuple):
 class Problem(ABC):
     """A kind of prediction problem, with its loading, defaults, model and scoring.
 
-    A subclass imports torch only inside its methods, so that a request is checked at once.
+    Its module must not import torch, so that a request is checked at once.
     `register_problem` makes it known to every command.
     """
 
@@ -45,6 +46,10 @@ class Problem(ABC):
     title: str  # completes "cannot act in ..."
     tasks: tuple[str, ...] = ()  # the values of --task that ask for it
     recipe_type: type[Recipe] = Recipe
+    # The parts that need torch, as "module:name". Each is imported on first use.
+    model_path: str
+    learner_path: str
+    scorer_path: str
 
     preset: str | None = None  # the default baseline; None for `Spec()`
     modifications: tuple[str, ...] = ()  # tried one at a time where no variant is named
@@ -69,19 +74,20 @@ class Problem(ABC):
     def load_with(self, recipe: Any, options: LoadOptions) -> Dataset:
         """Reads data to score, by a recipe of `recipe_type`."""
 
-    @abstractmethod
     def build_model(
         self, recipe: Any, in_channels: int, spec: Spec, seed: int, factory: Factory | None
     ) -> Network:
         """A fresh model, to be trained or to take stored weights."""
+        build = resolve_name(self.model_path)
+        return cast("Network", build(recipe, in_channels, spec, seed, factory))
 
-    @abstractmethod
     def learner(self, data: Any) -> Learner[Any]:
         """The `Learner` that trains and tests models on data from `load`."""
+        return cast("Learner[Any]", resolve_name(self.learner_path)(self, data))
 
-    @abstractmethod
     def scorer(self, description: Description, recipe: Any, spec: Spec) -> Scorer[Any]:
         """The `Scorer` that answers `predict` with a trained model."""
+        return cast("Scorer[Any]", resolve_name(self.scorer_path)(description, recipe, spec))
 
     @abstractmethod
     def search_space(self, base: Spec) -> Space:

@@ -1,9 +1,5 @@
 """Predicting each event of a stream from those before it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import gcnlab.problems.events.baselines  # noqa: F401 - registers the controls
 from gcnlab.problems.events.data import EventDataset, EventRecipe
 from gcnlab.problems.events.load import load_events, load_events_with
@@ -13,11 +9,6 @@ from gcnlab.problems.source import Source
 from gcnlab.problems.temporal.data import NORMS_OVER_TIME
 from gcnlab.spec import Spec
 from gcnlab.spec.components import STATEFUL_NORMS
-
-if TYPE_CHECKING:
-    from gcnlab.problems.learner import Learner
-    from gcnlab.problems.scorer import Scorer
-    from gcnlab.store.model_file import Description
 
 
 class Events(PairProblem):
@@ -32,6 +23,8 @@ class Events(PairProblem):
 
     load = staticmethod(load_events)
     load_with = staticmethod(load_events_with)
+    learner_path = "gcnlab.problems.events.task:EventLearner"
+    scorer_path = "gcnlab.problems.events.predict:EventScorer"
 
     def claims(self, source: Source) -> bool:
         """Claims links with times, and edges with times where the nodes have no label."""
@@ -39,16 +32,6 @@ class Events(PairProblem):
         if times is None or task is not None:
             return task == "events" or (task == "link" and times is not None)
         return not (source.labels_nodes or times[1].of_nodes)
-
-    def learner(self, data: EventDataset) -> Learner[Any]:
-        from gcnlab.problems.events.task import EventLearner
-
-        return EventLearner(self, data)
-
-    def scorer(self, description: Description, recipe: EventRecipe, spec: Spec) -> Scorer[Any]:
-        from gcnlab.problems.events.predict import EventScorer
-
-        return EventScorer(description, recipe, spec)
 
     def extra_memory(self, data: EventDataset, spec: Spec) -> ExtraMemory:
         return ExtraMemory(bytes=300 * len(data.timeline.time))

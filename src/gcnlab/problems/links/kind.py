@@ -1,9 +1,5 @@
 """Predicting the links that are missing from a fixed graph."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import gcnlab.problems.links.baselines  # noqa: F401 - registers the controls
 from gcnlab.problems.links.data import PairRecipe
 from gcnlab.problems.links.load import load_links, load_links_with
@@ -14,29 +10,13 @@ from gcnlab.problems.source import Source
 from gcnlab.spec import Spec
 from gcnlab.spec.search_space import Space
 
-if TYPE_CHECKING:
-    from gcnlab.models import Factory, Network
-    from gcnlab.problems.learner import Learner
-    from gcnlab.problems.scorer import Scorer
-    from gcnlab.store.model_file import Description
-
 
 class PairProblem(Problem):
     """What missing and future links share."""
 
     decoders = ("pair",)
-
-    def scorer(self, description: Description, recipe: Any, spec: Spec) -> Scorer[Any]:
-        from gcnlab.problems.links.predict import LinkScorer
-
-        return LinkScorer(description, recipe, spec)
-
-    def build_model(
-        self, recipe: Any, in_channels: int, spec: Spec, seed: int, factory: Factory | None
-    ) -> Network:
-        from gcnlab.problems.links.model import build_link_model
-
-        return build_link_model(recipe, in_channels, spec, seed, factory)
+    scorer_path = "gcnlab.problems.links.predict:LinkScorer"
+    model_path = "gcnlab.problems.links.model:build_link_model"
 
     def search_space(self, base: Spec) -> Space:
         return SPACE
@@ -56,11 +36,7 @@ class Links(PairProblem):
 
     load = staticmethod(load_links)
     load_with = staticmethod(load_links_with)
+    learner_path = "gcnlab.problems.links.task:LinkLearner"
 
     def claims(self, source: Source) -> bool:
         return source.options.task == "link"
-
-    def learner(self, data: Any) -> Learner[Any]:
-        from gcnlab.problems.links.task import LinkLearner
-
-        return LinkLearner(self, data)

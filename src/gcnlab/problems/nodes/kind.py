@@ -1,9 +1,5 @@
 """Node classification and regression, on a plain graph or on one with typed edges."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import gcnlab.problems.nodes.baselines  # noqa: F401 - registers the controls
 from gcnlab.data.edges.typed import TypedEdges
 from gcnlab.data.recipe import TypedRecipe
@@ -15,13 +11,6 @@ from gcnlab.problems.source import Source
 from gcnlab.spec import Spec
 from gcnlab.spec.search_space import Space
 
-if TYPE_CHECKING:
-    from gcnlab.models import Factory, Network
-    from gcnlab.problems.learner import Learner
-    from gcnlab.problems.scorer import Scorer
-    from gcnlab.store.model_file import Description
-
-
 NORMS = ("norm=batch", "norm=neighborhood")
 RELATIONAL_NORMS = (*NORMS, "norm=neighborhood,pooled=true")
 
@@ -30,23 +19,9 @@ class NodeLabels(Problem):
     """What the kinds of problem that label nodes share."""
 
     samples_neighbors = True
-
-    def learner(self, data: Any) -> Learner[Any]:
-        from gcnlab.problems.nodes.task import NodeLearner
-
-        return NodeLearner(self, data)
-
-    def scorer(self, description: Description, recipe: Any, spec: Spec) -> Scorer[Any]:
-        from gcnlab.problems.nodes.predict import NodeScorer
-
-        return NodeScorer(description, recipe, spec)
-
-    def build_model(
-        self, recipe: Any, in_channels: int, spec: Spec, seed: int, factory: Factory | None
-    ) -> Network:
-        from gcnlab.problems.nodes.model import build_node_model
-
-        return build_node_model(recipe, in_channels, spec, seed, factory)
+    learner_path = "gcnlab.problems.nodes.task:NodeLearner"
+    scorer_path = "gcnlab.problems.nodes.predict:NodeScorer"
+    model_path = "gcnlab.problems.nodes.model:build_node_model"
 
     def search_space(self, base: Spec) -> Space:
         return TYPED_SPACE if base.aggregate == "rgcn" else SPACE

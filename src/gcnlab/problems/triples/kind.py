@@ -1,9 +1,5 @@
 """Completing the triples of a knowledge graph."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
-
 import gcnlab.problems.triples.baselines  # noqa: F401 - registers the controls
 from gcnlab.problems.nodes.kind import RELATIONAL_NORMS, rgcn_memory
 from gcnlab.problems.problem import ExtraMemory, Problem
@@ -19,12 +15,6 @@ from gcnlab.problems.triples.search_space import SPACE
 from gcnlab.spec import Spec
 from gcnlab.spec.search_space import Space
 
-if TYPE_CHECKING:
-    from gcnlab.models import Factory, Network
-    from gcnlab.problems.learner import Learner
-    from gcnlab.problems.scorer import Scorer
-    from gcnlab.store.model_file import Description
-
 
 class Triples(Problem):
     name = "triples"
@@ -39,28 +29,12 @@ class Triples(Problem):
 
     load = staticmethod(load_triples)
     load_with = staticmethod(load_triples_with)
+    learner_path = "gcnlab.problems.triples.task:TripleLearner"
+    scorer_path = "gcnlab.problems.triples.predict:TripleScorer"
+    model_path = "gcnlab.problems.triples.model:build_triple_model"
 
     def claims(self, source: Source) -> bool:
         return wants_triples(source.options) or names_relation(source.raw, source.options)
-
-    def learner(self, data: TripleDataset) -> Learner[Any]:
-        from gcnlab.problems.triples.task import TripleLearner
-
-        return TripleLearner(self, data)
-
-    def scorer(self, description: Description, recipe: TripleRecipe, spec: Spec) -> Scorer[Any]:
-        from gcnlab.problems.triples.predict import TripleScorer
-
-        return TripleScorer(description, recipe, spec)
-
-    def build_model(
-        self, recipe: TripleRecipe, in_channels: int, spec: Spec, seed: int, factory: Factory | None
-    ) -> Network:
-        from gcnlab.problems.triples.model import TripleModel
-
-        return TripleModel(
-            spec, len(recipe.entity_names), len(recipe.relation_names), seed, factory
-        )
 
     def search_space(self, base: Spec) -> Space:
         return SPACE

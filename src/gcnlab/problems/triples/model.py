@@ -8,6 +8,7 @@ from gcnlab.graph import Graph
 from gcnlab.models.model import Model
 from gcnlab.models.network import Network, derive_seed
 from gcnlab.models.user_modules import Factory, UserModel
+from gcnlab.problems.triples.data import TripleRecipe
 from gcnlab.spec import Spec
 
 _START = 0.1  # the spread of the vectors that training starts from
@@ -84,3 +85,9 @@ class TripleModel(Network):
 
     def layers_by_role(self) -> tuple[nn.Module, list[nn.Module]]:
         return (self, []) if self.encoder is None else self.encoder.layers_by_role()
+
+
+def build_triple_model(
+    recipe: TripleRecipe, in_channels: int, spec: Spec, seed: int, factory: Factory | None
+) -> TripleModel:
+    return TripleModel(spec, len(recipe.entity_names), len(recipe.relation_names), seed, factory)

@@ -1,6 +1,6 @@
 """What four optimisations of CPU training each gain, measured by turning each one off.
 
-python benchmarks/ablations.py [study] [wide] [large]
+python benchmarks/ablations.py [study] [wide] [deep] [large]
 
 Each is replaced by the best that torch's public API offers, and the other three stay on:
 
@@ -106,7 +106,7 @@ def study():
 
     for setup in SETUPS:
         under(setup, compare, setup, 1)
-    times = race({setup: partial(under, setup, compare, setup) for setup in SETUPS}, rounds=3)
+    times = race({setup: partial(under, setup, compare, setup) for setup in SETUPS}, rounds=9)
     if max(means.values()) - min(means.values()) > 0.01:
         raise SystemExit(f"the accuracies differ by more than a point: {means}")
     return f"Cora, 2 x 16, study of {RUNS} runs", times
@@ -136,6 +136,13 @@ def wide():
     return f"Cora, {spec.layers} x {spec.hidden}, epoch on 1 thread", times
 
 
+def deep():
+    """Short kernels between torch's own, on several threads, as in a user's PyG model."""
+    spec, cores = gcnlab.preset("luo2024", "minesweeper"), min(usable_cores(), 4)
+    times = epochs(gcnlab.load("minesweeper"), spec, cores, seconds=4)
+    return f"Minesweeper, 12 x 64, epoch on {cores} threads", times
+
+
 def large():
     """Too large to be replayed. A study gives such a run several threads."""
     data = gcnlab.load("generated:nodes=100000,features=64,classes=10")
@@ -145,7 +152,7 @@ def large():
 
 
 if __name__ == "__main__":
-    workloads = {"study": study, "wide": wide, "large": large}
+    workloads = {"study": study, "wide": wide, "deep": deep, "large": large}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=workloads)
     parts = parser.parse_args().parts

@@ -55,7 +55,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> object:
-    if name in ("nn", "ops"):
+    if name in ("data", "nn", "ops"):
         return import_module(f"gcnlab.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("gcnlab")

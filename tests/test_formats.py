@@ -105,3 +105,14 @@ def test_a_new_export_predicts_as_the_old_one_did(run):
 def test_a_model_file_predicts_as_it_did(run, arguments):
     run(f"predict {arguments} --out new.csv")
     assert_same_table("new.csv", f"{Path(arguments.split()[0]).stem}-predicted.csv")
+
+
+def test_a_study_keeps_its_results_when_run_again_on_changed_data(run):
+    run("compare study/study.toml --role note=ignore --jobs 1")
+    run("report study")
+    before = Path("study/study.json").read_text()
+    calls = Path("calls.csv")
+    calls.write_text("".join(calls.read_text().splitlines(keepends=True)[:-20]))
+    run("compare study/study.toml --role note=ignore --jobs 1")
+    assert before in [path.read_text() for path in Path("study/earlier").glob("*/study.json")]
+    assert not Path("study/table.md").exists()

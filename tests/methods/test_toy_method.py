@@ -120,3 +120,34 @@ def test_the_example_in_the_docstring_learns():
     exec(example, {"gcnlab": gcnlab, "np": np, "__name__": __name__})
     study = quick_study(base={"epochs": 1}, controls=["majority", "centroids"], runs=1)
     assert study["centroids"].mean > study["majority"].mean + 0.1
+
+
+def test_a_model_is_refused_once_its_code_has_changed(tmp_path):
+    plugin = tmp_path / "mine.py"
+    plugin.write_text(TOY.read_text())
+    study = quick_study(plugins=[plugin], controls=["nearest"], base={"epochs": 1}, runs=1)
+    study.best("nearest").save(tmp_path / "m.gcnlab")
+    plugin.write_text(TOY.read_text().replace("similar nodes", "other nodes"))
+    with pytest.raises(InputError, match="code of nearest has changed"):
+        gcnlab.load_model(tmp_path / "m.gcnlab", plugins=[plugin])
+
+
+def test_it_gets_no_held_out_label(monkeypatch):
+    seen = []
+
+    class Spy(gcnlab.NodeMethod):
+        name = "spy"
+
+        def fit_nodes(self, data, split, seed):
+            seen.append(np.count_nonzero(data.labels.values >= 0) - len(split.train))
+            seen.append(len(split.valid))
+            return {}
+
+        def predict_nodes(self, model, data, nodes):
+            assert data.target is None
+            return np.zeros((len(nodes), len(data.recipe.target_names)))
+
+    monkeypatch.setitem(METHODS, "spy", Spy)
+    study = quick_study(controls=["spy"], base={"epochs": 1}, runs=1)
+    assert study["spy"].mean is not None
+    assert seen[0] == seen[1] > 0

@@ -89,7 +89,9 @@ def store(path, table, diagnoses=None, epochs=30, runs=3, **plan):
     folder = StudyFolder(path)
     variants = {one.name: {"hidden": 8} for one in table.variants if one.role == "variant"}
     with folder.locked(on_wait=print):
-        folder.write_plan(Plan(**{"data": {"data": "cora"}, "variants": variants} | plan).to_toml())
+        folder.write_plan(
+            Plan(**{"data": {"data": "cora"}, "variants": variants} | plan).to_toml(), ""
+        )
         for number, one in enumerate(table.variants):
             one.runs = [f"v{number}r{run}" for run in range(runs)]
             one.scores = [one.mean] * runs

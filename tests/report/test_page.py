@@ -83,7 +83,7 @@ def test_more_variants_add_only_rows_of_tables(tmp_path):
 def test_another_plan_takes_the_old_report_and_diagnoses_away(tmp_path):
     folder = store(tmp_path, results(), {"baseline": diagnosis()})
     write_report(folder)
-    folder.write_plan("runs = 2")
+    folder.write_plan("runs = 2", "")
     assert not folder.report_path.exists()
     assert folder.read_diagnoses() == {}
     assert len([*tmp_path.glob("earlier/*/*")]) == 4

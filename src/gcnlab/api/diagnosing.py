@@ -139,7 +139,8 @@ def _plan_and_data(study: Study, data: Dataset | None) -> tuple[Plan, Dataset]:
     data = data or load(**options)
     if data.fingerprint != fingerprint:
         raise InputError(
-            f"{data.name} is not the data that this study was trained on, or is now read otherwise"
+            f"{data.name} is not the data that this study was trained on, or this version of "
+            "gcnlab reads or splits it otherwise; run the study again"
         )
     return plan, data
 

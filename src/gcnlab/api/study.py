@@ -95,6 +95,7 @@ class Study:
         if not (row.exportable or factory in self._factories):
             own = "a model of your own, whose code is not stored"
             what = own if factory else "a control that left no model to export"
+            what += "" if factory or row.spec else " (one from 0.1.0 does once you compare again)"
             raise InputError(f"{row.name!r} is {what}; choose another variant")
         calibration = run.items["valid_outputs"], run.items["valid_labels"]
         origin = {
@@ -114,6 +115,7 @@ class Study:
             label_centre=run.info.label_centre,
             label_scale=run.info.label_scale,
             probe=run.info.probe,
+            code=run.info.identity.get("code"),
             origin=origin,
         )
         return Predictor(description, run.weights, self._factories[factory] if factory else None)

@@ -42,6 +42,11 @@ class Predictor:
         if description.method not in known:
             raise unregistered(f"the method {description.method}")
         self._method = method = known[description.method].from_settings(description.spec)
+        if description.code and method.code not in (None, description.code):
+            raise InputError(
+                f"the code of {method.name} has changed since this model was trained; "
+                "use the version it had then, or train again"
+            )
         self._description, self._is_foreign = description, factory is not None
         recipe = read_recipe(description.recipe)
         self.kind, self.classes = recipe.kind, recipe.target_names

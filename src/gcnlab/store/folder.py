@@ -5,7 +5,7 @@ import json
 import shutil
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -71,19 +71,22 @@ class StudyFolder:
         finally:
             lock.release()
 
-    def write_plan(self, text: str) -> None:
-        """Write study.toml. A different plan that was here moves to earlier/, with its results."""
+    def write_plan(self, text: str, fingerprint: str) -> None:
+        """Write study.toml. The results of another plan or of other data move to earlier/."""
         if self.plan_path.exists():
-            old = self.plan_path.read_bytes()
-            try:
-                if tomllib.loads(old.decode("utf-8-sig")) == tomllib.loads(text):
+            old, trained_on = self.plan_path.read_bytes(), fingerprint
+            with suppress(InputError):
+                trained_on = self.read_results()[0].data["fingerprint"]
+            with suppress(ValueError):
+                same_plan = tomllib.loads(old.decode("utf-8-sig")) == tomllib.loads(text)
+                if same_plan and trained_on == fingerprint:
                     return
-            except ValueError:
-                pass
-            earlier = self.path / "earlier" / hashlib.sha256(old).hexdigest()[:12]
+            name = hashlib.sha256(old + trained_on.encode()).hexdigest()[:12]
+            earlier = self.path / "earlier" / name
             earlier.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.plan_path, earlier / self.plan_path.name)
-            for file in (self._results, self._diagnoses, self.report_path):
+            tables = (self.path / f"table.{suffix}" for suffix in ("md", "tex", "csv"))
+            for file in (self._results, self._diagnoses, self.report_path, *tables):
                 if file.exists():
                     file.replace(earlier / file.name)
         self.write_text(self.plan_path.name, text)

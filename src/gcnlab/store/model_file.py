@@ -26,6 +26,7 @@ class Description(BaseModel):
     label_centre: float
     label_scale: float
     probe: list[float] | None = None  # its scores on a fixed graph, to detect a changed plugin
+    code: str | None = None  # the hash of a plugin method's source, likewise
     origin: dict[str, Any]  # the data, variant, run and scores that it came from
 
 

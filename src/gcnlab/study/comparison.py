@@ -21,7 +21,7 @@ def compare_variants(experiment: Experiment) -> None:
     entries = planned_rows(experiment)
     if switch_to_batches(experiment, [entry.method for entry in entries]):
         entries = planned_rows(experiment)
-    experiment.folder.write_plan(experiment.plan.to_toml())
+    experiment.folder.write_plan(experiment.plan.to_toml(), experiment.data.fingerprint)
     if experiment.plan.tune:
         entries = tune_rows(experiment, entries)
     run_comparison(experiment, entries)

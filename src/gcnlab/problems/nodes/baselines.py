@@ -54,12 +54,12 @@ class NodeMethod(Method):
     def predict_nodes(self, model: Any, data: Dataset, nodes: Array) -> Array:
         """Return logits [nodes, classes], or numbers [nodes, 1], for the nodes at these positions.
 
-        `data` may be another graph than the one that was fitted, and have no labels.
+        `data` may be another graph than the one that was fitted, and has no labels.
         """
 
     def fit(self, context: RunContext) -> tuple[Any, Array]:
         data, split = context.learner.before_test(context.split)
-        model = self.fit_nodes(data, split, context.seed)
+        model = self.fit_nodes(_without_test_labels(data, split), split, context.seed)
         return model, self._outputs(model, data, split.valid)
 
     def test(self, model: Any, context: RunContext) -> Array:
@@ -72,7 +72,7 @@ class NodeMethod(Method):
         return scorer.table(data, wanted, partial(self._outputs, model, data))
 
     def _outputs(self, model: Any, data: Dataset, nodes: Array) -> Array:
-        outputs = np.asarray(self.predict_nodes(model, data, nodes))
+        outputs = np.asarray(self.predict_nodes(model, replace(data, target=None), nodes))
         shape = [len(nodes), len(data.recipe.target_names) or 1]
         if list(outputs.shape) != shape:
             raise InputError(f"{self.name} must return the shape {shape}, not {[*outputs.shape]}")
@@ -168,6 +168,15 @@ class ShuffledEdges(NetworkMethod):
 
         order = np.random.default_rng(derive_seed(seed, "shuffle")).permutation(data.num_nodes)
         return replace(data, edge_index=order.astype(np.int32)[data.edge_index])
+
+
+def _without_test_labels(data: Dataset, split: Split) -> Dataset:
+    """Return the data with every label blanked but those of training and validation."""
+    target, known = data.labels, np.concatenate([split.train, split.valid])
+    values = np.full_like(target.values, -1 if target.has_classes else 0)
+    labelled = np.zeros_like(target.labelled)
+    values[known], labelled[known] = target.values[known], True
+    return replace(data, target=replace(target, values=values, labelled=labelled))
 
 
 def _as_rows(known: Target) -> Array:

@@ -71,7 +71,7 @@ def test_each_claim_is_held_to_its_study(made_up, tmp_path):
 
 
 def test_a_reading_that_failed_is_not_run(made_up, monkeypatch):
-    monkeypatch.setattr("gcnlab.study.diagnosis.stored_runs.node_snapshot", None)
+    monkeypatch.setattr("gcnlab.study.diagnosis.stored_runs.measure_node_model", None)
     claims = gcnlab.reproduce("made-up", "small", runs=1, jobs=1, progress=False).claims
     for one in claims[6:8]:
         assert (one.status, "could not be examined" in one.reason) == ("not run", True)

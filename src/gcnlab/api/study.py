@@ -95,7 +95,7 @@ class Study:
         if not (row.exportable or factory in self._factories):
             own = "a model of your own, whose code is not stored"
             what = own if factory else "a control that left no model to export"
-            what += "" if factory or row.spec else " (one from 0.1.0 does once you compare again)"
+            what += "" if factory or row.spec else " (if 0.1.0 ran this study, run it again)"
             raise InputError(f"{row.name!r} is {what}; choose another variant")
         calibration = run.items["valid_outputs"], run.items["valid_labels"]
         origin = {

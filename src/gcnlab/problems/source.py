@@ -146,7 +146,7 @@ def scoring_fields(reading: Reading, edges: Edges, recipe: Recipe) -> dict[str, 
     features = apply_features(reading, edges.index, recipe.features)
     connected = np.zeros(reading.raw.num_nodes, bool)
     connected[edges.index] = True
-    message = "nodes without edges, scored from no neighbour"
+    message = "nodes without edges, so no neighbour affects their scores"
     reading.note("isolated", message, np.flatnonzero(~connected))
     reading.raw.notes = [note for note in reading.raw.notes if note.kind != "directed"]
     return dataset_fields(reading, edges, features, recipe) | {"options": None}

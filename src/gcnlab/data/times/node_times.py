@@ -37,8 +37,8 @@ def drop_late_edges(reading: Reading, times: Array, column: str) -> None:
     late = _late_edges(reading, times, column)
     if late.all() and len(late):
         raise InputError(
-            f"by column {column!r}, every edge came after both its ends, so no node has one at its "
-            f"own time; say --time 'edges:{column}' to label nodes as their edges come"
+            f"every edge's {column!r} is later than the times of both its nodes, so no edge would "
+            f"be left; say --time 'edges:{column}' to label nodes as their edges come"
         )
     if late.any():
         message = f"edges that came after both their ends (column {column!r}), left out"

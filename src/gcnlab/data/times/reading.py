@@ -10,7 +10,7 @@ from gcnlab.data.columns.times import read_times
 from gcnlab.data.edges.cleaning import Edges, clean_edges
 from gcnlab.data.edges.keys import pair_keys
 from gcnlab.data.names import UnknownColumnError, find_column
-from gcnlab.data.raw import Array, Series
+from gcnlab.data.raw import Array, RawGraph, Series
 from gcnlab.data.reading import Reading
 from gcnlab.data.sources.arrays import read_npy
 from gcnlab.data.tables.cells import DATE, parse_number
@@ -30,8 +30,10 @@ def read_clock(reading: Reading, forward_only: bool) -> Times | None:
     raw, wanted = reading.raw, reading.options.time
     both = _BOTH_TABLES.fullmatch(str(wanted))
     found = _read(reading, both[1] if both else wanted)
-    if forward_only and found and _dates_the_nodes(reading, found):
-        return _as_node_times(reading, found)
+    if forward_only and found and found[1].column and not found[1].of_nodes:
+        arrival = _arrival(raw, found[0])
+        if _edges_come_with_new_nodes(raw, found[0], arrival):
+            return _as_node_times(reading, found, arrival)
     if found is None or not (forward_only and found[1].of_nodes):
         if both:
             raise InputError(
@@ -54,26 +56,29 @@ def read_clock(reading: Reading, forward_only: bool) -> Times | None:
     return times, clock
 
 
-def _dates_the_nodes(reading: Reading, times: Times) -> bool:
-    """Whether edges only come with a new node, as citations do, so that their times are its own."""
-    stamps, clock = times
-    if clock.of_nodes or clock.column is None or not len(stamps):
-        return False
-    ends = reading.raw.ends
-    arrival = _first_times(ends, stamps, np.full(reading.raw.num_nodes, np.nan))
-    return bool(np.mean(stamps == arrival[ends].max(axis=0)) >= 0.9)
+def _arrival(raw: RawGraph, edge_times: Array) -> Array:
+    """Return the time of each node's first stored edge, or NaN if it has none."""
+    return _first_times(raw.ends, edge_times, np.full(raw.num_nodes, np.nan))
 
 
-def _as_node_times(reading: Reading, times: Times) -> Times:
-    """Give each node the time of its first edge, and keep the edges that it had by then."""
+def _edges_come_with_new_nodes(raw: RawGraph, edge_times: Array, arrival: Array) -> bool:
+    """Whether nearly every edge appears together with its newer end, as a citation does."""
+    with_new_node = edge_times == arrival[raw.ends].max(axis=0)
+    return bool(len(edge_times) and with_new_node.mean() >= 0.9)
+
+
+def _as_node_times(reading: Reading, times: Times, arrival: Array) -> Times:
+    """Give each node its `arrival` as its time, and keep the edges that it had by then."""
     raw, (stamps, clock) = reading.raw, times
     ends = raw.ends
-    arrival = _first_times(ends, stamps, np.full(raw.num_nodes, np.nan))
     # Where an edge is the first of both its ends, nothing says which of them is the later.
     kept = (stamps == arrival[ends].max(axis=0)) & (stamps > arrival[ends].min(axis=0))
     raw.keep_edges(kept)
-    message = "edges come with new nodes, so each node is scored at the time of its first"
-    reading.note("edges_date_nodes", f"{message}; --scored-later lets it see later ones")
+    message = (
+        "most edges appear together with a new node, so each node is scored at the time of its "
+        "first edge; --scored-later lets it see later edges too"
+    )
+    reading.note("edges_date_nodes", message)
     reading.forward_only = True
     return arrival, Clock(None, True, clock.dated, forward_only=True, edge_column=clock.column)
 
@@ -118,7 +123,8 @@ def read_clock_like(reading: Reading, trained: Clock) -> Times:
     if trained.edge_column and not trained.column:  # the nodes were dated by their first edges
         of_edges = replace(trained, column=trained.edge_column, edge_column=None)
         of_edges = replace(of_edges, of_nodes=False, forward_only=False)
-        return _as_node_times(reading, read_clock_like(reading, of_edges))
+        edge_times = read_clock_like(reading, of_edges)
+        return _as_node_times(reading, edge_times, _arrival(reading.raw, edge_times[0]))
     side = "nodes" if trained.of_nodes else "edges"
     names = reading.column_names if trained.of_nodes else reading.raw.edge_column_names
     inherits = reading.options.time is None and trained.column and names

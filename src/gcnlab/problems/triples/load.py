@@ -104,7 +104,7 @@ def load_triples_with(recipe: TripleRecipe, options: LoadOptions) -> TripleDatas
     types = as_trained(raw.rows[1], raw.relations, recipe.relation_names, raw.notes)
     rows = np.stack([position[raw.rows[0]], types, position[raw.rows[2]]], dtype=np.int32)
     if len(new):
-        message = "entities that the model has not met, and has no vector for"
+        message = "entities that the model has not met, which start from a zero vector"
         raw.notes.append(Note("unseen_entities", message, len(new), tuple(raw.entities[new[:3]])))
     entities = np.append(known, raw.entities[new])
     relations = np.array(recipe.relation_names, object)

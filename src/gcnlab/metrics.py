@@ -26,11 +26,22 @@ MIN_EVENNESS = 0.85
 
 @dataclass(frozen=True)
 class Metric:
-    """A named score for some kinds of target: a fraction, and higher is better."""
+    """A named score for some kinds of target."""
 
     name: str
     kinds: tuple[str, ...]
     formula: Callable[[Array, Array], float]
+    lower_is_better: bool = False
+    in_percent: bool = True  # whether it is a fraction, to be shown in percent
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes a higher value of this metric the better one."""
+        return -1 if self.lower_is_better else 1
+
+    def default_margin(self, labels: Array) -> float:
+        """The largest difference that does not matter, given training and validation labels."""
+        return 0.01
 
     def score(self, outputs: Array, labels: Array) -> float:
         """NaN with no items or a non-finite output, which argmax would turn into a guess."""
@@ -130,6 +141,12 @@ METRICS: dict[str, Metric] = {
         *(Metric(name, ("triples",), formula) for name, formula in RANKING.items()),
     )
 }
+
+
+def metric_named(name: str) -> Metric:
+    if name not in METRICS:
+        raise unknown("metric", name, METRICS)
+    return METRICS[name]
 
 
 def choose_metric(name: str | None, kind: str, labels: Array) -> Metric:

@@ -6,8 +6,10 @@ from html import escape
 
 from rich.cells import cell_len
 
-from gcnlab.store import Results, Row
+from gcnlab.report.units import Units
+from gcnlab.store import Effect, Results, Row
 
+PERCENT = Units()
 RIGHT_ALIGNED = (1, 2, 4, 5)
 _MOST_DECIMALS = 12
 _CAPITALS = {"auc", "f1", "mrr", "roc"}
@@ -35,12 +37,12 @@ def decimals_needed(value: float, marks: Iterable[float], least: int = 1) -> int
     return _MOST_DECIMALS
 
 
-def difference_decimals(row: Row, margin: float) -> int:
+def difference_decimals(row: Row | Effect, margin: float, units: Units = PERCENT) -> int:
     """Find how many decimals the printed interval needs to agree with the row's verdict."""
     if row.interval is None:
-        return 1
-    low, high = (100 * end for end in row.interval)
-    return max(decimals_needed(low, (0, -100 * margin)), decimals_needed(high, (0, 100 * margin)))
+        return units.decimals
+    marks = (0, units.scaled(margin), -units.scaled(margin))
+    return max(decimals_needed(units.scaled(end), marks, units.decimals) for end in row.interval)
 
 
 def in_points(fraction: float | None) -> float:
@@ -57,12 +59,14 @@ def metric_name(key: str) -> str:
     return "R²" if key == "r2" else " ".join(words)
 
 
-def difference_text(row: Row, margin: float, padded: bool = False) -> str:
-    decimals = difference_decimals(row, margin)
-    difference = points(row.difference, "+", decimals)
+def difference_text(
+    row: Row | Effect, margin: float, units: Units = PERCENT, padded: bool = False
+) -> str:
+    decimals = difference_decimals(row, margin, units)
+    difference = units.text(row.difference, "+", decimals)
     if row.interval is None:
         return difference
-    low, high = (points(end, "+", decimals) for end in row.interval)
+    low, high = (units.text(end, "+", decimals) for end in row.interval)
     return f"{difference} [{low:>5},{high:>5}]" if padded else f"{difference} [{low}, {high}]"
 
 
@@ -75,7 +79,7 @@ def remarks(row: Row) -> list[str]:
 
 
 def _cells(row: Row, margin: float, padded: bool) -> list[str]:
-    score, difference = points(row.mean), difference_text(row, margin, padded)
+    score, difference = points(row.mean), difference_text(row, margin, padded=padded)
     if row.std is not None:
         score += f" ± {points(row.std):>3}"
     numbers = [f"{row.parameters:,}", f"{row.seconds:.2f}"]

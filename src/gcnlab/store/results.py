@@ -1,5 +1,6 @@
 """A study's table, as it is stored and as `--json` prints it."""
 
+import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
@@ -21,10 +22,14 @@ _FORMAT_1_CONTROLS = {
 
 @dataclass
 class Row:
-    """One variant's results. Scores are fractions, and summaries are None if any run failed."""
+    """One variant's results. Scores are unscaled, and summaries are None if any run failed.
+
+    The row with the role `chosen` trains nothing: each of its runs is that of the variant that
+    did best on the run's validation items.
+    """
 
     name: str
-    role: Literal["baseline", "variant", "control"]
+    role: Literal["baseline", "variant", "control", "chosen"]
     spec: dict[str, Any] | None  # None for a method that is not a network
     runs: list[str]  # keys in the store
     scores: list[float | None]
@@ -37,7 +42,8 @@ class Row:
     difference: float | None = None
     interval: list[float] | None = None
     verdict: str | None = None
-    advice: str = ""
+    advice: str = ""  # "more runs" or "more labels", if the verdict is `cannot tell`
+    needs: int | None = None  # about how many more of those
     sweep: dict[str, Any] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     exportable: bool = False
@@ -47,12 +53,37 @@ class Row:
 
 
 @dataclass
+class Effect:
+    """A main effect or an interaction in a grid. Its figures mean what a `Row`'s do."""
+
+    name: str  # such as "norm=batch", or "norm=batch x residual=add"
+    kind: Literal["main effect", "interaction"]
+    runs: int = 0
+    difference: float | None = None
+    interval: list[float] | None = None
+    verdict: str | None = None
+    advice: str = ""
+    needs: int | None = None
+
+
+@dataclass
 class Results:
     metric: str
     variants: list[Row]
-    runs: int
+    runs: int  # the most that any row has
     margin: float
     data: dict[str, Any]  # name, size, split, fingerprint and notes
+    lower_is_better: bool = False  # differences are still a row's score minus its baseline's
+    in_percent: bool = True  # whether scores are fractions, to be shown in percent
+    best: str | None = None  # the row that `export` takes
+    max_runs: int | None = None  # the cap, if rows ran until they were decided
+    effects: list[Effect] = field(default_factory=list)
+
+    def on_validation(self, row: Row) -> float:
+        """Return a key by which better rows sort later. It is -inf for a row that failed."""
+        if row.valid_mean is None:
+            return -math.inf
+        return -row.valid_mean if self.lower_is_better else row.valid_mean
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -75,4 +106,5 @@ class Results:
         for row in rows:
             if row.role == "control" and not row.description:
                 row.description = _FORMAT_1_CONTROLS.get(row.name.split(",")[0], "")
-        return replace(Results(**plain), variants=rows)
+        effects = [Effect(**effect) for effect in plain.get("effects", ())]
+        return replace(Results(**plain), variants=rows, effects=effects)

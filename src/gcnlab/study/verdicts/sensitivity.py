@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gcnlab.metrics import METRICS, Array, LinkAuc, MeanOf, class_counts, share_below
+from gcnlab.metrics import METRICS, Array, LinkAuc, MeanOf, Metric, class_counts, share_below
 
 
 class Sensitivity(NamedTuple):
@@ -120,3 +120,7 @@ SENSITIVITIES = {
     "micro_f1": Sensitivity(_micro_f1, lambda y: _one_of(int(np.count_nonzero(y.any(1))))),
     "r2": Sensitivity(_r2, lambda y: _one_of(len(y)) if _varied(y) else math.inf, math.inf),
 }
+
+
+def sensitivity_of(metric: Metric) -> Sensitivity:
+    return SENSITIVITIES[metric.name]

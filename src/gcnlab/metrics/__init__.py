@@ -39,6 +39,10 @@ class Metric:
         """The factor that makes a higher value of this metric the better one."""
         return -1 if self.lower_is_better else 1
 
+    def identity(self) -> str:
+        """Return what a run's key records of this metric."""
+        return self.name
+
     def default_margin(self, labels: Array) -> float:
         """The largest difference that does not matter, given training and validation labels."""
         return 0.01
@@ -147,6 +151,13 @@ def metric_named(name: str) -> Metric:
     if name not in METRICS:
         raise unknown("metric", name, METRICS)
     return METRICS[name]
+
+
+def as_metric_name(given: str | Callable[..., Any]) -> str:
+    """Return the name by which a study knows a metric."""
+    if not isinstance(given, str):
+        raise InputError(f"metric must be a name, not {given!r}")
+    return given
 
 
 def choose_metric(name: str | None, kind: str, labels: Array) -> Metric:

@@ -1,8 +1,9 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from gcnlab.api.request import Changes, Variants, make_request
+from gcnlab.api.baseline_only import request_rows
+from gcnlab.api.request import Changes, Variants
 from gcnlab.api.study import Study
 
 
@@ -13,9 +14,13 @@ def compare(
     *,
     preset: str | None = None,
     sweep: Mapping[str, Sequence[Any]] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    against: str | None = None,
+    baseline_only: bool = False,
     runs: int | None = None,
+    max_runs: int | None = None,
     seed: int | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., Any] | None = None,
     margin: float | None = None,
     controls: bool | Sequence[str] | None = None,
     tune: int | None = None,
@@ -38,10 +43,17 @@ def compare(
             hold functions (in_channels, out_channels) -> nn.Module. Default: the standard changes.
         preset: A published setting that the baseline starts from, such as "kipf2017".
         sweep: Values at which every row is repeated, such as {"layers": [2, 4]}.
-        runs: Runs of each variant (default 10).
+        grid: Values of which every combination is trained, such as {"norm": ["none", "batch"]},
+            for main effects and interactions. The first values are the baseline.
+        against: The name of the row to judge every other row against, in place of the baseline.
+        baseline_only: Train the baseline alone, with no variants and no controls.
+        runs: Run each row exactly this often. By default, rows run until they are decided.
+        max_runs: The most runs that a row gets while it is undecided (default 30).
         seed: The seed for initial weights, dropout and drawn splits (default 0).
-        metric: Such as "accuracy" or "roc_auc". By default it is chosen from the labels.
-        margin: Differences within this count as equivalent (default 0.01, which is 1 point).
+        metric: A name such as "accuracy", "average_precision", "precision@100" or "rmse", or a
+            function of your own. By default it is chosen from the labels.
+        margin: Differences within this count as equivalent. It is a fraction (default 0.01, which
+            is 1 point), or an amount in the metric's own units for RMSE and the like.
         controls: False for none, or some of "majority", "label-propagation" and "mlp" (the default
             three), "shuffled-edges" and "widened".
         tune: Trials for tuning each variant's training settings first.
@@ -57,17 +69,21 @@ def compare(
     Example:
         >>> print(gcnlab.compare("generated", "hidden=16", ["residual=add"], runs=3))
     """
-    request = make_request(
+    request = request_rows(
         data,
         data_options,
         base,
         variants,
         preset=preset,
         sweep=sweep,
+        grid=grid,
+        against=against,
+        baseline_only=baseline_only,
         controls=controls,
         plugins=plugins,
         out=out,
         runs=runs,
+        max_runs=max_runs,
         seed=seed,
         metric=metric,
         margin=margin,

@@ -3,11 +3,17 @@
 from dataclasses import dataclass
 from typing import Any
 
-from gcnlab.api.request import Changes, Variants, make_request
+from gcnlab.api.baseline_only import request_rows
+from gcnlab.api.request import Changes, Variants
+from gcnlab.errors import refuse
 from gcnlab.report.findings import smoke_as_text
 from gcnlab.store.diagnosis import SmokeResult
 
-_FROM_COMPARE = ("preset", "sweep", "seed", "metric", "controls", "only_split", "plugins")
+# The arguments of `compare` that a smoke test has no use for, and those that it takes.
+UNUSED = ("runs", "max_runs", "against", "margin", "tune", "out", "device", "jobs", "ray")
+WHY_UNUSED = "makes one short run of each row on the CPU, and judges and stores nothing"
+_ROWS = ("preset", "sweep", "grid", "baseline_only", "controls")
+_FROM_COMPARE = (*_ROWS, "seed", "metric", "only_split", "plugins")
 
 
 @dataclass
@@ -29,14 +35,15 @@ def smoke(
 ) -> SmokeTest:
     """Train each model of a study for 3 epochs on 100 connected nodes, and check it for faults.
 
-    It takes `compare`'s `data`, `base`, `variants`, `preset`, `sweep`, `seed`, `metric`,
-    `controls`, `only_split`, `plugins` and data options, and stores nothing.
+    It takes `compare`'s `data`, `base`, `variants`, `preset`, `sweep`, `grid`, `baseline_only`,
+    `seed`, `metric`, `controls`, `only_split`, `plugins` and data options, and stores nothing.
 
     Example:
         >>> assert gcnlab.smoke("generated", variants=["aggregate=gat"]).passed
     """
+    refuse({name: options.pop(name, None) for name in UNUSED}, f"a smoke test {WHY_UNUSED}")
     settings = {name: options.pop(name) for name in _FROM_COMPARE if name in options}
-    request = make_request(data, options, base, variants, **settings)
+    request = request_rows(data, options, base, variants, **settings)
     from gcnlab.study.diagnosis.smoke import smoke_test
 
     return SmokeTest(smoke_test(request.data, request.plan, request.factories()))

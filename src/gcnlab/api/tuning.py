@@ -1,5 +1,5 @@
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ def tune(
     *,
     budget: str | float = "10m",
     seed: int | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., Any] | None = None,
     only_split: int | None = None,
     plugins: Sequence[str | Path] = (),
     out: str | Path | None = None,

@@ -15,7 +15,7 @@ def check(data: options.Data = None, as_json: options.Json = False, **given: Any
 
 
 def keys(plugin: options.Plugins = None) -> None:
-    """List the keys for --set, --try and --sweep, and the presets."""
+    """List the keys for --set, --try, --sweep and --grid, and the presets."""
     from gcnlab.report.keys import keys_as_text
     from gcnlab.spec import load_plugin
 

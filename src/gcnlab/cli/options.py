@@ -23,6 +23,19 @@ Plugins = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as one JSON object.")]
 
+_SPLITS = (
+    "own, 5-fold, stratified, 80/10/10, per-class:20, a column or a file. "
+    "Labels with no split of their own get 5-fold."
+)
+_METRICS = (
+    "Such as accuracy, balanced_accuracy, macro_f1, roc_auc, average_precision, precision@K, "
+    "recall@K, log_loss, r2, rmse, mae or mrr."
+)
+_MARGIN = (
+    "Differences within this are equivalent: a fraction (default 0.01), "
+    "or an amount in the metric's own units for rmse and the like."
+)
+
 # By the name of the API's argument: its type, the placeholder in --help, and the help text.
 _READING = {
     "nodes": (str, "FILE", "The node table, with a row for each node."),
@@ -46,17 +59,20 @@ _LEARNING = {
     "directed": (bool, None, "Send messages from source to target only."),
     "bipartite": (bool, None, "Whether sources and targets are different kinds of node."),
     "scored_later": (bool, None, "With times on the nodes, let a node see later nodes."),
-    "split": (str, "HOW", "own, stratified, 80/10/10, per-class:20, a column or a file."),
+    "split": (str, "HOW", _SPLITS),
+    "group": (str, "COLUMN", "Keep the nodes that share a value of this column in one part."),
     "split_seed": (int, "N", "The seed that draws the test set."),
     "inductive": (bool, None, "Hide the test nodes during training."),
 }
 _STUDY = {
     "preset": (str, "NAME", "Start the baseline from a published setting."),
-    "runs": (int, "N", "Runs of each variant (default 10)."),
-    "margin": (float, "FRACTION", "Differences within this are equivalent (default 0.01)."),
+    "runs": (int, "N", "Run each row exactly N times. By default, rows run until decided."),
+    "max_runs": (int, "N", "The most runs that a row gets while it is undecided (default 30)."),
+    "against": (str, "ROW", "Judge every row against this one, in place of the baseline."),
+    "margin": (float, "AMOUNT", _MARGIN),
     "tune": (int, "N", "First tune each variant's training settings, for N trials."),
     "seed": (int, "N", "The seed for initial weights, dropout and drawn splits."),
-    "metric": (str, "NAME", "Such as accuracy, macro_f1, roc_auc, r2 or mrr."),
+    "metric": (str, "NAME", _METRICS),
     "only_split": (int, "N", "Use only this one of the data's own splits, counted from 1."),
     "out": (Path, "FOLDER", "Where to store the results (default: the cache)."),
     "device": (str, "NAME", "cpu, cuda, cuda:N or auto (default), which prefers a GPU."),
@@ -97,6 +113,22 @@ def _parameter(name: str) -> inspect.Parameter:
 def joined(changes: list[str] | None) -> str | None:
     """Join every --set into one text."""
     return ",".join(changes) if changes else None
+
+
+def values_by_key(texts: list[str] | None, option: str) -> dict[str, list[str]] | None:
+    """Parse every --sweep, or every --grid."""
+    from gcnlab.spec.text import parse_sweep
+
+    found: dict[str, list[str]] = {}
+    for text in texts or ():
+        try:
+            key, values = parse_sweep(text)
+        except InputError:
+            raise InputError(f"expected {option} KEY=A,B,C, not {text!r}") from None
+        if key in found:
+            raise InputError(f"{key} is in {option} twice; give all its values in one {option}")
+        found[key] = values
+    return found or None
 
 
 def arguments(given: dict[str, Any]) -> dict[str, Any]:

@@ -10,12 +10,12 @@ from typer import Exit, Option
 
 import gcnlab
 from gcnlab.cli import options
-from gcnlab.errors import InputError, refuse
+from gcnlab.errors import refuse
+
+_COMPARING = ("preset", "runs", "max_runs", "against", "margin", "tune")
 
 
-@options.shared(
-    "preset", "runs", "margin", "tune", *options.STUDY, *options.MACHINES, *options.DATA
-)
+@options.shared(*_COMPARING, *options.STUDY, *options.MACHINES, *options.DATA)
 def compare(
     data: options.Data = None,
     set_: options.Set = None,
@@ -26,6 +26,17 @@ def compare(
     sweep: Annotated[
         list[str] | None, Option(metavar="KEY=A,B,C", help="Repeat every row at each value.")
     ] = None,
+    grid: Annotated[
+        list[str] | None,
+        Option(
+            metavar="KEY=A,B",
+            help="Train every combination, and give main effects and interactions. "
+            "The first values are the baseline.",
+        ),
+    ] = None,
+    baseline_only: Annotated[
+        bool, Option("--baseline-only", help="Train the baseline alone, with no other row.")
+    ] = False,
     no_controls: Annotated[
         bool, Option("--no-controls", help="Leave out the default controls, such as mlp.")
     ] = False,
@@ -45,18 +56,20 @@ def compare(
     """Train a baseline and its variants, and say which changes help.
 
     Without --try, the standard modifications are tried one at a time. Without data, a small
-    generated graph is used. `gcnlab keys` lists the keys for --set, --try and --sweep.
+    generated graph is used. `gcnlab keys` lists the keys for --set, --try, --sweep and --grid.
     """
     from gcnlab.spec.plan import DEFAULT_CONTROLS
-    from gcnlab.spec.text import parse_sweep
 
-    swept = dict(map(parse_sweep, sweep or ()))
-    if len(swept) < len(sweep or ()):
-        raise InputError("a key is swept twice; give all its values in one --sweep")
     asked = options.arguments(given)
     asked.update(data=data, base=options.joined(set_), variants=try_ or None)
-    asked.update(sweep=swept or None, plugins=plugin or ())
+    asked["sweep"] = options.values_by_key(sweep, "--sweep")
+    asked["grid"] = options.values_by_key(grid, "--grid")
+    asked.update(baseline_only=baseline_only, plugins=plugin or ())
     extra = ["shuffled-edges"] * shuffled_edges + ["widened"] * widened
+    if baseline_only:
+        adding = {"try": asked["variants"], **dict.fromkeys(extra, True)}
+        adding |= {name: asked.get(name) for name in ("sweep", "grid", "against")}
+        refuse(adding, "--baseline-only trains no other row", as_flags=True)
     if no_controls or extra:
         asked["controls"] = extra if no_controls else [*DEFAULT_CONTROLS, *extra]
     if smoke:
@@ -68,13 +81,11 @@ def compare(
 
 
 def _smoke(asked: dict[str, Any], as_json: bool) -> None:
+    from gcnlab.api.smoke import UNUSED, WHY_UNUSED
+
     if asked.get("device") in ("auto", "cpu"):
         del asked["device"]
-    unused = {
-        name: asked.get(name) for name in ("runs", "margin", "tune", "out", *options.MACHINES)
-    }
-    because = "--smoke makes one short run of each variant, on the CPU, and stores nothing"
-    refuse(unused, because, as_flags=True)
+    refuse({name: asked.get(name) for name in UNUSED}, f"--smoke {WHY_UNUSED}", as_flags=True)
     with redirect_stdout(sys.stderr):
         tested = gcnlab.smoke(**asked)
     print(json.dumps({"passed": tested.passed} | asdict(tested)) if as_json else tested)

@@ -38,7 +38,8 @@ class Study:
         return as_text(self.results)
 
     def _repr_html_(self) -> str:
-        return as_html(self.results)
+        # These classes keep a notebook from reading a label's dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.results)}</div>'
 
     def __getitem__(self, variant: str) -> Row:
         rows = {row.name: row for row in self.results.variants}

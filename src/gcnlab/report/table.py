@@ -10,9 +10,15 @@ from gcnlab.report.units import Units
 from gcnlab.store import Effect, Results, Row
 
 PERCENT = Units()
-RIGHT_ALIGNED = (1, 2, 4, 5)
+COLUMNS = (
+    *("variant", "score", "validation", "difference", "verdict"),
+    *("runs", "params", "seconds", "notes"),
+)
+DEFAULT_COLUMNS = tuple(column for column in COLUMNS if column != "validation")
+RIGHT_ALIGNED = frozenset(COLUMNS) - {"variant", "verdict", "notes"}
+EFFECT_COLUMNS = ("variant", "difference", "verdict", "runs", "notes")
 _MOST_DECIMALS = 12
-_CAPITALS = {"auc", "f1", "mrr", "roc"}
+_CAPITALS = {"auc", "f1", "mae", "mrr", "rmse", "roc"}
 
 
 def points(fraction: float | None, sign: str = "", decimals: int = 1) -> str:
@@ -70,36 +76,93 @@ def difference_text(
     return f"{difference} [{low:>5},{high:>5}]" if padded else f"{difference} [{low}, {high}]"
 
 
-def remarks(row: Row) -> list[str]:
-    """List a row's flags, its baseline if the name does not show it, and any advice."""
-    against, *swept = (row.baseline or "baseline").split(",")
-    own = against != "baseline" or not set(swept) <= set(row.name.split(","))
-    advice = [f"{row.advice} would help"] if row.advice else []
-    return row.flags + [f"against {row.baseline}"] * own + advice
+def advice_text(row: Row | Effect) -> str:
+    """Say what would decide an undecided row."""
+    if not row.advice:
+        return ""
+    if row.needs is None:
+        return f"{row.advice} would help"
+    if row.advice == "more runs":
+        return f"needs about {row.needs:,} more runs"
+    return f"more runs will not do; needs about {row.needs:,} {row.advice}"
 
 
-def _cells(row: Row, margin: float, padded: bool) -> list[str]:
-    score, difference = points(row.mean), difference_text(row, margin, padded=padded)
-    if row.std is not None:
-        score += f" ± {points(row.std):>3}"
-    numbers = [f"{row.parameters:,}", f"{row.seconds:.2f}"]
-    return [row.name, score, difference, row.verdict or "", *numbers, "; ".join(remarks(row))]
+def remarks(row: Row, reference: str = "baseline") -> list[str]:
+    """List a row's flags, any advice, and its baseline unless that is the table's `reference`."""
+    notes = list(row.flags)
+    if row.baseline:
+        against, *swept = row.baseline.split(",")
+        is_usual = against == reference and set(swept) <= set(row.name.split(","))
+        if not is_usual and row.baseline != reference:
+            notes.append(f"against {row.baseline}")
+    return notes + [advice_text(row)] * bool(row.advice)
 
 
-def grid(results: Results, padded: bool = False) -> list[list[str]]:
+def grid(
+    results: Results, columns: Sequence[str] = DEFAULT_COLUMNS, padded: bool = False
+) -> list[list[str]]:
     """Return the header and the rows as cells. `padded` aligns the intervals for a terminal."""
-    header = ["variant", results.metric, "vs baseline (95%)", "verdict", "params", "s/run", ""]
-    return [header, *(_cells(row, results.margin, padded) for row in results.variants)]
+    units = Units.of(results)
+    reference = results.against or "baseline"
+    titles = {
+        "score": results.metric,
+        "difference": f"vs {reference} (95%)",
+        "seconds": "s/run",
+        "notes": "",
+    }
+
+    def cells(row: Row) -> dict[str, str]:
+        spread = "" if row.std is None else f" ± {units.text(row.std):>3}"
+        return {
+            "variant": row.name,
+            "score": units.text(row.mean) + spread,
+            "validation": units.text(row.valid_mean),
+            "difference": difference_text(row, results.margin, units, padded),
+            "verdict": row.verdict or "",
+            "runs": f"{len(row.runs):,}",
+            "params": f"{row.parameters:,}",
+            "seconds": f"{row.seconds:.2f}",
+            "notes": "; ".join(remarks(row, reference)),
+        }
+
+    header = [titles.get(column, column) for column in columns]
+    return [header, *([own[column] for column in columns] for own in map(cells, results.variants))]
+
+
+def effects_grid(results: Results, padded: bool = False) -> list[list[str]]:
+    """Return a grid's effects as `grid` does its rows, in the `EFFECT_COLUMNS`."""
+    units = Units.of(results)
+    rows = [["effect", "size (95%)", "verdict", "runs", ""]]
+    for effect in results.effects:
+        size = difference_text(effect, results.margin, units, padded)
+        rows.append(
+            [effect.name, size, effect.verdict or "", str(effect.runs), advice_text(effect)]
+        )
+    return rows
+
+
+def runs_text(results: Results) -> str:
+    fewest = min(len(row.runs) for row in results.variants)
+    return f"{fewest:,} to " * (fewest < results.runs) + counted(results.runs, "run")
 
 
 def footnote(results: Results, with_leaks: bool = True) -> list[str]:
-    data, runs = results.data, counted(results.runs, "run")
-    lines = [f"{data['name']}: test scores in percent, {runs}, {data['split']}."]
+    data, units = results.data, Units.of(results)
+    scores = "test scores" + " in percent" * results.in_percent
+    scores += " (lower is better)" * results.lower_is_better
+    lines = [f"{data['name']}: {scores}, {runs_text(results)}, {data['split']}."]
     if any(row.interval for row in results.variants):
-        margin = counted(100 * results.margin, "point")
+        margin = f"{results.margin:,g}"
+        if units.word:
+            margin = counted(units.scaled(results.margin), "point")
+        items = data.get("dependence") or "assumed independent"
+        corrected = "comparing several variants" + " and for stopping early" * bool(
+            results.max_runs
+        )
         lines += [
-            "The 95% intervals cover noise from runs and from test items (assumed independent).",
-            f"They are corrected for comparing several variants. Equivalent means within {margin}.",
+            f"The 95% intervals cover noise from runs and from test items ({items}).",
+            f"They are corrected for {corrected}.",
+            f"Equivalent means within {margin}; no gain means that any gain is less than that.",
         ]
     leaks = data["leaks"] if with_leaks else []
     return lines + [f"A leak may inflate these scores: {leak}" for leak in leaks]
@@ -116,19 +179,29 @@ def aligned(rows: Sequence[Sequence[str]], right: Container[int] = (), gap: int 
     return [(" " * gap).join(padded(*cell) for cell in enumerate(row)).rstrip() for row in rows]
 
 
+def right_places(columns: Sequence[str]) -> list[int]:
+    return [place for place, column in enumerate(columns) if column in RIGHT_ALIGNED]
+
+
 def as_text(results: Results) -> str:
-    return "\n".join([*aligned(grid(results, padded=True), RIGHT_ALIGNED), "", *footnote(results)])
+    lines = aligned(grid(results, padded=True), right_places(DEFAULT_COLUMNS))
+    if results.effects:
+        lines += ["", *aligned(effects_grid(results, padded=True), right_places(EFFECT_COLUMNS))]
+    return "\n".join([*lines, "", *footnote(results)])
 
 
 def as_html(results: Results) -> str:
-    def line(tag: str, cells: list[str]) -> str:
-        sides = ("right" if number in RIGHT_ALIGNED else "left" for number in range(len(cells)))
+    def line(tag: str, cells: list[str], columns: Sequence[str]) -> str:
+        sides = ("right" if column in RIGHT_ALIGNED else "left" for column in columns)
         pairs = zip(sides, map(escape, cells), strict=True)
         inner = "".join(f'<{tag} style="text-align:{side}">{text}</{tag}>' for side, text in pairs)
         return f"<tr>{inner}</tr>"
 
-    header, *rows = grid(results)
-    body = line("th", header) + "".join(line("td", cells) for cells in rows)
-    # These classes keep a notebook from reading a label's dollar signs as mathematics.
-    plain = 'class="tex2jax_ignore mathjax_ignore"'
-    return f"<div {plain}><table>{body}</table><p>{escape(' '.join(footnote(results)))}</p></div>"
+    def table(cells: list[list[str]], columns: Sequence[str]) -> str:
+        body = "".join(line("td", row, columns) for row in cells[1:])
+        return f"<table>{line('th', cells[0], columns)}{body}</table>"
+
+    tables = table(grid(results), DEFAULT_COLUMNS)
+    if results.effects:
+        tables += table(effects_grid(results), EFFECT_COLUMNS)
+    return f"{tables}<p>{escape(' '.join(footnote(results)))}</p>"

@@ -77,6 +77,7 @@ class Results:
     in_percent: bool = True  # whether scores are fractions, to be shown in percent
     best: str | None = None  # the row that `export` takes
     max_runs: int | None = None  # the cap, if rows ran until they were decided
+    against: str | None = None  # the row that the others are compared with, if not the baseline
     effects: list[Effect] = field(default_factory=list)
 
     def on_validation(self, row: Row) -> float:

@@ -90,8 +90,15 @@ class Study:
         row = self._best_row() if variant is None else self[variant]
         if row.mean is None:
             raise InputError(f"{row.name!r} has no model to give: {'; '.join(row.flags)}")
-        key = max(row.runs, key=lambda key: self._run(key).info.valid_score or 0.0)
+        if row.role == "chosen":
+            raise InputError(f"{row.name!r} is no one model; name no variant to get the best")
+        sign = -1 if self.results.lower_is_better else 1
+        key = max(row.runs, key=lambda key: sign * (self._run(key).info.valid_score or 0.0))
         run = self._run(key, weights=True)
+        encoding = run.info.encoding or {
+            "recipe": self._recipe,
+            "features": self.results.data["features"],
+        }
         factory = run.info.factory
         if not (row.exportable or factory in self._factories):
             own = "a model of your own, whose code is not stored"
@@ -109,9 +116,9 @@ class Study:
         }
         description = Description(
             method=run.info.identity.get("method", "network"),
-            spec=row.spec or run.info.identity["settings"],
-            recipe=self._recipe,
-            in_channels=self.results.data["features"],
+            spec=run.info.identity["spec" if row.spec else "settings"],
+            recipe=encoding["recipe"],
+            in_channels=encoding["features"],
             temperature=fit_temperature(self._recipe["target_kind"], *calibration),
             label_centre=run.info.label_centre,
             label_scale=run.info.label_scale,
@@ -122,15 +129,9 @@ class Study:
         return Predictor(description, run.weights, self._factories[factory] if factory else None)
 
     def _best_row(self) -> Row:
-        """Of the controls, only the networks that can be exported, such as `mlp`, take part."""
-        trained = [
-            row
-            for row in self.results.variants
-            if row.mean is not None and row.spec and (row.exportable or row.role == "variant")
-        ]
-        if not trained:
+        if self.results.best is None:
             raise InputError("no variant of this study finished all its runs")
-        return max(trained, key=lambda row: row.valid_mean or 0.0)
+        return self[self.results.best]
 
     def _run(self, key: str, weights: bool = False) -> Run:
         run = self.folder.read_run(key, weights=weights)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -14,6 +15,7 @@ from gcnlab.data.features.structural import degree_profile
 from gcnlab.data.matrices import side_by_side
 from gcnlab.data.raw import Array, ColumnRole, Matrix, Note, Split
 from gcnlab.data.recipe import Recipe
+from gcnlab.data.splits.dependence import Dependence
 from gcnlab.data.splits.splitters import Splitter
 from gcnlab.data.target import Target
 from gcnlab.errors import InputError
@@ -43,7 +45,10 @@ class Dataset:
     recipe: Recipe
     target: Target | None = None  # None without labels, and in data that is only to be scored
     splits: Splitter | None = None
+    groups: Array | None = None  # each item's first item among those that a split keeps together
     inductive: bool = False
+    # Where each fold has encoders of its own: (this data, the nodes to fit on) -> the fold's data.
+    refit: Callable[[Any, Array], Any] | None = None
     stored_ids: Array | None = None  # None where a node's id is its position
     id_column: str = "id"
     prefixes: tuple[str, str] = ("", "")  # added to source and target ids to keep them apart
@@ -97,6 +102,10 @@ class Dataset:
     def subjects(self) -> Array | None:
         """Each item's node where several items are about one node, or else None."""
         return None
+
+    def dependence(self, tested: Array) -> Dependence:
+        """Return the clusters in which these test items may err together, if there are any."""
+        return Dependence()
 
     @property
     def model_order(self) -> Array:
@@ -155,7 +164,7 @@ class Dataset:
         return digest.hexdigest()[:32]
 
     def split(self, run: int, seed: int) -> Split:
-        """Return one run's split. Given splits are used in turn; drawn ones share a test part."""
+        """Return one run's split. Folds and given splits are used in turn."""
         if self.splits is None:
             raise self._unlabelled()
         split = self.splits.draw(run, seed)
@@ -172,10 +181,30 @@ class Dataset:
     def given_splits(self) -> int:
         return self.splits.given if self.splits else 0
 
+    @property
+    def test_parts(self) -> int:
+        """The number of folds or of given splits, or 1 if every run tests the same items."""
+        return self.splits.test_parts if self.splits else 1
+
+    @property
+    def could_fold(self) -> bool:
+        """Whether cross-validation is possible, and would test more labels than the split does."""
+        return False
+
+    def encoded_for(self, run: int) -> Self:
+        """Return the data as a run sees it: in an inductive study, with its fold's encoders."""
+        if self.refit is None or self.splits is None:
+            return self
+        seen = self.splits.visible_rows(run)
+        assert seen is not None
+        own: Self = self.refit(self, seen)
+        return own
+
     def require_split(self, number: int | None) -> None:
-        """Raise unless the data comes with a split of this number, counted from 1."""
-        if number is not None and number > (given := self.given_splits):
-            has = f"has {given}" if given else "has none, so each run draws its own"
+        """Raise unless the data has a given split or a fold of this number, counted from 1."""
+        count = self.test_parts if self.test_parts > 1 else self.given_splits
+        if number is not None and number > count:
+            has = f"has {count}" if count else "has none, so each run draws its own"
             raise InputError(f"there is no split {number}: {self.name} {has}")
 
     def describe_split(self) -> str:

@@ -34,6 +34,7 @@ class LoadOptions(BaseModel):
     task: str | None = None
     roles: dict[str, str] | None = None
     split: Any = None
+    group: str | int | None = None
     split_seed: int = Field(default=0, ge=0)
     time: str | int | None = None
     scored_later: bool = False

@@ -14,7 +14,7 @@ from gcnlab.spec.plan import is_plan, read_plan
 from gcnlab.validation import validated
 
 _TRAINING_ONLY = {"label", "unlabelled", "task", "roles", "bipartite"}
-_TRAINING_ONLY |= {"split", "split_seed", "inductive", "scored_later"}
+_TRAINING_ONLY |= {"split", "group", "split_seed", "inductive", "scored_later"}
 
 
 def load(data: Any = None, **options: Any) -> Dataset:
@@ -25,8 +25,8 @@ def load(data: Any = None, **options: Any) -> Dataset:
             matrix or a `Dataset`. With neither this nor tables, the built-in generated graph.
         **options: The command line's data options. `nodes` and `edges` give tables, as files or
             frames. The others are label, unlabelled, id, source, target, weight, relation,
-            features, directed, bipartite, task, roles, split, split_seed, time, scored_later,
-            inductive, encoding, header and row_order.
+            features, directed, bipartite, task, roles, split, group, split_seed, time,
+            scored_later, inductive, encoding, header and row_order.
 
     Example:
         data = gcnlab.load(nodes="users.csv", edges="follows.csv", label="churned")

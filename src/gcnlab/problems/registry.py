@@ -49,6 +49,6 @@ def learner_for(data: Dataset) -> Learner[Any]:
 def first_split_and_metric(data: Dataset, plan: Plan) -> tuple[Split, Metric]:
     """A plan's first split, and the metric that suits its training and validation labels."""
     data.require_split(plan.only_split)
-    split = data.split(plan.split_number(0), plan.seed)
+    split = data.split(plan.split_number(0, data.test_parts), plan.seed)
     known = data.labels.values[np.concatenate([split.train, split.valid])]
     return split, choose_metric(plan.metric, data.labels.kind, known)

@@ -56,6 +56,7 @@ class Source:
             options.refuse("scored_later", because="it is for node labels with --time")
         if times:
             options.refuse("relation", because="--time takes edges without types")
+            options.refuse("group", because="--time decides the split")
             options.refuse("inductive", because="--time decides what training sees")
         return times
 
@@ -88,18 +89,20 @@ def recipe_fields(
     }
 
 
+def scaled_weights(edges: Edges, scale: float | None) -> Array | None:
+    return None if edges.weight is None else (edges.weight / (scale or 1)).astype(np.float32)
+
+
 def dataset_fields(
     reading: Reading, edges: Edges, features: Matrix, recipe: Recipe
 ) -> dict[str, Any]:
     """The fields that every `Dataset` has, except its target and splits."""
-    raw, weight = reading.raw, None
-    if edges.weight is not None:
-        weight = (edges.weight / (recipe.weight_scale or 1)).astype(np.float32)
+    raw = reading.raw
     return {
         "name": raw.name,
         "num_nodes": raw.num_nodes,
         "edge_index": edges.index,
-        "edge_weight": weight,
+        "edge_weight": scaled_weights(edges, recipe.weight_scale),
         "features": features,
         "recipe": recipe,
         "inductive": reading.options.inductive,

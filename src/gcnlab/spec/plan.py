@@ -19,10 +19,11 @@ _PATH_OPTIONS = ("data", "nodes", "edges", "features", "split", "label", "time")
 class Plan(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    runs: int = Field(default=10, ge=1, le=10_000)
+    runs: int | None = Field(default=None, ge=1, le=10_000)  # None to run until decided
+    max_runs: int | None = Field(default=None, ge=2, le=10_000)  # the cap on those
     seed: int = Field(default=0, ge=0, lt=2**63)
     metric: str | None = None
-    margin: float = Field(default=0.01, ge=0, lt=1)
+    margin: float | None = Field(default=None, ge=0)  # None for the default of the metric
     controls: tuple[str, ...] = DEFAULT_CONTROLS
     tune: int = Field(default=0, ge=0, le=10_000)  # trials for each variant
     only_split: int | None = Field(default=None, ge=1)  # which given split to stay within
@@ -32,6 +33,8 @@ class Plan(BaseModel):
     baseline: dict[str, Any] = Field(default_factory=dict)
     variants: dict[str, dict[str, Any]] | None = None  # None for the standard modifications
     against: dict[str, str] = Field(default_factory=dict)  # variants judged by another variant
+    reference: str | None = None  # the row that all others are judged by, if not the baseline
+    grid: dict[str, list[Any]] = Field(default_factory=dict)
     sweep: dict[str, list[Any]] = Field(default_factory=dict)
 
     @classmethod
@@ -42,14 +45,21 @@ class Plan(BaseModel):
         """Return a copy with these changes, ignoring those that are None."""
         return self.checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
-    def split_number(self, run: int) -> int:
-        """Return which of the data's splits this run uses. Both count from 0."""
-        return run if self.only_split is None else self.only_split - 1
+    def split_number(self, run: int, test_parts: int) -> int:
+        """Return which of the data's splits this run uses. Both count from 0.
+
+        Tuning is done for each fold, so a tuned study keeps its first folds in every round.
+        """
+        if self.only_split is not None:
+            return self.only_split - 1
+        return run % test_parts if self.tune and test_parts > 1 else run
 
     def to_toml(self) -> str:
         import tomli_w
 
         values = {key: value for key, value in self if value is not None}
+        if not self.grid:
+            del values["grid"]
         values["variants"] = {
             name: {key: "none" if value is None else value for key, value in changes.items()}
             for name, changes in (self.variants or {}).items()

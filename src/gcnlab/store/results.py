@@ -4,6 +4,8 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
+CHOSEN = "chosen-on-validation"  # the name of the row with the role `chosen`
+
 _FIGURES = ("mean", "std", "valid_mean", "difference", "low", "high", "verdict", "advice")
 # Format 1 stored no descriptions.
 _FORMAT_1_CONTROLS = {
@@ -51,6 +53,12 @@ class Row:
     # Further tables by title, as columns. The first names the rows; the rest are means over runs.
     breakdown: dict[str, dict[str, list[Any]]] = field(default_factory=dict)
 
+    @property
+    def can_be_best(self) -> bool:
+        """Whether `export` may take it unasked. Of the controls, only networks such as `mlp`."""
+        has_model = self.exportable or self.role == "variant"
+        return self.mean is not None and self.spec is not None and has_model
+
 
 @dataclass
 class Effect:
@@ -92,12 +100,12 @@ class Results:
     def records(self) -> list[dict[str, Any]]:
         """Return the table as flat records, each with the same columns."""
         swept = dict.fromkeys(key for row in self.variants for key in row.sweep)
-        columns = ["variant", *swept, *_FIGURES, "parameters", "seconds", "flags"]
+        columns = ["variant", *swept, *_FIGURES, "needs", "runs", "parameters", "seconds", "flags"]
         records = []
         for row in self.variants:
             low, high = row.interval or (None, None)
             cells = vars(row) | row.sweep | {"variant": row.name, "low": low, "high": high}
-            cells["flags"] = "; ".join(row.flags)
+            cells |= {"runs": len(row.runs), "flags": "; ".join(row.flags)}
             records.append({column: cells.get(column) for column in columns})
         return records
 
@@ -108,4 +116,7 @@ class Results:
             if row.role == "control" and not row.description:
                 row.description = _FORMAT_1_CONTROLS.get(row.name.split(",")[0], "")
         effects = [Effect(**effect) for effect in plain.get("effects", ())]
-        return replace(Results(**plain), variants=rows, effects=effects)
+        results = replace(Results(**plain), variants=rows, effects=effects)
+        if "best" not in plain and (models := [row for row in rows if row.can_be_best]):
+            results.best = max(models, key=results.on_validation).name
+        return results

@@ -39,6 +39,8 @@ class RunInfo:
     probe: list[float] | None = None  # scores on a fixed graph, if the model uses a plugin
     label_centre: float = 0.0  # a numeric label is centre + scale * the model's score
     label_scale: float = 1.0
+    # Where each fold has its own encoders: their `recipe`, and the number of `features`.
+    encoding: dict[str, Any] | None = None
 
     @property
     def factory(self) -> str | None:

@@ -1,6 +1,8 @@
 """Running a comparison, from its plan to its stored table."""
 
 from collections.abc import Sequence
+from datetime import date
+from importlib import metadata
 from typing import Any
 
 from gcnlab.data import Dataset
@@ -8,8 +10,11 @@ from gcnlab.spec.plan import Plan
 from gcnlab.store import Results
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.mini_batches import switch_to_batches
+from gcnlab.study.planning.grid import grid_effects
 from gcnlab.study.planning.rows import PlannedRow, plan_rows
 from gcnlab.study.random_search import tune_rows
+from gcnlab.study.rounds import Rounds
+from gcnlab.study.summary import run_log, summarize_effects, summarize_rows
 
 
 def planned_rows(experiment: Experiment) -> list[PlannedRow]:
@@ -29,49 +34,75 @@ def compare_variants(experiment: Experiment) -> None:
 
 def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> None:
     """Do the rows' runs, and store the table and diagnoses. The folder must be locked."""
-    plan, data, folder = experiment.plan, experiment.data, experiment.folder
-    jobs = {
-        entry.name: [experiment.job(entry.method, run) for run in range(plan.runs)]
-        for entry in entries
-    }
-    done = experiment.complete([job for own in jobs.values() for job in own])
-    runs = {name: [done[job.key] for job in own] for name, own in jobs.items()}
+    plan, data, folder, metric = (
+        experiment.plan,
+        experiment.data,
+        experiment.folder,
+        experiment.metric,
+    )
+    rounds = Rounds(experiment, entries, grid_effects(plan.grid))
+    rounds.run()
 
     from gcnlab.study.diagnosis.stored_runs import update_diagnoses
-    from gcnlab.study.summary import run_log, summarize
 
-    rows = summarize(entries, runs, experiment.metric, experiment.trainer.learner, plan.margin)
-    facts = _describe(experiment)
-    results = Results(experiment.metric.name, rows, plan.runs, plan.margin, facts)
-    folder.write_table("runs.csv", run_log(runs))
+    rows = summarize_rows(rounds)
+    most_runs = max(len(row.runs) for row in rows)
+    exportable = [row.name for row in rows if row.can_be_best]
+    results = Results(
+        metric.name,
+        rows,
+        most_runs,
+        experiment.margin,
+        _describe(experiment, most_runs) | {"dependence": rounds.dependence},
+        lower_is_better=metric.lower_is_better,
+        in_percent=metric.in_percent,
+        best=rounds.best_on_validation(exportable) if exportable else None,
+        max_runs=rounds.looks[-1] if rounds.looks[1:] else None,
+        against=plan.reference,
+        effects=summarize_effects(rounds),
+    )
+    trained = {entry.name: rounds.runs[entry.name] for entry in entries}
+    folder.write_table("runs.csv", run_log(trained))
     folder.write_results(results, data.recipe.to_dict())
-    explained = {key: run.cause for key, run in done.items() if run.cause}
+    explained = {run.info.key: run.cause for own in trained.values() for run in own if run.cause}
     update_diagnoses(experiment.trainer, plan, folder, results, explained)
 
 
-def _splits_used(data: Dataset, plan: Plan) -> str:
-    """Describe the splits. Runs take the given ones in turn, and may be too few to use all."""
-    given, described = data.given_splits, data.describe_split()
-    if given < 2:
+def _splits_used(data: Dataset, plan: Plan, runs: int) -> str:
+    """Describe the splits. Runs take them in turn, and may be too few to use all."""
+    parts, described = data.test_parts, data.describe_split()
+    if parts < 2:
         return described
-    if not described.startswith(str(given)):
-        described = f"{given} splits {described}"
-    if plan.only_split or plan.runs == 1:
-        return f"split {plan.only_split or 1} of {described}"
-    return f"the first {plan.runs} of {described}" if plan.runs < given else described
+    noun = "split" if data.given_splits else "fold"
+    if not described.startswith(str(parts)):
+        described = f"{parts} splits {described}"
+    if plan.only_split or runs == 1:
+        return f"{noun} {plan.only_split or 1} of {described}"
+    first = f"the first {runs}" + " folds" * (noun == "fold")
+    return f"{first} of {described}" if runs < parts else described
 
 
-def _describe(experiment: Experiment) -> dict[str, Any]:
+def _describe(experiment: Experiment, runs: int) -> dict[str, Any]:
     data = experiment.data
     return {
         "name": data.name,
         "nodes": data.num_nodes,
         "items": data.items,
         "features": data.num_features,
-        "split": _splits_used(data, experiment.plan),
+        "split": _splits_used(data, experiment.plan, runs),
+        "could_fold": data.could_fold,
+        "date": date.today().isoformat(),
+        "version": _version(),
         "fingerprint": data.fingerprint,
         "check": experiment.data_check.lines(),
         "notes": [note.text() for note in data.notes if note.kind != "leak"] + experiment.notes,
         "device": experiment.executor.device.type,
         "leaks": [note.message for note in data.notes if note.kind == "leak"],
     }
+
+
+def _version() -> str:
+    try:
+        return metadata.version("gcnlab")
+    except metadata.PackageNotFoundError:  # it runs from a source folder
+        return ""

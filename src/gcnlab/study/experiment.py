@@ -4,13 +4,13 @@ import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache, partial
 from itertools import groupby
 
 import numpy as np
 import torch
 
-from gcnlab.data import DataCheck, Dataset, check
+from gcnlab.data import DataCheck, Dataset, Split, check
 from gcnlab.methods.method import Method
 from gcnlab.models import Factory
 from gcnlab.models.network import derive_seed
@@ -40,7 +40,10 @@ class Experiment:
         listener: Listener,
         say: Callable[[str], None] = lambda _: None,
     ) -> None:
-        _, self.metric = first_split_and_metric(data, plan)
+        split, self.metric = first_split_and_metric(data, plan)
+        known = data.labels.values[np.concatenate([split.train, split.valid])]
+        self.usual_margin = self.metric.default_margin(known)
+        self.margin = self.usual_margin if plan.margin is None else plan.margin
         self.data, self.plan, self.folder = data, plan, folder
         self.machines, self.listener = machines, listener
         self.trainer = Trainer(data, self.metric.name, plan.seed, factories, folder.checkpoints)
@@ -48,7 +51,10 @@ class Experiment:
         self._say = say
         self._closing = ExitStack()
         self._unversioned = unique_token()
+        self._split = cache(partial(data.split, seed=plan.seed))
         self._split_hash = cache(self._hash_split)
+        self._encoded_for = lru_cache(1)(data.encoded_for)
+        self._fingerprint = cache(lambda split: self._encoded_for(split).fingerprint)
 
     def note(self, line: str) -> None:
         """Print a decision that the study made, and keep it for the table of results."""
@@ -65,6 +71,9 @@ class Experiment:
 
     def close(self) -> None:
         self._closing.close()
+
+    def split(self, run: int) -> Split:
+        return self._split(self.plan.split_number(run, self.data.test_parts))
 
     def job(self, method: Method, run: int) -> Job:
         """Every method gets the same split and seed for the same `run`."""
@@ -86,15 +95,15 @@ class Experiment:
         return replace(job, pruning_thresholds=pruning_thresholds or {}, deadline=deadline)
 
     def _job(self, method: Method, run: int, purpose: str, *attempt: int) -> Job:
-        split = self.plan.split_number(run)
+        split = self.plan.split_number(run, self.data.test_parts)
         seed = derive_seed(self.plan.seed, purpose, run, *attempt) if method.is_random else 0
         device = self.executor.device if method.uses_gpu else torch.device("cpu")
         identity = method.identity(self._unversioned) | {
             "purpose": purpose,
-            "data": self.data.fingerprint,
+            "data": self._fingerprint(split),
             "split": self._split_hash(split),
             "seed": seed,
-            "metric": self.metric.name,
+            "metric": self.metric.identity(),
             "device": device.type,
             "versions": VERSIONS,
         }
@@ -102,9 +111,13 @@ class Experiment:
         return self.executor.prepare(job) if method.uses_gpu else job
 
     def _hash_split(self, number: int) -> str:
-        parts = vars(self.data.split(number, self.plan.seed)).values()
+        parts = self._split(number).parts
         joined = b"|".join(nodes.astype(np.int64).tobytes() for nodes in parts)
         return hashlib.sha256(joined).hexdigest()[:24]
+
+    def with_data(self, job: Job) -> Job:
+        """Attach the data under the encoders of the job's fold, if it has its own."""
+        return job if self.data.refit is None else replace(job, data=self._encoded_for(job.split))
 
     def complete(self, jobs: Sequence[Job], activity: str = "training") -> dict[str, Run]:
         """The run of each job by key, without its weights. Each is stored as it finishes."""
@@ -117,11 +130,12 @@ class Experiment:
             f"{activity}, {news}", len(runs), len(distinct)
         )
         missing = [job for key, job in distinct.items() if key not in runs]
-        for _, alike in groupby(
-            sorted(missing, key=lambda job: job.threads), lambda job: job.threads
-        ):
+        if self.data.refit is not None:  # so that each fold is encoded once
+            missing.sort(key=lambda job: job.split)
+        missing.sort(key=lambda job: job.threads)
+        for _, alike in groupby(missing, lambda job: job.threads):
             batch = list(alike)
-            with closing(self.executor.run(iter(batch), batch)) as finished:
+            with closing(self.executor.run(map(self.with_data, batch), batch)) as finished:
                 for run in finished:
                     if run.storable:
                         self._store(run)

@@ -11,6 +11,7 @@ import numba
 import numpy as np
 import torch
 
+from gcnlab.data import Dataset
 from gcnlab.methods.method import Method
 
 # Raise this whenever a change to gcnlab alters the result of a run.
@@ -35,6 +36,8 @@ class Job:
     # score that the trial must have reached by then in order to go on.
     pruning_thresholds: dict[int, float] | None = None
     deadline: float | None = field(default=None, compare=False)  # seconds that it may take
+    # The data under this fold's own encoders, if it has any. It is attached as the job starts.
+    data: Dataset | None = field(default=None, compare=False)
 
     @property
     def is_trial(self) -> bool:

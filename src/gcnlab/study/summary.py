@@ -1,81 +1,71 @@
 """Summarising finished runs as a study's tables."""
 
-import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean, stdev
 from typing import Any
 
 from gcnlab.formulas import escape_formula
-from gcnlab.metrics import Metric
-from gcnlab.problems.learner import Columns, Learner
+from gcnlab.problems.learner import Columns
 from gcnlab.problems.problem import Problem
 from gcnlab.spec.components import owners
-from gcnlab.store import Row, Run
+from gcnlab.store import Effect, Row, Run
+from gcnlab.store.results import CHOSEN
 from gcnlab.study.planning.rows import PlannedRow
-from gcnlab.study.verdicts import Comparison, Judgement, judge
+from gcnlab.study.rounds import Rounds
+from gcnlab.study.verdicts import Judgement
 
 _FAR_MORE_PARAMETERS = 1.5
+_MOST_PICKS_NAMED = 3
 _RUN_FIELDS = ("valid_score", "test_score", "best_epoch", "parameters", "seconds")
 
 
-def summarize(
-    entries: Sequence[PlannedRow],
-    runs: Mapping[str, list[Run]],
-    metric: Metric,
-    learner: Learner[Any],
-    margin: float,
-) -> list[Row]:
-    rows = {entry.name: _row(entry, runs[entry.name], learner.problem) for entry in entries}
-    for entry in entries:
-        row = rows[entry.name]
-        row.baseline = max(
-            entry.baselines, key=lambda name: on_validation(rows[name]), default=None
-        )
+def summarize_rows(rounds: Rounds) -> list[Row]:
+    learner, metric = rounds.experiment.trainer.learner, rounds.experiment.metric
+    rows = {one.name: _row(one, rounds.runs[one.name], learner.problem) for one in rounds.entries}
+    for row in rows.values():
+        row.baseline = rounds.baselines.get(row.name)
         baseline = rows.get(row.baseline or "")
         if baseline and row.parameters >= _FAR_MORE_PARAMETERS * baseline.parameters > 0:
             row.flags.append(f"{row.parameters / baseline.parameters:.1f}x the parameters")
         if baseline and baseline.mean is None and row.mean is not None:
             row.flags.append("its baseline failed")
-
-    finished = {name: row for name, row in rows.items() if row.mean is not None}
-    for name, row in finished.items():
-        tested = [(run.items["test_items"], run.items["test_outputs"]) for run in runs[name]]
-        row.breakdown = _averaged([learner.breakdown(*one, metric) for one in tested])
-    pairs = [(finished[row.baseline], row) for row in finished.values() if row.baseline in finished]
-    if pairs:
-        judgements = judge_runs(
-            [(runs[a.name], runs[b.name]) for a, b in pairs], learner, metric, margin
-        )
-        for (_, row), judged in zip(pairs, judgements, strict=True):
-            row.difference = judged.difference
-            row.verdict, row.advice = judged.verdict, judged.advice
-            row.interval = None if judged.interval is None else list(judged.interval)
-    return list(rows.values())
+        if row.mean is not None:
+            runs = rounds.runs[row.name]
+            tested = [(run.items["test_items"], run.items["test_outputs"]) for run in runs]
+            row.breakdown = _averaged([learner.breakdown(*one, metric) for one in tested])
+        if row.name in rounds.judged:
+            _record(row, rounds.judged[row.name][0])
+    return [*rows.values(), *([_chosen_row(rounds)] if rounds.picks else [])]
 
 
-def on_validation(row: Row) -> float:
-    return -math.inf if row.valid_mean is None else row.valid_mean
+def summarize_effects(rounds: Rounds) -> list[Effect]:
+    effects = [Effect(one.name, one.kind, verdict="failed") for one in rounds.effects]
+    for place, effect in enumerate(effects):
+        if place in rounds.judged:
+            judged, effect.runs = rounds.judged[place]
+            _record(effect, judged)
+    return effects
 
 
-def judge_runs(
-    pairs: Sequence[tuple[list[Run], list[Run]]],
-    learner: Learner[Any],
-    metric: Metric,
-    margin: float,
-) -> list[Judgement]:
-    """Judge the second list of runs in each pair against the first."""
+def _record(row: Row | Effect, judged: Judgement) -> None:
+    row.difference, row.verdict = judged.difference, judged.verdict
+    row.advice, row.needs = judged.advice, judged.needs
+    row.interval = None if judged.interval is None else list(judged.interval)
 
-    def of(runs: list[Run], name: str) -> list[Any]:
-        return [run.items[name] for run in runs]
 
-    comparisons = []
-    for a, b in pairs:
-        identical = [run.info.key for run in a] == [run.info.key for run in b]
-        comparisons.append(Comparison(of(a, "test_outputs"), of(b, "test_outputs"), identical))
-    items, subjects = of(pairs[0][0], "test_items"), learner.data.subjects
-    return judge(
-        metric, learner.target.values, items, comparisons, margin=margin, subjects=subjects
-    )
+def _chosen_row(rounds: Rounds) -> Row:
+    """It is a score to expect, not a change to judge, so it gets an interval but no verdict."""
+    row = _scored(CHOSEN, "chosen", rounds.runs[CHOSEN])
+    row.baseline = rounds.baselines[CHOSEN]
+    if CHOSEN in rounds.judged:
+        judged = rounds.judged[CHOSEN][0]
+        row.difference = judged.difference
+        row.interval = None if judged.interval is None else list(judged.interval)
+    counts = Counter(rounds.picks)
+    named = [f"{name} in {count}" for name, count in counts.most_common(_MOST_PICKS_NAMED)]
+    row.flags.append(", ".join(named + ["..."] * (len(counts) > _MOST_PICKS_NAMED)))
+    return row
 
 
 def _averaged(by_run: list[dict[str, Columns]]) -> dict[str, Columns]:
@@ -92,27 +82,35 @@ def _averaged(by_run: list[dict[str, Columns]]) -> dict[str, Columns]:
     }
 
 
-def _row(entry: PlannedRow, runs: list[Run], problem: Problem) -> Row:
-    infos, method = [run.info for run in runs], entry.method
+def _scored(name: str, role: Any, runs: list[Run]) -> Row:
+    infos = [run.info for run in runs]
     row = Row(
-        entry.name,
-        entry.role,
-        spec=infos[0].identity.get("spec"),
+        name,
+        role,
+        spec=None,
         runs=[info.key for info in infos],
         scores=[None if info.failure else info.test_score for info in infos],
         parameters=max(info.parameters for info in infos),
         seconds=fmean(info.seconds for info in infos),
-        sweep=entry.sweep,
-        description=method.description,
-        flags=[entry.note] if entry.note else [],
     )
+    if not any(info.failure for info in infos):
+        scores = [score for score in row.scores if score is not None]
+        row.mean, row.std = fmean(scores), stdev(scores) if len(scores) > 1 else None
+        row.valid_mean = fmean(info.valid_score or 0.0 for info in infos)
+    return row
+
+
+def _row(entry: PlannedRow, runs: list[Run], problem: Problem) -> Row:
+    infos, method = [run.info for run in runs], entry.method
+    row = _scored(entry.name, entry.role, runs)
+    typical = entry.by_split.index(method) if entry.by_split else 0
+    row.spec = infos[min(typical, len(infos) - 1)].identity.get("spec")
+    row.sweep, row.description = entry.sweep, method.description
+    row.flags += [entry.note] * bool(entry.note)
     if failures := [info.failure for info in infos if info.failure]:
         row.verdict = "failed"
         row.flags.append(f"{len(failures)} of {len(infos)} runs failed: {failures[0]}")
         return row
-    scores = [score for score in row.scores if score is not None]
-    row.mean, row.std = fmean(scores), stdev(scores) if len(scores) > 1 else None
-    row.valid_mean = fmean(info.valid_score or 0.0 for info in infos)
     row.exportable = method.is_exportable
 
     # A component and its own options are one change.
@@ -141,5 +139,9 @@ def run_log(runs: Mapping[str, list[Run]]) -> Columns:
         for name, own in runs.items()
         for number, run in enumerate(own)
     ]
+    return as_columns(rows)
+
+
+def as_columns(rows: Sequence[Mapping[str, Any]]) -> Columns:
     names = dict.fromkeys(name for row in rows for name in row)
     return {name: [row.get(name) for row in rows] for name in names}

@@ -16,7 +16,7 @@ from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
 from gcnlab.methods.method import Method, RunContext
 from gcnlab.methods.network import NetworkMethod
-from gcnlab.metrics import METRICS
+from gcnlab.metrics import metric_named
 from gcnlab.models import Factory, Network
 from gcnlab.problems.learner import Learner
 from gcnlab.problems.registry import learner_for
@@ -52,6 +52,14 @@ class Trainer:
         self._own_stream = cache(RunStream)  # by device
         self.tell: Callable[[str], None] = lambda _: None  # reports the progress of a long run
 
+    def on(self, data: Dataset) -> "Trainer":
+        """Return a trainer like this one for other data, such as one fold's encoding of it."""
+        if data is self.data:
+            return self
+        other = Trainer(data, self.metric, self.seed, self.factories, self.checkpoints)
+        other.tell, other._own_stream = self.tell, self._own_stream
+        return other
+
     def run(
         self,
         job: Job,
@@ -62,6 +70,11 @@ class Trainer:
 
         Only a job that is shared among ranks raises, or the other ranks would wait for ever.
         """
+        if job.data is not None:
+            own = self.on(job.data).run(replace(job, data=None), stream, each_epoch)
+            recipe = job.data.recipe.to_dict()
+            own.info.encoding = {"recipe": recipe, "features": job.data.num_features}
+            return own
         run, stopwatch = Run(RunInfo(job.key, job.identity, threads=job.threads)), Stopwatch()
         try:
             device = local_device(job.device)
@@ -98,7 +111,7 @@ class Trainer:
         return self.learner.build(method.spec, seed, factory)
 
     def task(self, model: Network, method: NetworkMethod, split: Split) -> Task:
-        return self._learner_for(method).task(model, method.spec, split, METRICS[self.metric])
+        return self._learner_for(method).task(model, method.spec, split, metric_named(self.metric))
 
     def why_diverged(self, method: NetworkMethod, seed: int, split: Split, epochs: int) -> Cause:
         """Find the cause of a divergence by repeating the run on the CPU, inside `isolated`."""
@@ -128,7 +141,7 @@ class Trainer:
         self, run: Run, job: Job, stream: RunStream | None, watch: Callable[[Progress], bool]
     ) -> None:
         method, network = job.method, cast(NetworkMethod, job.method)
-        split, metric = self.data.split(job.split, self.seed), METRICS[self.metric]
+        split, metric = self.data.split(job.split, self.seed), metric_named(self.metric)
         world = get_world() if job.is_shared else SINGLE_PROCESS
 
         # Only a network calls these two.
@@ -174,7 +187,7 @@ class Trainer:
         self, job: Job, stopwatch: Stopwatch, each_epoch: Callable[[], None]
     ) -> Callable[[Progress], bool]:
         """Return a callback for the end of each epoch, which says whether to stop early."""
-        told = time.monotonic()
+        told, metric = time.monotonic(), metric_named(self.metric)
 
         def watch(progress: Progress) -> bool:
             nonlocal told
@@ -182,17 +195,18 @@ class Trainer:
             stopwatch.end_epoch(progress.epochs)
             if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
                 told, best = time.monotonic(), progress.valid_score[progress.best_epoch - 1]
-                self.tell(f"epoch {progress.epochs}, validation {self.metric} {100 * best:.1f}")
-            return _is_pruned(job, progress, stopwatch.steady_seconds)
+                shown = f"{100 * best:.1f}" if metric.in_percent else f"{best:.4g}"
+                self.tell(f"epoch {progress.epochs}, validation {self.metric} {shown}")
+            return _is_pruned(job, progress, stopwatch.steady_seconds, metric.sign)
 
         return watch
 
 
-def _is_pruned(job: Job, progress: Progress, seconds: float) -> bool:
+def _is_pruned(job: Job, progress: Progress, seconds: float, sign: int) -> bool:
     if job.deadline is not None and seconds > job.deadline:
         return True
     threshold = (job.pruning_thresholds or {}).get(progress.epochs)
-    return threshold is not None and max(progress.valid_score) < threshold
+    return threshold is not None and max(sign * s for s in progress.valid_score) < threshold
 
 
 def _count_parameters(model: Network) -> int:

@@ -1,4 +1,4 @@
-"""Choosing the splits that the `split`, `time` and `inductive` options ask for."""
+"""Choosing the splits that the `split`, `group`, `time` and `inductive` options ask for."""
 
 import re
 from dataclasses import replace
@@ -8,19 +8,25 @@ import numpy as np
 from gcnlab.data.raw import Array, Split
 from gcnlab.data.reading import Reading
 from gcnlab.data.splits import splitters as splits
+from gcnlab.data.splits.folds import DEFAULT_FOLDS, MOST_FOLDS, Folds
 from gcnlab.data.splits.given import column_splits, given_splits
+from gcnlab.data.splits.groups import require_enough, require_together
 from gcnlab.data.splits.splitters import DEFAULT_SHARES, DrawnSplits, FixedSplits, Shares, Splitter
 from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
 _PER_CLASS = re.compile(r"per[-_ ]?class[:= ]*(?:(\d+)(?:,(\d+))?)?", re.IGNORECASE)
+_FOLDS = re.compile(r"(\d{1,9})[-_ ]?folds?(?:[-_ ]?cv)?")
 _SHARES = re.compile(r"[\d.%\s]+([/,:][\d.%\s]+)+")
 
 
 def choose_splits(
-    reading: Reading, target: Target | None, times: Array | None = None
+    reading: Reading, target: Target | None, times: Array | None = None, groups: Array | None = None
 ) -> Splitter | None:
-    """Return the splits that the options ask for, or a split by the nodes' `times` if given."""
+    """Return the splits that the options ask for, or a split by the nodes' `times` if given.
+
+    `groups` gives each node's first node among those that must stay together.
+    """
     options = reading.options
     own = reading.raw.splits or column_splits(reading)
     if target is None:
@@ -28,21 +34,42 @@ def choose_splits(
             given_splits(reading, options.split)  # so that a split column is no feature
         return None
 
-    chosen = _by_options(reading, target, own, times)
-    if isinstance(chosen, DrawnSplits) and chosen.test_is_drawn:
-        reading.raw.decisions["split_seed"] = options.split_seed
+    if times is not None:
+        chosen: Splitter = _by_time(reading, target, times)
+    elif _draws(options.split, has_own=bool(own)):
+        return drawn_splits(reading, target, groups)
     else:
-        options.refuse("split_seed", because=f"the test part is not drawn ({chosen.description})")
+        chosen = _given(reading, target, own, groups)
+    options.refuse("split_seed", because=f"the test part is not drawn ({chosen.description})")
     return _with_seen_nodes(reading, chosen, times)
 
 
-def keeping_together(reading: Reading, target: Target, originals: Array) -> Splitter:
-    """Draw splits as `choose_splits` does, with each node in the part of `originals[node]`."""
-    is_original = originals == np.arange(len(originals))
-    distinct = replace(target, labelled=target.labelled & is_original)
-    drawn = _by_options(reading, distinct, (), None)
-    assert isinstance(drawn, DrawnSplits)
-    return _with_seen_nodes(reading, splits.GroupedSplits(drawn, originals), None)
+def drawn_splits(reading: Reading, target: Target, groups: Array | None) -> Splitter:
+    """Draw the folds or the hold-out that `--split` asks for, keeping each group together."""
+    options, decisions = reading.options, reading.raw.decisions
+    text, seed = rule_text(options.split) or f"{DEFAULT_FOLDS}-fold", options.split_seed
+    decisions["split_seed"] = seed
+    match = _FOLDS.fullmatch(text)
+    count = int(match[1]) if match else 3
+    if not 2 <= count <= MOST_FOLDS:
+        raise InputError(f"--split {text} must have from 2 to {MOST_FOLDS} folds")
+    if groups is not None and options.group is not None:
+        require_enough(reading, groups, target, max(count, 3), f"--split {text}")
+
+    if match:
+        decisions["split"] = f"{count}-fold"
+        folds = Folds.of(target, count, seed, groups)
+        return replace(folds, hides_among=reading.raw.num_nodes if options.inductive else 0)
+    if groups is None:
+        return _with_seen_nodes(reading, _hold_out(reading, target, text), None)
+    is_first = groups == np.arange(len(groups))
+    of_groups = _hold_out(reading, replace(target, labelled=target.labelled & is_first), text)
+    return _with_seen_nodes(reading, splits.GroupedSplits(of_groups, groups), None)
+
+
+def _draws(wanted: object, has_own: bool) -> bool:
+    text = rule_text(wanted)
+    return not has_own if wanted is None else text != "own" and is_rule(text)
 
 
 def _with_seen_nodes(reading: Reading, chosen: Splitter, times: Array | None) -> Splitter:
@@ -61,34 +88,43 @@ def _with_seen_nodes(reading: Reading, chosen: Splitter, times: Array | None) ->
     return FixedSplits(description, (split,), np.flatnonzero(seen))
 
 
-def _by_options(
-    reading: Reading, target: Target, own: tuple[Split, ...], times: Array | None
-) -> Splitter:
-    options, decisions = reading.options, reading.raw.decisions
-    wanted, text = options.split, rule_text(options.split)
-    shares = parse_shares(text)
+def _by_time(reading: Reading, target: Target, times: Array) -> FixedSplits:
+    shares = given_shares(reading, DEFAULT_SHARES, "--time")
+    undated = np.flatnonzero(target.labelled & np.isnan(times))
+    reading.note("no_time", "labelled nodes without a time, left out of the split", undated)
+    name = re.split(r"[/\\]", reading.raw.decisions.get("time", "time"))[-1]
+    return splits.by_time(times, target.labelled, shares, name)
 
-    if times is not None:
-        shares = given_shares(reading, DEFAULT_SHARES, "--time")
-        undated = np.flatnonzero(target.labelled & np.isnan(times))
-        reading.note("no_time", "labelled nodes without a time, left out of the split", undated)
-        name = re.split(r"[/\\]", decisions.get("time", "time"))[-1]
-        return splits.by_time(times, target.labelled, shares, name)
-    if text == "own" or (wanted is None and own):
+
+def _hold_out(reading: Reading, target: Target, text: str) -> DrawnSplits:
+    seed = reading.options.split_seed
+    if shares := parse_shares(text):
+        reading.raw.decisions["split"] = splits.shares_text(shares)
+        return splits.stratified(target, shares, seed)
+    match = _PER_CLASS.fullmatch(text)
+    assert match is not None
+    train, valid = int(match[1] or 20), match[2] and int(match[2])
+    if train < 1 or valid == 0:
+        raise InputError(f"--split {reading.options.split} leaves a part empty")
+    return splits.per_class(target, train, valid or None, seed)
+
+
+def _given(
+    reading: Reading, target: Target, own: tuple[Split, ...], groups: Array | None
+) -> Splitter:
+    wanted = reading.options.split
+    if wanted is None or rule_text(wanted) == "own":
         if not own:
             raise InputError(f"--split own cannot act: {reading.raw.name} has no split of its own")
-        decisions["split"] = "own"
-        return _checked(reading, own, target, f"{len(own)} own splits" if own[1:] else "own split")
-    if shares or wanted is None:
-        decisions["split"] = splits.shares_text(shares or DEFAULT_SHARES)
-        return splits.stratified(target, shares or DEFAULT_SHARES, options.split_seed)
-    if match := _PER_CLASS.fullmatch(text):
-        train, valid = int(match[1] or 20), match[2] and int(match[2])
-        if train < 1 or valid == 0:
-            raise InputError(f"--split {wanted} leaves a part empty")
-        return splits.per_class(target, train, valid or None, options.split_seed)
-    given, origin = given_splits(reading, wanted)
-    return _checked(reading, given, target, f"from {origin}")
+        reading.raw.decisions["split"] = "own"
+        given, name = own, f"{len(own)} own splits" if own[1:] else "own split"
+    else:
+        given, origin = given_splits(reading, wanted)
+        name = f"from {origin}"
+    if groups is not None:
+        for split in given:
+            require_together(reading, groups, split, name)
+    return _checked(reading, given, target, name)
 
 
 def given_shares(reading: Reading, usual: Shares, cause: str) -> Shares:
@@ -110,7 +146,8 @@ def rule_text(split: object) -> str:
 
 def is_rule(text: str) -> bool:
     text = text.strip().lower()
-    return text == "own" or bool(parse_shares(text) or _PER_CLASS.fullmatch(text))
+    rules = _PER_CLASS, _FOLDS
+    return text == "own" or bool(parse_shares(text)) or any(rule.fullmatch(text) for rule in rules)
 
 
 def parse_shares(text: str) -> Shares | None:
@@ -142,7 +179,7 @@ def _checked(reading: Reading, given: tuple[Split, ...], target: Target, name: s
             if not len(getattr(kept[-1], part)):
                 raise InputError(
                     f"{name}: no labelled node is in the {part} part; "
-                    "--split stratified draws a new split"
+                    "--split 5-fold draws new splits"
                 )
     message = "nodes in the split that have no label, left out of it"
     reading.note("unlabelled_in_split", message, np.flatnonzero(unlabelled))

@@ -19,7 +19,7 @@ from gcnlab.errors import InputError, unknown
 from gcnlab.files import absolute
 
 _UNUSED = {"", "none", "unused", "unlabelled", "unlabeled", "-", "na", "n/a"}
-_RULES = ("own", "stratified", "per-class:20")
+_RULES = ("own", "5-fold", "stratified", "per-class:20")
 
 
 def column_splits(reading: Reading) -> tuple[Split, ...]:

@@ -20,6 +20,11 @@ class Splitter(ABC):
     description: str
     given = 0  # how many fixed splits runs take in turn
 
+    @property
+    def test_parts(self) -> int:
+        """How many runs it takes to test every item that is ever tested."""
+        return self.given or 1
+
     @abstractmethod
     def draw(self, run: int, seed: int) -> Split:
         """Return one run's split, which depends only on `run` and `seed`."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from gcnlab.data import Recipe
 from gcnlab.data.raw import Array
+from gcnlab.data.splits.dependence import Dependence, by_time
 from gcnlab.problems.temporal.data import TimedDataset
 
 
@@ -20,6 +21,11 @@ class GrowingDataset(TimedDataset):
     def subjects(self) -> Array:
         nodes: Array = self.asked[0]
         return nodes
+
+    def dependence(self, tested: Array) -> Dependence:
+        nodes, snapshots = self.asked
+        has_own_time = self.recipe.clock.of_nodes
+        return by_time(self.timeline.arrival[nodes] if has_own_time else snapshots, tested)
 
     def in_model_order(self) -> Self:
         target = self.target and self.target.restricted(self.model_order)

@@ -48,7 +48,7 @@ def load_growing(source: Source) -> GrowingDataset:
         reading.note("repeated_items", f"the test items are {len(split.test):,} {message}")
 
     known = edges_until(timeline, clock.cuts[0], reading.options.directed or clock.forward_only)
-    features, encoding, _ = encode(reading, known, target, splits)
+    features, encoding, *_ = encode(reading, known, target, splits)
     fitted = recipe_fields(reading, encoding, target, known, seen)
     recipe = TimedRecipe(kind="growing-nodes", clock=clock, **fitted)
     labelled = np.pad(target.labelled, (0, len(repeats)))

@@ -35,7 +35,7 @@ def load_links(source: Source) -> LinkDataset:
     reading, raw, options = source.reading, source.raw, source.options
     options.refuse("relation", because="--task link takes edges without types")
     options.refuse("inductive", because="--task link decides what training sees")
-    options.refuse("label", "unlabelled", because="--task link predicts edges")
+    options.refuse("label", "unlabelled", "group", because="--task link predicts edges")
     edges, _ = read_edges(reading)
     sides = read_sides(reading)
     links = _linked_pairs(edges, raw.num_nodes, sides)

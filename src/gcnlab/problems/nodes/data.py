@@ -11,12 +11,22 @@ from gcnlab.data import Dataset
 from gcnlab.data.edges.cleaning import induced, renumbering
 from gcnlab.data.edges.typed import TypedEdges
 from gcnlab.data.raw import Array
+from gcnlab.data.splits.dependence import Dependence, by_region
 
 if TYPE_CHECKING:
     from gcnlab.graph import Graph
 
 
 class NodeDataset(Dataset):
+    @property
+    def could_fold(self) -> bool:
+        return self.test_parts == 1
+
+    def dependence(self, tested: Array) -> Dependence:
+        if self.groups is not None:
+            return Dependence(self.groups, "taking duplicates and groups as one")
+        return by_region(self.edge_index, self.labels.labelled, tested)
+
     def restricted(self, nodes: Array) -> Self:
         nodes = np.asarray(nodes)
         if nodes.dtype.kind not in "iu" or (nodes[1:] <= nodes[:-1]).any():
@@ -31,6 +41,8 @@ class NodeDataset(Dataset):
             target=self.target and self.target.restricted(nodes),
             splits=self.splits and self.splits.renumbered(renumbering(nodes, self.num_nodes)),
             stored_ids=nodes if self.stored_ids is None else self.stored_ids[nodes],
+            groups=None,
+            refit=None,
             options=None,
         )
 

@@ -132,7 +132,7 @@ def _read_like(recipe: TripleRecipe, options: LoadOptions) -> RawTriples:
 
 
 def _read(options: LoadOptions) -> RawTriples:
-    about_nodes = "nodes", "label", "features", "roles", "row_order", "inductive", "time"
+    about_nodes = "nodes", "label", "features", "roles", "row_order", "inductive", "time", "group"
     options.refuse(
         *about_nodes,
         "unlabelled",

@@ -26,7 +26,7 @@ class RestoredRun:
     def __init__(self, trainer: Trainer, spec: Spec, split: Split, run: Run) -> None:
         if run.info.factory not in (None, *trainer.factories):
             raise InputError("it is a model of your own, whose code is not stored")
-        self._trainer, self.spec, self.split, self.run = trainer, spec, split, run
+        self.trainer, self.spec, self.split, self.run = trainer, spec, split, run
         self.method = NetworkMethod(spec, run.info.factory)
         self.seed = int(run.info.identity["seed"])
 
@@ -34,17 +34,17 @@ class RestoredRun:
         return isolated(self.seed, self.run.info.threads, torch.device("cpu"))
 
     def task(self, model: Network) -> Task:
-        return self._trainer.task(model, self.method, self.split)
+        return self.trainer.task(model, self.method, self.split)
 
     def trained(self) -> Network:
-        build = partial(self._trainer.build, self.method, self.seed)
+        build = partial(self.trainer.build, self.method, self.seed)
         return self.method.load(self.run.weights, build)
 
     def with_costs(self, profile: Profile, inputs: Inputs) -> Profile:
         """Add the model's peak memory and latency on the study's data. Call it in `isolated`."""
         from gcnlab.diagnostics.probes.costs import encoder_latency, latency, peak_memory
 
-        data, problem, model = inputs.data, self._trainer.learner.problem, self.trained()
+        data, problem, model = inputs.data, self.trainer.learner.problem, self.trained()
         task = self.task(model)
         profile = replace(profile, peak_memory=peak_memory(model, lambda: next(task.losses(model))))
         if problem.has_snapshots:  # there is no single graph to time

@@ -23,7 +23,7 @@ from gcnlab.diagnostics.rules.nonfinite import trace
 from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory
 from gcnlab.methods.method import METHODS
-from gcnlab.metrics import METRICS
+from gcnlab.metrics import metric_named
 from gcnlab.models import Network
 from gcnlab.problems.inputs import Inputs
 from gcnlab.problems.registry import problem_of
@@ -53,12 +53,12 @@ def update_diagnoses(
     memory, which take a second each. `explained` maps run keys to known causes of divergence,
     which saves training those runs again. The folder must be locked.
     """
-    diagnoser = _Diagnoser(trainer, plan, folder, results.variants, explained or {})
+    diagnoser = _Diagnoser(trainer, plan, folder, results, explained or {})
     stored = folder.read_diagnoses()
     found = {
         row.name: diagnoser.updated(row, stored.get(row.name), row.name in profiled)
         for row in results.variants
-        if row.role != "control"
+        if row.role in ("baseline", "variant")
     }
     if found != stored:
         folder.write_diagnoses(found)
@@ -71,11 +71,13 @@ class _Diagnoser:
         trainer: Trainer,
         plan: Plan,
         folder: StudyFolder,
-        rows: list[Row],
+        results: Results,
         explained: Mapping[str, Cause],
     ) -> None:
-        self._trainer, self._plan, self._folder = trainer, plan, folder
-        self._data, self._rows, self._explained = trainer.data, rows, explained
+        self._plan, self._folder = plan, folder
+        self._trainer_for = cache(lambda split: trainer.on(trainer.data.encoded_for(split)))
+        self._trainer = self._trainer_for(plan.split_number(0, trainer.data.test_parts))
+        self._data, self._results, self._explained = self._trainer.data, results, explained
         self._sample = cache(lambda exponent: GraphSample(self._data.graph, exponent))
         self._predicts_nodes = problem_of(self._data).scores_in_one_pass
         self._inputs = Inputs(self._data)
@@ -130,8 +132,9 @@ class _Diagnoser:
         run = self._folder.read_run(row.runs[number], weights=True)
         if run is None:
             raise InputError(_NO_RUN)
-        split = self._data.split(self._plan.split_number(number), self._plan.seed)
-        return RestoredRun(self._trainer, Spec(**row.spec or {}), split, run)
+        place = self._plan.split_number(number, self._data.test_parts)
+        spec, split = Spec(**run.info.identity["spec"]), self._data.split(place, self._plan.seed)
+        return RestoredRun(self._trainer_for(place), spec, split, run)
 
     def _diverged(self, restored: RestoredRun) -> Diagnosis:
         cause = self._explained.get(restored.run.info.key) or self._why_diverged(restored)
@@ -144,9 +147,10 @@ class _Diagnoser:
         with restored.isolated():
             if run.items and self._predicts_nodes:  # training ended, but an output is not finite
                 model = restored.trained()
-                view = self._inputs.whole(model, restored.spec)
-                return trace(model, lambda: view.scores(model), restored.spec, self._data)
-            return self._trainer.why_diverged(
+                data = restored.trainer.data
+                view = Inputs(data).whole(model, restored.spec)
+                return trace(model, lambda: view.scores(model), restored.spec, data)
+            return restored.trainer.why_diverged(
                 method, restored.seed, restored.split, run.info.epochs
             )
 
@@ -157,18 +161,19 @@ class _Diagnoser:
             )
         view = self._inputs.whole(model, restored.spec)
         labels = Labels(
-            self._data, restored.split, METRICS[self._trainer.metric], standardized=True
+            self._data, restored.split, metric_named(self._trainer.metric), standardized=True
         )
         sample = self._sample(laplacian_exponent(model))
         return measure_node_model(model, lambda: view.scores(model), sample, labels)[0]
 
     def _without_edges(self, row: Row) -> WithoutEdges | None:
         """Compare the row, and the study's best model, with the best control that uses no edges."""
-        rows = [one for one in self._rows if one.valid_mean is not None]
+        rows = [one for one in self._results.variants if one.valid_mean is not None]
         names = [name for name, method in METHODS.items() if method.ignores_edges]
         plain = [one for one in rows if one.role == "control" and one.name.split(",")[0] in names]
         if not plain or row.valid_mean is None:
             return None
-        best = max(plain, key=lambda one: one.valid_mean or 0.0)
-        with_edges = max(one.valid_mean or 0.0 for one in rows if one.role != "control")
+        models = [one for one in rows if one.role in ("baseline", "variant")]
+        best, strongest = (max(own, key=self._results.on_validation) for own in (plain, models))
+        with_edges = strongest.valid_mean or 0.0
         return WithoutEdges(f"for {best.name}", best.valid_mean or 0.0, row.valid_mean, with_edges)

@@ -25,6 +25,10 @@ class PlannedRow:
     sweep: dict[str, Any] = field(default_factory=dict)
     changes: dict[str, Any] = field(default_factory=dict)  # from its baseline, as planned
     note: str = ""
+    by_split: tuple[Method, ...] = ()  # as tuned for each fold or given split
+
+    def method_for(self, run: int) -> Method:
+        return self.by_split[run % len(self.by_split)] if self.by_split else self.method
 
 
 def plan_rows(
@@ -33,11 +37,19 @@ def plan_rows(
     """Return the rows in the table's order. `size` counts a spec's parameters."""
     entries: dict[str, PlannedRow] = {}
     for cell in sweep_cells(plan):
-        for entry in _cell_rows(plan, factories, cell, size):
+        for entry in _judged_by(plan.reference, list(_cell_rows(plan, factories, cell, size))):
             known = entries.get(entry.name, entry)
             baselines = tuple(dict.fromkeys(known.baselines + entry.baselines))
             entries[entry.name] = replace(known, baselines=baselines)
     return list(entries.values())
+
+
+def _judged_by(reference: str | None, entries: list[PlannedRow]) -> list[PlannedRow]:
+    """Compare the rows of one cell with the row named `reference`, in place of the baseline."""
+    for chosen in entries:
+        if chosen.name in (reference, f"{reference},{format_changes(chosen.sweep)}"):
+            return [replace(e, baselines=() if e is chosen else (chosen.name,)) for e in entries]
+    return entries
 
 
 def _cell_rows(

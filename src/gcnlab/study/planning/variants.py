@@ -7,13 +7,16 @@ from math import prod
 from typing import Any
 
 from gcnlab.errors import InputError, unknown
+from gcnlab.methods.controls import Widened
 from gcnlab.methods.method import METHODS
 from gcnlab.problems.problem import Problem
 from gcnlab.spec.plan import USUAL_CONTROLS, Plan
 from gcnlab.spec.spec import Spec, canonical_keys
-from gcnlab.spec.text import parse_changes
+from gcnlab.spec.text import format_value, parse_changes
+from gcnlab.store.results import CHOSEN
 
 MOST_ROWS = 1000
+MOST_CELLS = 256
 
 
 def standard_variants(
@@ -35,12 +38,28 @@ def sweep_cells(plan: Plan) -> list[dict[str, Any]]:
     return [dict(zip(plan.sweep, values, strict=True)) for values in product(*plan.sweep.values())]
 
 
+def check_grid(grid: Mapping[str, list[Any]], swept: Mapping[str, Any]) -> None:
+    if grid and swept:
+        raise InputError(f"--grid cannot go with --sweep; give {min(swept)} as another --grid")
+    for key, values in grid.items():
+        if len({format_value(value) for value in values}) < max(len(values), 2):
+            raise InputError(f"the grid of {key} needs two or more values, each once")
+    if (cells := prod(map(len, grid.values()))) > MOST_CELLS:
+        raise InputError(f"this grid has {cells:,} cells; the limit is {MOST_CELLS}")
+
+
 def check_variants(kind: Problem, plan: Plan, factories: Iterable[str]) -> None:
     variants = {name: canonical_keys(changes) for name, changes in (plan.variants or {}).items()}
     _check_names(variants, list(factories), plan.sweep)
     for name in (*plan.against, *plan.against.values()):
         if name not in variants:
             raise unknown("variant", name, variants)
+    rows = ["baseline", *variants, *factories, *(c for c in plan.controls if c != Widened.name)]
+    if plan.reference not in (None, *rows):
+        raise InputError(
+            f"--against {plan.reference} names no row of this study; add it with --try, "
+            f"or choose from {', '.join(rows[:20])}"
+        )
     _require_acting(kind, Spec(**plan.baseline), variants, sweep_cells(plan))
 
 
@@ -48,7 +67,7 @@ def _check_names(
     variants: Mapping[str, Mapping[str, Any]], factories: list[str], sweep: Mapping[str, Any]
 ) -> None:
     for name in (*variants, *factories):
-        if name in ("baseline", USUAL_CONTROLS, *METHODS):
+        if name in ("baseline", CHOSEN, USUAL_CONTROLS, *METHODS):
             raise InputError(f"the name {name!r} is taken by another row; choose another")
     for name, changes in variants.items():
         if both := sorted(changes.keys() & sweep.keys()):

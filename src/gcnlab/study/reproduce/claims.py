@@ -8,12 +8,12 @@ import numpy as np
 from scipy.special import fdtri, stdtrit
 
 from gcnlab.data import Dataset
-from gcnlab.metrics import METRICS
+from gcnlab.metrics import metric_named
 from gcnlab.problems.registry import learner_for
 from gcnlab.spec.claims import Claim
 from gcnlab.store import Run, StudyFolder
 from gcnlab.store.outcome import Outcome
-from gcnlab.study.summary import judge_runs
+from gcnlab.study.verdicts import Judge, difference
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class StudyOutcome:
     def __init__(self, folder: StudyFolder, data: Dataset) -> None:
         self._results = folder.read_results()[0]
         self._rows = {row.name: row for row in self._results.variants}
-        self._problem, self._metric = learner_for(data), METRICS[self._results.metric]
+        self._problem, self._metric = learner_for(data), metric_named(self._results.metric)
         self._read_run, self._diagnoses = cache(folder.read_run), folder.read_diagnoses()
 
     def outcome(self, claim: Claim) -> Outcome:
@@ -69,8 +69,13 @@ class StudyOutcome:
             own, other = (self._values(name, claim.measure) for name in (claim.row, rival))
             return (spread_change if claim.measure == "spread" else relative_change)(own, other)
         pair = self._runs(rival), self._runs(claim.row)
-        metric = self._metric if claim.measure == "score" else METRICS[claim.measure]
-        (judged,) = judge_runs([pair], self._problem, metric, self._results.margin)
+        items = [run.items["test_items"] for run in pair[0]]
+        contrast = difference(*([run.items["test_outputs"] for run in runs] for runs in pair))
+        metric = self._metric if claim.measure == "score" else metric_named(claim.measure)
+        data = self._problem.data
+        clusters = data.dependence(np.unique(np.concatenate(items))).clusters
+        judge = Judge(metric, data.labels.values, [len(items)], 0, data.subjects, clusters)
+        (judged,) = judge.look(items, [contrast])
         ends = judged.interval and (100 * judged.interval[0], 100 * judged.interval[1])
         return Figure(100 * judged.difference, interval=ends)
 
@@ -93,7 +98,7 @@ class StudyOutcome:
     def _of_run(self, run: Run, measure: str) -> float:
         items, outputs = run.items["test_items"], run.items["test_outputs"]
         if "/" not in measure:
-            metric = self._metric if measure in ("score", "spread") else METRICS[measure]
+            metric = self._metric if measure in ("score", "spread") else metric_named(measure)
             return 100 * metric.score(outputs, run.items["test_labels"])
         title, line, column = measure.split("/")
         table = self._problem.breakdown(items, outputs, self._metric)[title]

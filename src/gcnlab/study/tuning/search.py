@@ -29,7 +29,7 @@ from gcnlab.study.tuning.sampler import Proposal, Sampler, Trial
 from gcnlab.training import Progress
 
 _PRUNING_EPOCHS = (50, 120, 300)
-_LEADERS, _BEHIND = 5, 0.02  # a trial stops at a threshold if it is this far behind all the leaders
+_LEADERS, _BEHIND = 5, 2  # a trial is pruned if it is this many margins behind all the leaders
 _FEWEST_FINALISTS, _MOST_FINALISTS, _CONFIRMATIONS = 4, 24, 3
 _CONFIRMING_SHARE = 0.1  # of the budget, which allows more finalists where trials are cheap
 _FEWEST_RUNS, _MOST_RUNS = 3, 10
@@ -63,7 +63,9 @@ class Search:
     def run(self) -> None:
         experiment = self._experiment
         samples = [self._sample] * self._workers
-        with closing(experiment.executor.run(self._jobs(), samples)) as runs:
+        with closing(
+            experiment.executor.run(map(experiment.with_data, self._jobs()), samples)
+        ) as runs:
             for run in runs:
                 self._sampler.record(self._trial(run))
                 experiment.listener("searching", min(self._elapsed(), self._budget), self._budget)
@@ -115,13 +117,14 @@ class Search:
     def _pruning_thresholds(self) -> dict[int, float]:
         reached = zip(*(trial.reached for trial in self._leaders(_LEADERS)), strict=True)
         return {
-            epoch: min(scores) - _BEHIND
+            epoch: min(scores) - _BEHIND * self._experiment.usual_margin
             for epoch, scores in zip(_PRUNING_EPOCHS, reached, strict=False)
         }
 
     def _trial(self, run: Run) -> Trial:
         info, proposal = run.info, self._running.pop(run.info.key)
-        spec, curve = proposal.spec, run.curves.get("valid_score", [])
+        spec, sign = proposal.spec, self._experiment.metric.sign
+        curve = [sign * score for score in run.curves.get("valid_score", [])]
         stopped = Progress(**run.curves, best_epoch=info.best_epoch).out_of_patience(spec)
         cut_short = info.epochs < spec.epochs and not stopped
         pruned = cut_short and info.epochs in _PRUNING_EPOCHS

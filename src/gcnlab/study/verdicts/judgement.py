@@ -1,23 +1,18 @@
-"""From measured noise to simultaneous intervals, and from an interval to a verdict."""
+"""Judging a study's differences, once or after each of several rounds of runs."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-import numpy as np
-from scipy.special import stdtrit
-
-from gcnlab.errors import InputError
 from gcnlab.metrics import Array, Metric
-from gcnlab.study.verdicts.max_t import error_per_interval
-from gcnlab.study.verdicts.noise import Comparison, Noise, measure_noise
-from gcnlab.study.verdicts.sensitivity import SENSITIVITIES
-
-Verdict = Literal["equivalent", "better", "worse", "cannot tell"]
-Advice = Literal["more runs", "more labels", ""]
+from gcnlab.study.verdicts.intervals import Verdict, interval_around, verdict_of
+from gcnlab.study.verdicts.max_t import error_per_interval, error_per_look
+from gcnlab.study.verdicts.noise import Contrast, Noise, measure_noise
+from gcnlab.study.verdicts.outlook import Advice, Outlook
+from gcnlab.study.verdicts.sensitivity import sensitivity_of
 
 ERROR_RATE = 0.05
+_WORTH_A_ROUND = 0.1  # the least chance of a verdict by the last look for which runs go on
 
 
 @dataclass(frozen=True)
@@ -28,86 +23,77 @@ class Judgement:
     interval: tuple[float, float] | None
     verdict: Verdict
     advice: Advice = ""
+    needs: int | None = None  # about how many more of what is advised
+    goes_on: bool = False  # whether the runs that are left could still decide it
 
 
 IDENTICAL = Judgement(0.0, (0.0, 0.0), "equivalent")
 
 
-def judge(
-    metric: Metric,
-    labels: Array,
-    items: Sequence[Array],
-    comparisons: Sequence[tuple[Sequence[Array], Sequence[Array], bool]],
-    *,
-    margin: float = 0.01,
-    seed: int = 0,
-    subjects: Array | None = None,
-) -> list[Judgement]:
-    """Judge each `Comparison`. The 95% intervals are corrected for comparing several variants.
+class Judge:
+    """Gives intervals that all hold 95% of the time, for every contrast and at every look.
 
-    `items[r]` are the distinct positions in `labels` that run r was tested on, and each side's
-    r-th outputs follow their order. Items that have the same number in `subjects`, such as one
-    node at several times, count as one piece of evidence.
+    So a study may stop each row at whichever look it likes.
+
+    Args:
+        looks: The numbers of runs after which the study looks at its results.
+        subjects: Items with the same number, such as one node at several times, count as one.
+        clusters: Items with the same number may err together.
     """
-    if not margin >= 0:
-        raise InputError(f"margin must be zero or more, not {margin}")
-    given = [Comparison(*comparison) for comparison in comparisons]
-    in_doubt = [comparison for comparison in given if not comparison.identical]
-    if not in_doubt:
-        return [IDENTICAL] * len(given)
-    sizes = [len(tested) for tested in items]
-    sides = (side for baseline, variant, _ in in_doubt for side in (baseline, variant))
-    if not sizes or any([len(outputs) for outputs in side] != sizes for side in sides):
-        raise ValueError("each side needs outputs for every test item of every run")
 
-    noise = measure_noise(metric, labels, items, in_doubt, subjects)
-    judged = iter(_judgements(noise, SENSITIVITIES[metric.name].largest_gap, margin, seed))
-    return [IDENTICAL if comparison.identical else next(judged) for comparison in given]
+    def __init__(
+        self,
+        metric: Metric,
+        labels: Array,
+        looks: Sequence[int],
+        margin: float = 0.01,
+        subjects: Array | None = None,
+        clusters: Array | None = None,
+    ) -> None:
+        self._metric, self._labels, self._looks, self._margin = metric, labels, looks, margin
+        self._groupings = subjects, clusters
+        self._errors: dict[int, float] = {}
 
+    def look(self, items: Sequence[Array], contrasts: Sequence[Contrast]) -> list[Judgement]:
+        """Judge each contrast. The first look must have them all; later ones may have fewer.
 
-def verdict_of(low: float, high: float, margin: float) -> Verdict:
-    """A difference that is surely within the margin is equivalent, even if surely not zero."""
-    if -margin <= low and high <= margin:
-        return "equivalent"
-    if low > 0:
-        return "better"
-    return "worse" if high < 0 else "cannot tell"
+        `items[r]` are the distinct positions in the labels that run r was tested on, and each
+        model's r-th outputs follow their order. An empty contrast is of two identical specs.
+        """
+        in_doubt = [contrast for contrast in contrasts if contrast]
+        if not in_doubt:
+            return [IDENTICAL] * len(contrasts)
+        sizes = [len(tested) for tested in items]
+        models = (outputs for contrast in in_doubt for _, outputs in contrast)
+        if not sizes or any([len(run) for run in outputs] != sizes for outputs in models):
+            raise ValueError("each model needs outputs for every test item of every run")
 
+        noise = measure_noise(self._metric, self._labels, items, in_doubt, *self._groupings)
+        if not self._errors:
+            each = error_per_interval(ERROR_RATE, noise.correlation, seed=0)
+            by_look = error_per_look(each, self._looks, seed=0)
+            self._errors = dict(zip(self._looks, by_look, strict=True))
+        judged = (self._judgement(noise, row) for row in range(len(in_doubt)))
+        return [next(judged) if contrast else IDENTICAL for contrast in contrasts]
 
-def _judgements(noise: Noise, largest_gap: float, margin: float, seed: int) -> list[Judgement]:
-    means: list[float] = noise.differences.mean(1).tolist()
-    if math.isinf(noise.step):
-        return [Judgement(mean, None, "cannot tell", "more labels") for mean in means]
-    if noise.differences.shape[1] == 1:
-        return [Judgement(mean, None, "cannot tell", "more runs") for mean in means]
+    def _judgement(self, noise: Noise, row: int) -> Judgement:
+        mean, spreads = float(noise.means[row]), noise.spreads[row]
+        runs, last = spreads[0].runs, self._looks[-1]
+        if math.isinf(spreads[0].step) or min(spread.units for spread in spreads) < 1.5:
+            return Judgement(mean, None, "cannot tell", "more labels")
+        if runs == 1:
+            return Judgement(mean, None, "cannot tell", "more runs")
 
-    judgements = []
-    for mean, from_runs, from_items in zip(means, *_half_widths(noise, seed), strict=True):
-        half_width = math.hypot(from_runs, from_items)
-        low, high = max(mean - half_width, -largest_gap), min(mean + half_width, largest_gap)
-        verdict = verdict_of(low, high, margin)
-        remedy: Advice = "more runs" if from_runs > from_items else "more labels"
-        advice: Advice = remedy if verdict == "cannot tell" else ""
-        judgements.append(Judgement(mean, (low, high), verdict, advice))
-    return judgements
-
-
-def _half_widths(noise: Noise, seed: int) -> tuple[Array, Array]:
-    """Return the intervals' half-widths due to runs, and those due to test items.
-
-    Each has its own t quantile. Pooled degrees of freedom would be narrowest just when a few runs
-    agree by luck.
-    """
-    runs = noise.differences.shape[1]
-    run_variance = noise.differences.var(1, ddof=1) / runs
-    # A handful of runs shows correlations that are not there, so only those seen in items count.
-    variance = np.maximum(run_variance + noise.item_variance, noise.item_covariance.diagonal())
-    scale = np.sqrt(variance + noise.step**2)
-    correlation = noise.item_covariance / np.outer(scale, scale)
-    np.fill_diagonal(correlation, 1)
-    level = 1 - error_per_interval(ERROR_RATE, correlation, seed) / 2
-    t_runs, t_items = stdtrit([runs - 1, noise.effective_items - 1], level)
-    # Allow for disagreements too rare to be in the sample by adding t^2 of them. Models that agree
-    # on all n items then get t^2 / n, close to Wilson's bound for a share observed to be zero.
-    unseen = (t_items * noise.step) ** 2
-    return t_runs * np.sqrt(run_variance), t_items * np.sqrt(noise.item_variance + unseen)
+        low, high = interval_around(mean, spreads, self._errors[runs])
+        sign = self._metric.sign
+        verdict = verdict_of(
+            min(sign * low, sign * high), max(sign * low, sign * high), self._margin
+        )
+        gap = max(sensitivity_of(self._metric).largest_gap, abs(mean))
+        interval = max(low, -gap), min(high, gap)
+        if verdict != "cannot tell":
+            return Judgement(mean, interval, verdict)
+        outlook = Outlook(sign * mean, spreads, self._margin, self._errors[last])
+        goes_on = runs < last and outlook.chance(last) >= _WORTH_A_ROUND
+        advice, needs = outlook.advice(noise.items, round_size=min(self._looks[0], 5))
+        return Judgement(mean, interval, verdict, advice, needs, goes_on)

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from gcnlab.graph import Graph as Graph
     from gcnlab.methods.method import Method as Method
     from gcnlab.methods.method import register_method as register_method
+    from gcnlab.metrics import register_metric as register_metric
     from gcnlab.models import Factory as Factory
     from gcnlab.models import Model as Model
     from gcnlab.predictor import Predictor as Predictor
@@ -46,6 +47,7 @@ _MODULES = {
     "errors": ["InputError"],
     "graph": ["Graph"],
     "methods.method": ["Method", "register_method"],
+    "metrics": ["register_metric"],
     "models": ["Factory", "Model"],
     "predictor": ["Predictor", "load_model"],
     "problems.loading": ["load"],

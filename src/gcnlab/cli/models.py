@@ -21,12 +21,15 @@ def export(
     plugin: options.Plugins = None,
 ) -> None:
     """Save a study's best model and its feature encoders as one file."""
-    predictor = gcnlab.open_study(folder, plugin or ()).best(variant)
+    from gcnlab.report.units import Units
+
+    study = gcnlab.open_study(folder, plugin or ())
+    predictor = study.best(variant)
     predictor.save(out)
-    origin = predictor.origin
+    origin, shown = predictor.origin, Units.of(study.results).text
     print(
         f"{out}: {origin['variant']}, run {origin['run']}; {origin['metric']} "
-        f"{100 * origin['valid_score']:.1f} on validation, {100 * origin['test_score']:.1f} on test"
+        f"{shown(origin['valid_score'])} on validation, {shown(origin['test_score'])} on test"
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from gcnlab.data import NAMES, Dataset
 from gcnlab.errors import InputError, flag
+from gcnlab.metrics.registry import user_function
 from gcnlab.problems.problem import Problem
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
@@ -39,16 +40,19 @@ def _applicable(kind: Problem, spec: Spec, cures: Iterable[Changes]) -> Iterator
 
 
 def compare_command(data: Dataset, plan: Plan, spec: Spec, cures: list[Changes]) -> str:
-    """Write the command for a shell, or as Python if the data came from memory."""
+    """Write the command for a shell, or as Python if the data or the metric came from memory."""
     kind = problem_of(data)
     changes = spec.changes_from(kind.completed(kind.baseline(data.name)))
     base = format_changes({"batch_size": 0} | changes if plan.whole_graph else changes)
     tried = list(map(format_changes, cures))
     asked = {key: value for key in _PLAN_OPTIONS if (value := getattr(plan, key))}
-    if data.options is None:
-        named = "".join(f", {key}={value!r}" for key, value in asked.items())
+    is_function = user_function(plan.metric or "") is not None and not plan.plugins
+    if data.options is None or is_function:
+        given = {} if data.options is None else _without_defaults(data.options, data)
+        source = "data" if data.options is None else repr(given.pop("data", None))
+        named = "".join(f", {key}={value!r}" for key, value in (given | asked).items())
         named += f", plugins={list(plan.plugins)!r}" * bool(plan.plugins)
-        return f"gcnlab.compare(data, {base or None!r}, {tried!r}{named})"
+        return f"gcnlab.compare({source}, {base or None!r}, {tried!r}{named})"
     words = ["gcnlab", "compare", *_data_words(_without_defaults(data.options, data))]
     pairs = [(flag(key), value) for key, value in asked.items()]
     pairs += [("--plugin", file) for file in plan.plugins]

@@ -168,4 +168,6 @@ def _without_edges(
         return None
     own = labels.valid_score(scores)
     how = "when the same weights run without them"
-    return WithoutEdges(how, labels.valid_score(bare), own, own + 0.015)
+    # These weights were trained with edges, so the edges get the benefit of the doubt.
+    allowance = 0.015 * labels.scale.sign * labels.scale.unit
+    return WithoutEdges(how, labels.valid_score(bare), own, own + allowance)

@@ -32,3 +32,21 @@ def fit_temperature(kind: str, logits: Array, labels: Array) -> float:
         return -float((wanted * log_softmax(scaled, axis=1)).sum())
 
     return math.exp(minimize_scalar(loss, bounds=(-6, 6), method="bounded").x)
+
+
+def fit_link_odds(scores: Array) -> Array:
+    """Return the slope and offset that best turn a heuristic's scores into log odds (Platt, 1999).
+
+    `scores` is [links, 2]: those of validation links, and those of their negatives.
+    """
+    from scipy.optimize import minimize
+
+    values = scores.astype(np.float64)
+    doubt = 1 / (len(values) + 2)
+    wanted = np.array([1 - doubt, doubt])
+
+    def loss(line: Array) -> float:
+        odds = line[0] * values + line[1]
+        return -float((wanted * log_expit(odds) + (1 - wanted) * log_expit(-odds)).mean())
+
+    return np.asarray(minimize(loss, np.array([1.0, 0.0]), method="L-BFGS-B").x)

@@ -50,6 +50,7 @@ def train(
     stepper = stepper_for(model, task, spec, world, stream)
     checkpoint = Checkpoint(checkpoint_path, stepper.state, device_of(model))
     progress = stepper.resume(checkpoint.restore())
+    progress.sign = task.sign
 
     while progress.epochs < spec.epochs and not progress.out_of_patience(spec):
         epoch = stepper.epoch()

@@ -12,6 +12,7 @@ from gcnlab import ops
 from gcnlab.data import Target
 from gcnlab.data.raw import Array
 from gcnlab.data.target import needs_float64
+from gcnlab.metrics import Metric
 
 
 def output_width(kind: str, names: tuple[str, ...]) -> int:
@@ -30,13 +31,15 @@ class Objective:
     kind: str
     centre: float = 0.0
     scale: float = 1.0
+    is_absolute: bool = False  # whether errors count unsquared, so that it predicts the median
 
     @staticmethod
-    def fit(target: Target, train: Array) -> "Objective":
+    def fit(target: Target, train: Array, metric: Metric | None = None) -> "Objective":
         if target.kind != "numeric":
             return Objective(target.kind)
         values = target.values[train].astype(np.float64)
-        return Objective(target.kind, float(values.mean()), float(values.std()) or 1.0)
+        is_absolute = metric is not None and metric.prefers_median
+        return Objective(target.kind, float(values.mean()), float(values.std()) or 1.0, is_absolute)
 
     def wanted(self, labels: Array) -> Tensor:
         """The labels as `loss` takes them."""
@@ -46,7 +49,8 @@ class Objective:
 
     def loss(self, scores: Tensor, wanted: Tensor) -> Tensor:
         if self.kind == "numeric":
-            return functional.mse_loss(scores, wanted)
+            error = functional.l1_loss if self.is_absolute else functional.mse_loss
+            return error(scores, wanted)
         if self.kind == "multilabel":
             return functional.binary_cross_entropy_with_logits(scores, wanted)
         return ops.cross_entropy(scores, wanted)

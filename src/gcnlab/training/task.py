@@ -7,6 +7,7 @@ from torch import Tensor
 
 from gcnlab.data.raw import Array
 from gcnlab.errors import InputError
+from gcnlab.metrics import Metric
 from gcnlab.models import Network
 from gcnlab.training.distributed import World
 
@@ -17,6 +18,12 @@ class Task(ABC):
     nodes: int  # how many a training step computes
     is_static = False  # whether every epoch does the same operations, so that it can be replayed
     label_units = (0.0, 1.0)  # a numeric label is centre + scale * the model's score
+    _metric: Metric
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes a higher `score` the better one."""
+        return self._metric.sign
 
     @abstractmethod
     def losses(self, model: Network) -> Iterator[Tensor]:

@@ -14,9 +14,9 @@ from gcnlab.diagnostics.probes.attention import is_attention
 from gcnlab.diagnostics.probes.layer_hooks import LayerHooks
 from gcnlab.diagnostics.probes.layers import encoder_of
 from gcnlab.diagnostics.probes.preserve import preserve_state
-from gcnlab.diagnostics.probes.readings import finite
 from gcnlab.diagnostics.probes.sample import BUCKETS, GraphSample, subsample
-from gcnlab.metrics import Metric
+from gcnlab.metrics import Metric, Scale
+from gcnlab.metrics.user_function import quietly
 from gcnlab.models import Network
 from gcnlab.store.diagnosis import DegreeBucket, LayerReadings
 from gcnlab.training.objective import Objective, output_width
@@ -33,8 +33,9 @@ class Fit:
     valid_score: float
     train_loss: float
     valid_loss: float
-    guess_loss: float  # the validation loss of predicting the training labels' shares or mean
+    guess_loss: float  # the validation loss of predicting the training labels' shares or centre
     metric: str
+    scale: Scale = field(default_factory=Scale)
 
 
 @dataclass
@@ -54,12 +55,13 @@ class Labels:
         assert target is not None
         self.metric, self.width = metric, output_width(target.kind, target.names)
         self._kind, self._has_classes = target.kind, target.has_classes
-        self._objective = Objective.fit(target, split.train)
+        self._objective = Objective.fit(target, split.train, metric)
         self._standardized = standardized
         self.train = split.train[subsample(len(split.train), _MOST_SCORED)].astype(np.int64)
         self.valid = split.valid[subsample(len(split.valid), _MOST_SCORED)].astype(np.int64)
         self._train_labels = target.values[self.train]
         self._valid_labels = target.values[self.valid]
+        self.scale = metric.scale(self._valid_labels)
 
     @property
     def classes(self) -> tuple[Array, Array] | None:
@@ -81,9 +83,11 @@ class Labels:
     def loss(self, scores: Tensor) -> Tensor:
         return self._loss(scores.index_select(0, torch.from_numpy(self.train)), self._train_labels)
 
-    def valid_score(self, scores: Tensor, among: Array | slice = slice(None)) -> float:
-        outputs = self._objective.outputs(scores.detach()[torch.from_numpy(self.valid[among])])
-        return self.metric.score(outputs, self._valid_labels[among])
+    def valid_score(self, scores: Tensor) -> float:
+        return self.metric.score(self._outputs(scores, self.valid), self._valid_labels)
+
+    def _outputs(self, scores: Tensor, nodes: Array) -> Array:
+        return self._objective.outputs(scores.detach()[torch.from_numpy(nodes)])
 
     @torch.no_grad()
     def fit(self, scores: Tensor) -> Fit:
@@ -95,16 +99,19 @@ class Labels:
             self._loss(valid, self._valid_labels).item(),
             self._guess_loss(),
             self.metric.name,
+            self.scale,
         )
 
     def by_degree(self, scores: Tensor | None, sample: GraphSample) -> list[DegreeBucket]:
         found, buckets = [], sample.buckets(self.valid)
-        distinct = 2 if self.metric.name in ("roc_auc", "r2") else 1  # labels that a score needs
+        needs_both = self.metric.name in ("roc_auc", "r2") or not self.metric.compares_groups
         for number, name in enumerate(BUCKETS):
             inside = buckets == number
-            score = None
-            if scores is not None and len(np.unique(self._valid_labels[inside])) >= distinct:
-                score = finite(self.valid_score(scores, inside))
+            score, labels = None, self._valid_labels[inside]
+            if scores is not None and len(np.unique(labels)) >= (2 if needs_both else 1):
+                with quietly():
+                    outputs = self._outputs(scores, self.valid[inside])
+                    score = self.metric.score_of_part(outputs, labels)
             size = sample.bucket_sizes[number]
             found.append(DegreeBucket(name, size, score, int(inside.sum())))
         return found
@@ -118,6 +125,8 @@ class Labels:
             guess = torch.from_numpy(np.log(np.bincount(labels, minlength=self.width) + 0.5))
         elif self._kind == "multilabel":
             guess = torch.from_numpy(labels.mean(0)).logit(1e-6)
+        elif self._objective.is_absolute:
+            guess = self._objective.wanted(labels).median()
         return self._loss(guess.float().repeat(len(self.valid), 1), self._valid_labels).item()
 
 

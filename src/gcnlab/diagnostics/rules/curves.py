@@ -1,11 +1,13 @@
 """What the curves of a variant's runs say about its training."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gcnlab.data.raw import Array
+from gcnlab.metrics import Scale
+from gcnlab.metrics.registry import metric_of_identity
 from gcnlab.store import Run
 from gcnlab.store.diagnosis import Profile
 
@@ -21,14 +23,20 @@ class CurveSummary:
     first_loss: float  # the training loss, as is late_loss
     late_loss: float
     late_fall: float  # the training loss's relative fall since the previous fifth
-    late_rise: float  # the validation score's rise since the previous fifth
+    late_rise: float  # the validation score's rise, in its own units, since the previous fifth
     lowest_valid_loss: float
     late_valid_loss: float
     largest_gradient: float  # the 95th percentile, as one spike does no harm
+    scale: Scale = field(default_factory=Scale)
 
     @staticmethod
     def of(runs: Sequence[Run]) -> "CurveSummary":
-        return CurveSummary(*np.median([astuple(_summary(run)) for run in runs], axis=0).tolist())
+        medians = np.median([_figures(run) for run in runs], axis=0).tolist()
+        return replace(CurveSummary(*medians), scale=scale_of(runs[0]))
+
+
+def scale_of(run: Run) -> Scale:
+    return metric_of_identity(run.info.identity["metric"]).scale(run.items["valid_labels"])
 
 
 def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
@@ -37,11 +45,12 @@ def _last_fifths(curve: Sequence[float]) -> tuple[float, float]:
     return float(np.mean(before or last)), float(np.mean(last))
 
 
-def _summary(run: Run) -> CurveSummary:
+def _figures(run: Run) -> tuple[float, ...]:
+    """Return one run's figures, in the order of `CurveSummary`'s fields."""
     curves = run.curves
     before, late = _last_fifths(curves["train_loss"])
     score_before, late_score = _last_fifths(curves["valid_score"])
-    return CurveSummary(
+    return (
         run.info.epochs,
         run.info.best_epoch,
         curves["train_loss"][0],
@@ -62,7 +71,7 @@ def jitter(losses: Array) -> float:
 def training_profile(runs: Sequence[Run], converged: Sequence[Run]) -> Profile:
     curves = [{name: np.array(curve) for name, curve in run.curves.items()} for run in runs]
     jitters = [jitter(own["train_loss"]) for own in curves if len(own["train_loss"]) >= 6]
-    scores = [np.array(run.curves["valid_score"]) for run in converged]
+    scores = [np.array([*map(scale_of(run).merit, run.curves["valid_score"])]) for run in converged]
     epochs = [1 + np.argmax(own >= own.max() - _CONVERGED_WITHIN) for own in scores]
     norms = np.concatenate([own["gradient_norm"] for own in curves])
     return Profile(

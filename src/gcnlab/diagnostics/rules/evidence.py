@@ -5,13 +5,14 @@ from functools import cached_property
 
 from gcnlab.diagnostics.probes.measure import Measurements
 from gcnlab.diagnostics.rules.curves import CurveSummary
+from gcnlab.metrics import Scale
 from gcnlab.spec import Spec
 from gcnlab.store.diagnosis import LayerReadings
 
 
 @dataclass(frozen=True)
 class WithoutEdges:
-    """Validation scores with and without the edges."""
+    """Validation scores with and without the edges, in the metric's own sign and units."""
 
     how: str  # how `score` was obtained, such as "for mlp"
     score: float  # without edges
@@ -25,6 +26,12 @@ class Evidence:
     measured: Measurements
     curves: CurveSummary | None = None
     without_edges: WithoutEdges | None = None
+
+    @property
+    def scale(self) -> Scale:
+        """How to compare and print the scores in this evidence."""
+        source = self.measured.fit or self.curves
+        return Scale() if source is None else source.scale
 
     @cached_property
     def hidden(self) -> list[LayerReadings]:

@@ -6,6 +6,7 @@ from gcnlab.diagnostics.commands import Changes
 from gcnlab.diagnostics.probes.measure import Fit
 from gcnlab.diagnostics.rules.curves import CurveSummary
 from gcnlab.diagnostics.rules.evidence import Evidence
+from gcnlab.metrics import metric_named
 from gcnlab.spec import Spec
 from gcnlab.store import Run
 from gcnlab.store.diagnosis import Cause
@@ -68,21 +69,25 @@ def _cut_short(curves: CurveSummary, spec: Spec) -> str | None:
             f"{stopped} at {left:.0%} of its first value and still falling, by "
             f"{curves.late_fall:.0%} in the last fifth of the epochs."
         )
-    if capped and curves.best_epoch > 0.9 * curves.epochs and curves.late_rise > 0.01:
+    scale = curves.scale
+    if capped and curves.best_epoch > 0.9 * curves.epochs and scale.merit(curves.late_rise) > 0.01:
+        moving = "score was still rising" if scale.sign > 0 else "error was still falling"
         return (
-            f"{stopped} at {left:.0%} of its first value. The validation score was still rising, "
-            f"by {100 * curves.late_rise:.1f} points in the last fifth of the epochs."
+            f"{stopped} at {left:.0%} of its first value. The validation {moving}, "
+            f"by {scale.amount(curves.late_rise)} in the last fifth of the epochs."
         )
     return None
 
 
 def useless_edges(case: Evidence) -> Cause | None:
-    rival = case.without_edges
-    if rival is None or not case.graph_layers or rival.best_with_edges > rival.score + 0.005:
+    rival, scale = case.without_edges, case.scale
+    if rival is None or not case.graph_layers:
+        return None
+    if scale.merit(rival.best_with_edges) > scale.merit(rival.score) + 0.005:
         return None
     evidence = (
-        f"The validation score is {100 * rival.own:.1f} with the edges, and "
-        f"{100 * rival.score:.1f} {rival.how}."
+        f"The validation {'score' if scale.sign > 0 else 'error'} is {scale.text(rival.own)} "
+        f"with the edges, and {scale.text(rival.score)} {rival.how}."
     )
     cures: list[Changes] = [{"aggregate": "sage"}, {"residual": "linear"}, {"aggregate": "none"}]
     return Cause("edges do not help", evidence, [{"layers": 0}, *cures])
@@ -90,8 +95,9 @@ def useless_edges(case: Evidence) -> Cause | None:
 
 def over_fitting(case: Evidence) -> Cause | None:
     """Detect a validation loss that is far too high. A gap between the scores alone is normal."""
-    fit, curves = case.measured.fit, case.curves
-    if fit is not None and fit.train_score - fit.valid_score < 0.1:
+    fit, curves, scale = case.measured.fit, case.curves, case.scale
+    scored = fit if fit is not None and _compares_groups(fit) else None
+    if scored is not None and scale.merit(scored.train_score - scored.valid_score) < 0.1:
         return None
     # A share of the loss of guessing. It is stricter for deep models without skips.
     too_high = 0.6 if case.is_plain_stack else 0.78
@@ -113,16 +119,21 @@ def over_fitting(case: Evidence) -> Cause | None:
         )
     else:
         return None
-    if fit is not None:
+    if scored is not None:
         evidence += (
-            f" The model scores {100 * fit.train_score:.1f} on training nodes and "
-            f"{100 * fit.valid_score:.1f} on validation."
+            f" The model {'scores' if scale.sign > 0 else 'has an error of'} "
+            f"{scale.text(scored.train_score)} on training nodes and "
+            f"{scale.text(scored.valid_score)} on validation."
         )
     spec = case.spec
     cures: list[Changes] = [_SPREAD_ONLY, {"layers": 2}] * case.is_deep
     cures += [{"weight_decay": float(f"{max(10 * spec.weight_decay, 5e-3):.1g}")}]
     cures += [{key: 0.5} for key in ("dropout", "input_dropout") if getattr(spec, key) < 0.5]
     return Cause("over-fitting", evidence, cures)
+
+
+def _compares_groups(fit: Fit) -> bool:
+    return metric_named(fit.metric).compares_groups
 
 
 def _is_overconfident(fit: Fit, too_high: float) -> bool:
@@ -135,17 +146,23 @@ def weak_low_degree(case: Evidence) -> Cause | None:
     scored = [one for one in case.measured.degrees if one.score is not None]
     if len(scored) < 2 or (low := scored[0]) is not case.measured.degrees[0]:
         return None
+    fit, scale, own = case.measured.fit, case.scale, low.score or 0.0
+    if fit is not None and not _compares_groups(fit):
+        return None
     others = sum(one.scored for one in scored[1:])
     rest = sum((one.score or 0.0) * one.scored for one in scored[1:]) / others
-    spread, fit = 0.5, case.measured.fit  # the largest standard deviation of a proportion
+    spread = 0.5  # the largest standard deviation of a proportion
     if fit is not None and fit.metric == "r2":  # a ratio of two variances, with no lower bound
-        spread = max(spread, 2 * (1 - (low.score or 0.0)))
+        spread = max(spread, 2 * (1 - own))
+    elif scale.sign < 0:  # single errors vary in proportion to their mean
+        spread = max(spread, 2 * own / scale.unit)
     error = math.sqrt(spread**2 / low.scored + 0.25 / others)
-    if rest - (low.score or 0.0) - 2 * error < 0.25:
+    if scale.merit(rest - own) - 2 * error < 0.25:
         return None
+    verb = "score" if scale.sign > 0 else "have an error of"
     evidence = (
-        f"The {low.scored:,} validation nodes with fewer than 3 neighbours score "
-        f"{100 * (low.score or 0.0):.1f}, and the other {others:,} score {100 * rest:.1f}."
+        f"The {low.scored:,} validation nodes with fewer than 3 neighbours {verb} "
+        f"{scale.text(own)}, and the other {others:,} {verb} {scale.text(rest)}."
     )
     cures: list[Changes] = [{"residual": "linear"}, {"edge_dropout": 0.5}]
     return Cause("weak low-degree nodes", evidence, [*cures, {"layers": case.spec.layers + 2}])

@@ -9,6 +9,7 @@ import numpy as np
 from gcnlab.data.raw import Array
 from gcnlab.methods.method import Method, RunContext, register_method
 from gcnlab.problems.events.data import EventDataset
+from gcnlab.problems.links.baselines import calibrated, fit_calibration
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,16 +31,20 @@ class EdgeBank(Method):
     is_random = False
 
     def fit(self, context: RunContext) -> tuple[dict[str, Any], Array]:
-        learner, split = context.learner, context.split
+        learner, split, metric = context.learner, context.split, context.metric
         ways = (False,) if learner.data.directed else (False, True)
         ages = {either_way: learner.ages(split.valid, either_way) for either_way in ways}
-        models = [
+        models: list[dict[str, Any]] = [
             {"memory": share * int(split.train[-1] + 1), "either_way": either_way}
             for share in _MEMORIES
             for either_way in ways
         ]
-        fitted = [(model, _remembered(model, ages[bool(model["either_way"])])) for model in models]
-        return max(fitted, key=lambda one: context.metric.score(one[1], split.valid))
+        fitted = []
+        for model in models:
+            own_ages = ages[bool(model["either_way"])]
+            model |= fit_calibration(_remembered(model, own_ages), metric)
+            fitted.append((model, _remembered(model, own_ages)))
+        return max(fitted, key=lambda one: metric.sign * metric.score(one[1], split.valid))
 
     def test(self, model: dict[str, Any], context: RunContext) -> Array:
         return _remembered(model, context.learner.ages(context.split.test, model["either_way"]))
@@ -57,4 +62,4 @@ class EdgeBank(Method):
 
 
 def _remembered(model: dict[str, Any], ages: Array) -> Array:
-    return (ages < float(model["memory"])).astype(np.float32)
+    return calibrated(model, (ages < float(model["memory"])).astype(np.float32))

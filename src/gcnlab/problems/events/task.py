@@ -70,7 +70,7 @@ class EventLearner(PairLearner[EventDataset]):
     ) -> Iterator[Tensor]:
         """Yields each step's scores, with the kind of negative that the metric uses."""
         negatives, items, spans = self._negatives, split.train, self._spans(split.train)
-        draw = negatives.historical if metric.name == "historical_auc" else negatives.random
+        draw = negatives.historical if metric.is_historical else negatives.random
         columns = [self._timeline.ends[:, items], draw(items, seed)]
         for number in self._snapshots.visit(model, spec, spans):
             questions = self._questions(number, spans[number], items, columns, spec.heuristics)

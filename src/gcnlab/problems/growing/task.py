@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from statistics import fmean, pstdev
 
 import numpy as np
 import torch
@@ -103,15 +103,22 @@ class GrowingLearner(NodeLearner[GrowingDataset]):
         return super().test_log(nodes, labels, outputs) | {"time": texts[places].tolist()}
 
     def breakdown(self, items: Array, outputs: Array, metric: Metric) -> dict[str, Columns]:
-        labels = self.target.values[items]
-
-        def score(name: str, chosen: Array) -> float:
-            return METRICS[name].score(outputs[chosen], labels[chosen])
-
-        names = [metric.name, *["macro_f1"] * self.target.has_classes]
-        measures = {name: partial(score, name) for name in names}
-        tables = period_tables(self._clock, self._moments[items], measures)
+        labels, periods = self.target.values[items], self._moments[items]
+        tables = period_tables(self._clock, periods, {})
+        masks = [periods == number for number in np.unique(periods)]
+        for shown in (metric, *[METRICS["macro_f1"]] * self.target.has_classes):
+            scores = [shown.score_of_part(outputs[mask], labels[mask]) for mask in masks]
+            tables["by period"][shown.name] = scores
+            tables["over time"][shown.name] = _over_time(scores, shown)
         return tables | super().breakdown(items, outputs, metric)
+
+
+def _over_time(scores: list[float | None], metric: Metric) -> list[float | None]:
+    """The mean, standard deviation and worst of the scores of the periods that have one."""
+    known = [score for score in scores if score is not None]
+    if not known:
+        return [None] * 3
+    return [fmean(known), pstdev(known), max(known) if metric.lower_is_better else min(known)]
 
 
 def _unsorting(keys: Array) -> Array:

@@ -10,6 +10,7 @@ from gcnlab.data import Dataset
 from gcnlab.data.raw import Array
 from gcnlab.methods.method import Method, RunContext, register_method
 from gcnlab.methods.network import NetworkMethod
+from gcnlab.metrics import Metric
 from gcnlab.spec import Spec
 from gcnlab.store.run import Arrays
 
@@ -27,13 +28,33 @@ class AdamicAdar(Method):
     is_random = False
 
     def fit(self, context: RunContext) -> tuple[Arrays, Array]:
-        return {}, _outputs(context, "valid")
+        outputs = _outputs(context, "valid")
+        model = fit_calibration(outputs, context.metric)
+        return model, calibrated(model, outputs)
 
     def test(self, model: Arrays, context: RunContext) -> Array:
-        return _outputs(context, "test")
+        return calibrated(model, _outputs(context, "test"))
 
     def predict(self, model: Arrays, scorer: Any, data: Dataset, wanted: Any) -> pd.DataFrame:
-        return scorer.table(data, wanted, lambda pairs: _adamic_adar(data, pairs))
+        return scorer.table(
+            data, wanted, lambda pairs: calibrated(model, _adamic_adar(data, pairs))
+        )
+
+
+def fit_calibration(valid_outputs: Array, metric: Metric) -> Arrays:
+    """A heuristic's counts are not log odds, so map them if the metric reads probabilities."""
+    if not metric.reads_probabilities:
+        return {}
+    from gcnlab.training.calibration import fit_link_odds
+
+    return {"odds": fit_link_odds(np.log1p(valid_outputs[:, :2]))}
+
+
+def calibrated(model: Arrays, counts: Array) -> Array:
+    if "odds" not in model:
+        return counts
+    slope, offset = model["odds"]
+    return np.asarray(slope * np.log1p(counts) + offset, np.float32)
 
 
 def _outputs(context: RunContext, part: str) -> Array:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 _SPREADS = (0.5, 0.9, 0.99)  # how much of a label is left after each hop
 _HOPS = 30
 _PRIOR = 1e-9  # the weight of the training mean: just enough to break ties
+# A metric of probabilities punishes certainty, so there a few distant labels must not decide.
+_PRIORS = (_PRIOR, 1e-4, 1e-3, 1e-2, 0.1, 1.0)
 
 
 class NodeMethod(Method):
@@ -81,11 +84,18 @@ class NodeMethod(Method):
 
 @register_method
 class Majority(NodeMethod):
-    """Gives every node the class shares of the training labels, or their mean."""
+    """Gives every node the class shares of the training labels, or their mean or median."""
 
     name = "majority"
     description = "ignores both features and edges"
     is_random = False
+
+    def fit(self, context: RunContext) -> tuple[Any, Array]:
+        if not context.metric.prefers_median:
+            return super().fit(context)
+        data, split = context.learner.before_test(context.split)
+        model = {"outputs": np.median(data.labels.values[split.train]).reshape(1, 1)}
+        return model, self._outputs(model, data, split.valid)
 
     def fit_nodes(self, data: Dataset, split: Split, seed: int) -> Arrays:
         known = data.labels.restricted(split.train)
@@ -113,10 +123,11 @@ class LabelPropagation(Method):
         seen, split = data, context.split
         if not data.inductive:  # there the test nodes stay, as nothing is learned from them
             seen, split = context.learner.before_test(split)
-        spread, outputs = _best_spread(seen, split, context.metric)
+        (spread, prior), outputs = _best_spread(seen, split, context.metric)
         ids = train if data.stored_ids is None else data.stored_ids[train]
         model = {
             "spread": spread,
+            "prior": prior,
             "labels": data.labels.values[train],
             "ids": np.frombuffer(json.dumps(ids.tolist()).encode(), np.uint8),
             "computed": (seen, outputs),
@@ -133,7 +144,7 @@ class LabelPropagation(Method):
         return np.asarray(context.learner.at_test(context.split, score))
 
     def save(self, model: dict[str, Any]) -> Arrays:
-        return super().save({name: model[name] for name in ("spread", "labels", "ids")})
+        return super().save({name: model[name] for name in ("spread", "prior", "labels", "ids")})
 
     def predict(self, model: Arrays, scorer: Any, data: Dataset, wanted: Any) -> pd.DataFrame:
         import pandas as pd
@@ -147,7 +158,8 @@ class LabelPropagation(Method):
             )
         kind, names = str(data.recipe.target_kind), data.recipe.target_names
         known = Target(kind, model["labels"], np.ones(len(ids), bool), names, "")
-        (outputs,) = _propagate(data, known, sources, [float(model["spread"])])
+        prior = float(model.get("prior", _PRIOR))  # which older model files lack
+        (outputs,) = _propagate(data, known, sources, [float(model["spread"])], [prior])
         return scorer.table(data, wanted, lambda nodes: outputs[nodes])
 
 
@@ -198,18 +210,19 @@ def _as_outputs(known: Target, averages: Array) -> Array:
     return logits.astype(np.float32)
 
 
-def _best_spread(data: Dataset, split: Split, metric: Metric) -> tuple[float, Array]:
-    """Return the spread that does best on validation, and every node's outputs with it."""
-    candidates = _propagate(data, data.labels.restricted(split.train), split.train, _SPREADS)
-    labels = data.labels.values[split.valid]
-    pairs = zip(_SPREADS, candidates, strict=True)
-    return max(pairs, key=lambda pair: metric.score(pair[1][split.valid], labels))
+def _best_spread(data: Dataset, split: Split, metric: Metric) -> tuple[tuple[float, float], Array]:
+    """Return the spread and prior that do best on validation, and every node's outputs."""
+    priors = _PRIORS if metric.reads_probabilities else (_PRIOR,)
+    known, labels = data.labels.restricted(split.train), data.labels.values[split.valid]
+    candidates = _propagate(data, known, split.train, _SPREADS, priors)
+    pairs = zip(product(_SPREADS, priors), candidates, strict=True)
+    return max(pairs, key=lambda pair: metric.sign * metric.score(pair[1][split.valid], labels))
 
 
 def _propagate(
-    data: Dataset, known: Target, sources: Array, spreads: Sequence[float]
-) -> list[Array]:
-    """Return every node's outputs for each spread. `sources` has each label's node, or -1."""
+    data: Dataset, known: Target, sources: Array, spreads: Sequence[float], priors: Sequence[float]
+) -> Iterator[Array]:
+    """Yield all outputs for each spread and prior. `sources` has each label's node, or -1."""
     import torch
 
     from gcnlab import ops
@@ -224,8 +237,6 @@ def _propagate(
         step = ops.propagate(adjacency, step)
         for sums, spread in zip(arrived, spreads, strict=True):
             sums.add_(step, alpha=spread**distance)
-    prior = _PRIOR * rows.mean(0)
-    return [
-        _as_outputs(known, (sums[:, :-1] + prior) / (sums[:, -1:] + _PRIOR))
-        for sums in (tensor.numpy() for tensor in arrived)
-    ]
+    mean = rows.mean(0)
+    for total, prior in product([sums.numpy() for sums in arrived], priors):
+        yield _as_outputs(known, (total[:, :-1] + prior * mean) / (total[:, -1:] + prior))

@@ -34,7 +34,7 @@ class NodeTask(Task):
         self, views: Inputs, split: Split, model: Network, spec: Spec, metric: Metric
     ) -> None:
         target = views.data.labels
-        self.objective, self._metric = Objective.fit(target, split.train), metric
+        self.objective, self._metric = Objective.fit(target, split.train, metric), metric
         self.label_units = self.objective.centre, self.objective.scale
         self._view = partial(views.of, model=model, spec=spec)
         self._split, self._valid_labels = split, target.values[split.valid]

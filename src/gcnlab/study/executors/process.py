@@ -19,7 +19,9 @@ import psutil
 import torch
 
 from gcnlab.data import Dataset
+from gcnlab.errors import InputError
 from gcnlab.hardware import available_memory, usable_cores
+from gcnlab.metrics.registry import USER_FUNCTIONS, user_function
 from gcnlab.spec.components import COMPONENTS, PLUGIN_PREFIX
 from gcnlab.store import Run, RunInfo
 from gcnlab.study.executors.executor import Executor, Runs
@@ -59,17 +61,29 @@ def can_fork(threads: int) -> bool:
 
 
 def pack(trainer: Trainer, checkpoints: Path | None) -> bytes:
-    """Pickle a trainer without its data, and the registered components, for another process."""
+    """Pickle a trainer without its data, and what the user has registered, for another process."""
     for name, module in list(sys.modules.items()):
         if name.startswith(PLUGIN_PREFIX):
             cloudpickle.register_pickle_by_value(module)
     settings = trainer.metric, trainer.seed, trainer.factories, checkpoints
-    return bytes(cloudpickle.dumps((COMPONENTS, settings)))
+    return bytes(cloudpickle.dumps((COMPONENTS, _pack_metric(trainer.metric), settings)))
+
+
+def _pack_metric(name: str) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(user_function(name)))
+    except Exception as error:
+        raise InputError(
+            f"metric {name!r} cannot be sent to another process ({error}); "
+            "make it need only what can be pickled, or use jobs=1"
+        ) from error
 
 
 def unpack(packed: bytes, data: Dataset) -> Trainer:
-    components, settings = cloudpickle.loads(packed)
+    components, metric, settings = cloudpickle.loads(packed)
     COMPONENTS.update(components)
+    if function := cloudpickle.loads(metric):
+        USER_FUNCTIONS[function.name] = function
     return Trainer(data, *settings)
 
 

@@ -35,7 +35,7 @@ class Trial:
     spec: dict[str, Any]
     family: str
     picks: dict[str, tuple[int, list[Any]]]
-    valid_score: float | None  # None if it failed
+    valid_score: float | None  # from `smoothed_score`, so higher is better; None if it failed
     pruned: bool
     seconds: float
     searched: float  # seconds of search up to its end

@@ -5,7 +5,7 @@ import numpy as np
 import gcnlab.problems.registry  # noqa: F401 - registers the controls
 from gcnlab.methods.method import METHODS
 from gcnlab.spec.plan import Plan
-from gcnlab.store import Results, Row, StudyFolder
+from gcnlab.store import Effect, Results, Row, StudyFolder
 from gcnlab.store.diagnosis import (
     DegreeBucket,
     DegreeReadings,
@@ -29,6 +29,7 @@ INTERVALS = {
     "worse": [-0.06, -0.02],
     "equivalent": [-0.004, 0.006],
     "cannot tell": [-0.02, 0.03],
+    "no gain": [-0.03, 0.005],
 }
 
 
@@ -93,8 +94,8 @@ def store(path, table, diagnoses=None, epochs=30, runs=3, **plan):
             Plan(**{"data": {"data": "cora"}, "variants": variants} | plan).to_toml(), ""
         )
         for number, one in enumerate(table.variants):
-            one.runs = [f"v{number}r{run}" for run in range(runs)]
-            one.scores = [one.mean] * runs
+            one.runs = [f"v{number}r{run}" for run in range(len(one.runs) or runs)]
+            one.scores = [one.mean] * len(one.runs)
             for key in one.runs:
                 _write_curves(path / "runs" / key, number, epochs, failed=one.mean is None)
         folder.write_results(table, {})
@@ -122,13 +123,13 @@ def crowded(path, variants=20, classes=30, **sizes):
     random = np.random.default_rng(0)
     names = [*AWKWARD, "x" * 150, *(f"norm=batch,layers={n}" for n in range(variants))][:variants]
     verdicts = [*INTERVALS, "failed"]
-    rows = [row(name, verdicts[n % 5]) for n, name in enumerate(names)]
+    rows = [row(name, verdicts[n % len(verdicts)]) for n, name in enumerate(names)]
     table = results(
         *rows, row("mlp", "worse", "control"), name=AWKWARD[0], check=AWKWARD, leaks=AWKWARD[:1]
     )
     groups = [*AWKWARD, *map(str, range(classes))][:classes]
     items = [500] * len(AWKWARD) + random.integers(1, 99, classes).tolist()
-    days = np.arange("2020-01", "2020-03", dtype="datetime64[D]").astype(str).tolist()
+    days = [f"to {day}" for day in np.arange("2020-01", "2020-03", dtype="datetime64[D]")]
     finished = [one for one in table.variants if one.mean is not None]
     for one in finished:
         recall, precision = random.uniform(0.4, 0.9, (2, classes)).tolist()
@@ -143,3 +144,56 @@ def crowded(path, variants=20, classes=30, **sizes):
         one.name: diagnosis(n, 2 + n % 7, AWKWARD[n : n + 2]) for n, one in enumerate(finished)
     }
     return store(path, table, diagnoses, **sizes)
+
+
+def grid_of_errors(path):
+    """A grid scored by RMSE, whose rows ran until decided, and are compared with a variant."""
+
+    def scored(name, verdict, interval, runs, role="variant", **fields):
+        difference = interval and sum(interval) / 2
+        mean = 41_250 + (difference or 0)
+        figures = {"mean": mean, "valid_mean": mean + 300, "std": 820.0, "difference": difference}
+        own = {"interval": interval, "runs": [""] * runs, "baseline": "norm=batch"}
+        return row(name, verdict, role, **figures | own | fields)
+
+    table = results(
+        scored("baseline", "worse", [900, 2900], 5, "baseline"),
+        scored("norm=batch", None, None, 30, baseline=None),
+        scored("residual=add", "no gain", [-300, 1500], 10),
+        scored("residual=add,norm=batch", "better", [-2600, -700], 5),
+        scored("jump=concat", "cannot tell", [-900, 700], 30, needs=40),
+        scored("chosen", None, [-2300, -200], 5, "chosen", spec=None),
+        scored("mlp", "worse", [28_000, 32_000], 5, "control"),
+        metric="rmse",
+        date="2027-01-10",
+        version="0.2.0",
+    )
+    table.lower_is_better, table.in_percent, table.margin = True, False, 500.0
+    table.runs, table.max_runs, table.against = 30, 30, "norm=batch"
+    table.effects = [
+        Effect("norm=batch", "main effect", 5, -2075.0, [-2900, -1250], "better"),
+        Effect("residual=add", "main effect", 5, -150.0, [-400, 100], "equivalent"),
+        Effect(f"norm=batch x {AWKWARD[0]}", "interaction", 5, -350.0, [-1500, 800], "cannot tell"),
+    ]
+    table.effects[2].advice, table.effects[2].needs = "more runs", 25
+    months = [f"to 2020-{month:02}-01 12:30:00" for month in range(1, 6)]
+    for one in table.variants:
+        errors = [one.mean + 900 * month for month in range(5)]
+        one.breakdown = {"by period": {"period": months, "items": [9] * 5, "rmse": errors}}
+    return store(path, table, {"baseline": diagnosis(), "norm=batch": diagnosis(1)})
+
+
+def swept(path, names=("baseline", "skip", "norm"), depths=(2, 4, 8, 16)):
+    """A sweep with more rows than there are styles. Later variants do better."""
+    rows = []
+    for depth in depths:
+        for number, name in enumerate(names):
+            mean = 0.8 + number / 50 - depth / 200
+            own = {"sweep": {"layers": depth}, "mean": mean, "valid_mean": mean}
+            if name == "baseline":
+                own["role"] = "baseline"
+            else:
+                own |= {"verdict": "better", "baseline": f"baseline,layers={depth}"}
+            rows.append(row(f"{name},layers={depth}", **own))
+    diagnoses = {one.name: diagnosis(number) for number, one in enumerate(rows)}
+    return store(path, results(*rows), diagnoses)

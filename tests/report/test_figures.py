@@ -5,15 +5,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from report.studies import crowded, results, row, store
+from report.studies import crowded, grid_of_errors, results, row, store, swept
 
-from gcnlab.report.axes import categories, fitted
+from gcnlab.report.axes import categories, fitted, periods
 from gcnlab.report.breakdowns import breakdowns
-from gcnlab.report.curves import over_runs
-from gcnlab.report.differences import forest, sweeps
-from gcnlab.report.figures import STYLES, VERDICT_STYLES
+from gcnlab.report.crowding import with_peaks
+from gcnlab.report.curves import over_runs, shared_curves
+from gcnlab.report.differences import forest
+from gcnlab.report.figures import STYLES, UNSTYLED, VERDICT_STYLES, Series, lines
 from gcnlab.report.page import Page
 from gcnlab.report.stored import Stored
+from gcnlab.report.sweeps import sweeps
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -29,16 +31,35 @@ def test_an_axis_holds_its_values_and_its_labels_are_true(values, may_log):
         assert axis.share(read) == pytest.approx(axis.share(value), abs=1e-3)
 
 
-@pytest.mark.parametrize("count", [1, 2, 5, 200])
-def test_categories_keep_the_labels_that_fit(count):
-    names = [f"2020-01-{day:03}" for day in range(count)]
-    ticks = categories(names).ticks
-    assert 1 <= len(ticks) <= 3
-    assert all(names[place] == label for place, label in ticks)
+@pytest.mark.parametrize("length", [1, 10, 15, 40])
+def test_categories_keep_two_true_labels_even_on_a_phone(length):
+    for count in range(2, 250):
+        axis = categories([f"{number:x>{length}}" for number in range(count)])
+        assert len(axis.ticks[:: 1 + axis.is_crowded]) >= 2
+        assert all(label.endswith(f"{place:.0f}") for place, label in axis.ticks)
+
+
+@pytest.mark.parametrize(
+    ("ends", "ticks", "label"),
+    [
+        (["2020-01-01 10:00:00", "2020-02-01"], ["2020-01-01", "2020-02-01"], ""),
+        (["2020-01-01", "2020-01-01 06:00:00"], ["00:00:00", "06:00:00"], ", on 2020-01-01"),
+        (
+            ["2020-01-01 06:00:00", "2020-01-01 18:00:00", "2020-01-02 06:00:00"],
+            ["01-01 06:00", "01-01 18:00", "01-02 06:00"],
+            ", from 2020-01-01",
+        ),
+        (["1289241911.72836", "1289300000.5"], ["1289241911", "1289300000"], ""),
+        (["0.25", "0.5"], ["0.25", "0.5"], ""),
+    ],
+)
+def test_periods_get_short_labels_that_differ(ends, ticks, label):
+    axis, name = periods([f"to {end}" for end in ends])
+    assert ([text for _, text in axis.ticks], name) == (ticks, f"end of period{label}")
 
 
 def test_no_two_styles_differ_by_colour_alone():
-    for styles in (STYLES, VERDICT_STYLES.values()):
+    for styles in ([*STYLES, UNSTYLED], VERDICT_STYLES.values()):
         assert len({(style.shape, style.hollow) for style in styles}) == len(styles)
 
 
@@ -81,12 +102,79 @@ def test_curves_are_the_median_and_range_while_half_the_runs_last():
     np.testing.assert_allclose(series.band, [(n, min(v), max(v)) for n, v in enumerate(going, 1)])
 
 
-def test_a_long_curve_is_pooled_and_keeps_its_spike():
+@given(st.lists(st.floats(-9, 9) | st.just(math.nan), min_size=1, max_size=80))
+def test_a_thinned_line_keeps_its_ends_and_extremes(heights):
+    points = list(enumerate(heights))
+    kept = with_peaks(points, 12)
+    assert len(kept) <= 12
+    assert (kept[0][0], kept[-1][0]) == (0, len(points) - 1)
+    assert all(point in points for point in kept)
+    before, after = ([y for _, y in line if math.isfinite(y)] for line in (points, kept))
+    assert sorted(after)[:1] + sorted(after)[-1:] == sorted(before)[:1] + sorted(before)[-1:]
+
+
+def test_a_long_curve_is_thinned_and_keeps_its_spike():
     curve = np.ones(5000)
     curve[1234] = 99
     series = over_runs("a", STYLES[0], [{"loss": curve}], "loss")
-    assert len(series.points) == 100
+    assert len(series.points) <= 150
+    assert (1235, 99) in series.points
     assert max(high for _, _, high in series.band) == 99
+
+
+def test_a_score_that_peaks_in_the_first_epochs_stays_on_its_axis(tmp_path):
+    score = np.r_[0.1, 0.9, np.linspace(0.6, 0.5, 400)]
+    stored = Stored(store(tmp_path, results()))
+    (figure,) = shared_curves(stored, {"baseline": [{"valid_score": score}]})
+    assert figure.y.share(10) < 0 < figure.y.share(90) < 1
+
+
+def test_only_lines_that_coincide_are_widened_and_moved_apart():
+    heights = [[1, 2, 3], [5, 6, 9], [1, 2, 3], [1, 2, 3]]
+    series = [Series.of(str(n), STYLES[n], own) for n, own in enumerate(heights)]
+    (figure,) = lines("a", "a", "x", fitted([0, 2]), series)
+    top, apart, second, third = figure.widths()
+    assert top == apart < second < third
+    assert [own[0][2] for own in figure.markers()] == [-9, 0, 0, 9]
+
+
+def test_a_point_between_gaps_has_a_marker():
+    heights = [*range(20), None, 7, None, *range(20)]
+    (figure,) = lines("a", "a", "x", fitted([0, 42]), [Series.of("a", STYLES[0], heights)])
+    assert (21, 7, 0) in figure.markers()[0]
+
+
+def test_a_swept_baseline_alone_has_a_colour_for_each_value(tmp_path):
+    styles = Stored(swept(tmp_path, names=["baseline"])).styles
+    assert len({style.colour for style in styles.values()}) == 4
+
+
+def test_rows_of_one_swept_variant_differ_by_marker(tmp_path):
+    styles = Stored(swept(tmp_path)).styles
+    assert len({(style.shape, style.hollow) for style in styles.values()}) == len(STYLES)
+
+
+def test_errors_are_drawn_in_their_units_and_the_lowest_is_the_best(tmp_path):
+    stored = Stored(grid_of_errors(tmp_path))
+    (figure,) = forest(stored)
+    strips = {strip.label: strip for strip in figure.strips}
+    assert figure.x_label == "difference in test RMSE (lower is better)"
+    assert figure.margin == 500
+    assert strips["baseline"].marks[0].spans == [[900, 2900]]
+    assert strips["mlp (control)"].marks[0].off_scale(figure.x) == [1]
+    variants = [one for one in stored.rows.values() if one.role == "variant"]
+    assert [one.name for one in stored.leading(2, variants)] == [
+        "norm=batch",
+        "residual=add,norm=batch",
+    ]
+
+
+def test_tables_keep_to_their_bounds_and_say_so(tmp_path):
+    stored = Stored(crowded(tmp_path, variants=30, classes=2100, runs=1, epochs=2))
+    by_class = breakdowns(stored)[0]
+    assert [(len(table.rows), len(table.header)) for table in by_class.tables] == [(2000, 14)] * 2
+    assert by_class.listed == "The numbers for 2,000 of 2,100"
+    assert "The tables leave out precision." in by_class.note
 
 
 def test_many_classes_give_way_to_those_with_the_most_errors(tmp_path):
@@ -99,7 +187,7 @@ def test_many_classes_give_way_to_those_with_the_most_errors(tmp_path):
     assert [strip.label for strip in strips] == [columns["class"][n] for n in worst]
     assert [strip.marks[0].value for strip in strips] == [100 * columns["recall"][n] for n in worst]
     assert [figure.kind for figure in by_period.figures] == ["lines"]
-    assert other.tables[""].rows[0] == ["baseline", "41.4", "212"]  # a rank is no fraction
+    assert other.tables[0].rows[0] == ["baseline", "41.4", "212"]  # a rank is no fraction
 
 
 def test_with_two_swept_keys_every_panel_has_the_baseline(tmp_path):

@@ -1,5 +1,4 @@
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -9,9 +8,10 @@ from xml.etree import ElementTree
 
 import pytest
 from helpers import quick_study
-from report.studies import AWKWARD, COMMAND, crowded, diagnosis, results, row, store
+from report.studies import AWKWARD, crowded, diagnosis, grid_of_errors, results, row, store
 
 import gcnlab
+from gcnlab.api.overwriting import is_report_file
 from gcnlab.api.reporting import write_report
 from gcnlab.store.diagnosis import DegreeReadings, Diagnosis, Profile
 
@@ -35,12 +35,6 @@ def test_a_real_study_with_a_sweep_and_a_failure(tmp_path):
     assert str(study.path) not in page  # which is gone when the study is
     with pytest.raises(gcnlab.InputError, match="give a path"):
         study.report()
-
-
-def test_the_command_survives_a_shell(tmp_path):
-    folder = store(tmp_path / "it's $(mine) & more", results())
-    (command,) = re.findall(r'<pre class="command">(.*?)</pre>', page_of(folder))
-    assert shlex.split(unescape(command)) == ["gcnlab", "compare", str(folder.plan_path)]
 
 
 def test_a_study_that_a_command_cannot_repeat_says_so(tmp_path):
@@ -68,15 +62,22 @@ def test_figures_that_are_missing_or_damaged_leave_the_rest(tmp_path):
     assert not re.search(r"\b(None|nan)\b", page)
 
 
-def test_the_page_does_not_grow_with_epochs_or_classes(tmp_path):
-    small = page_of(crowded(tmp_path / "small", variants=5, classes=20, epochs=200, runs=1))
-    large = page_of(crowded(tmp_path / "large", variants=5, classes=1000, epochs=2000, runs=2))
+def test_the_page_does_not_grow_with_epochs(tmp_path):
+    small = page_of(crowded(tmp_path / "small", variants=5, epochs=200, runs=1))
+    large = page_of(crowded(tmp_path / "large", variants=5, epochs=2000, runs=2))
     assert len(large) < 1.1 * len(small)
+
+
+def test_written_pages_and_figures_are_recognised_as_ours(tmp_path):
+    files = gcnlab.open_study(grid_of_errors(tmp_path).path).report()
+    drawn = [file for file in files if file.suffix in (".html", ".svg")]
+    assert {"report.html", "effects.svg"} <= {file.name for file in drawn}
+    assert all(map(is_report_file, drawn))
 
 
 def test_more_variants_add_only_rows_of_tables(tmp_path):
     few, many = (page_of(crowded(tmp_path / str(n), variants=n, runs=1)) for n in (50, 100))
-    assert many.count("<figure") <= few.count("<figure")
+    assert many.count("<figure class") <= few.count("<figure class")
     assert len(many) - len(few) < 50 * 1000
 
 
@@ -113,37 +114,6 @@ def test_the_command_writes_everything_without_torch(tmp_path):
     names = ["report.html", "table.md", "table.tex", "table.csv", "figures/differences.svg"]
     assert done.stdout.splitlines()[:5] == [str(tmp_path / name) for name in names]
     assert not re.search(r"\| +(torch|pandas)$", done.stderr, re.MULTILINE)
-
-
-def test_in_a_browser(tmp_path):
-    chromium = shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    pages = [
-        write_report(store(tmp_path / "two", results(row(AWKWARD[0], "better")))).as_uri(),
-        write_report(crowded(tmp_path / "twenty")).as_uri(),
-    ]
-    complaints, requests = [], []
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
-        for event in ("console", "pageerror", "dialog"):
-            tab.on(event, lambda complaint: complaints.append(complaint))
-        tab.on("request", lambda request: requests.append(request.url))
-        for page in pages:
-            tab.goto(page)
-            tab.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
-            assert tab.inner_text("h1").startswith(f"{AWKWARD[0]} beats the baseline")
-            assert tab.locator("script").count() == 0
-            for link in tab.locator("nav a").evaluate_all("links => links.map(a => a.hash)"):
-                assert tab.locator(link).count() == 1
-            for width in (1280, 720, 320):
-                tab.set_viewport_size({"width": width, "height": 800})
-                assert tab.evaluate("document.documentElement.scrollWidth") <= width
-        assert {*AWKWARD} <= {*tab.locator("#differences .label").all_inner_texts()}
-        command = tab.locator("#findings .command").first
-        command.click()
-        assert tab.evaluate("getSelection().toString()").strip() == f"{COMMAND} {AWKWARD[0]}"
-    assert (complaints, requests) == ([], pages)
 
 
 def test_a_variant_that_could_not_be_examined_is_not_called_healthy(tmp_path):

@@ -9,7 +9,10 @@ from rich.cells import cell_len, set_cell_size
 
 _INTERVALS = 5
 _LOG_RATIO = 50  # values that span this factor may get a log scale
-_LABEL_CELLS = 36  # the text that fits along an axis on a phone
+# The characters that fit along an axis. page.css has the width at which one becomes the other.
+_WIDE_CELLS, _NARROW_CELLS = 56, 33
+_LONGEST_LABEL = 15
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d:\d\d)?")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class Axis:
     high: float
     ticks: list[tuple[float, str]]
     log: bool = False
+    is_crowded: bool = False  # a narrow chart shows only every second label
 
     def share(self, value: float) -> float:
         """Return the value's position, from 0 at the low end to 1 at the high end."""
@@ -78,8 +82,28 @@ def _tick(value: float) -> str:
 
 def categories(names: Sequence[str]) -> Axis:
     """Build an axis with the names at 0, 1, 2 and so on, labelling as many as fit."""
-    labels = [shorten(name, 24) for name in names]
-    room = _LABEL_CELLS // (max(map(cell_len, labels)) + 1)
-    step = math.ceil(len(labels) / room)
-    shown = range((step - 1) // 2, len(labels) - step // 2, step)
-    return Axis(-0.5, len(labels) - 0.5, [(place, labels[place]) for place in shown])
+    labels = [shorten(name, _LONGEST_LABEL) for name in names]
+    cells = max(map(cell_len, labels)) + 1
+    padding = max(0.5, len(labels) / 12)  # for the half of a label that lies beyond its tick
+    span = len(labels) - 1 + 2 * padding
+    step = math.ceil(span * cells / _WIDE_CELLS)
+    ticks = [(float(place), labels[place]) for place in range(0, len(labels), step)]
+    is_crowded = span * cells > step * _NARROW_CELLS
+    return Axis(-padding, span - padding, ticks, is_crowded=is_crowded)
+
+
+def periods(names: Sequence[str]) -> tuple[Axis, str]:
+    """Build an axis of periods named "to <time>", with short ticks, and its label."""
+    ends = [name.removeprefix("to ") for name in names]
+    label = "period" if ends == list(names) else "end of period"
+    if not all(map(_MOMENT.fullmatch, ends)):
+        whole = [re.sub(r"(?<=\d)\.\d+$", "", end) for end in ends]
+        return categories(whole if len(set(whole)) == len(ends) else ends), label
+
+    moments = [f"{end} 00:00:00"[:19] for end in ends]
+    days = [moment[:10] for moment in moments]
+    if len(set(days)) == 1:
+        return categories([moment[11:] for moment in moments]), f"{label}, on {days[0]}"
+    if len(set(days)) >= min(len(days), _WIDE_CELLS // 2):  # no two ticks fall on one day
+        return categories(days), label
+    return categories([moment[5:16] for moment in moments]), f"{label}, from {days[0]}"

@@ -1,17 +1,26 @@
 """Learning curves, cut down to what a figure can show."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gcnlab.report.axes import Axis, fitted
-from gcnlab.report.figures import STYLES, Lines, Series, Style, lines
+from gcnlab.report.crowding import with_peaks
+from gcnlab.report.figures import UNSTYLED, Lines, Series, Style, lines
 from gcnlab.report.stored import Stored
 from gcnlab.report.table import metric_name
 
 MOST_RUNS = 10
-_MOST_POINTS = 100
+_MOST_POINTS = 150
+_BAND_POINTS = 75
+_TRAINING = replace(UNSTYLED, shape="", dash="4 3")
+# One legend serves all the models' figures, though each draws its validation loss in its colour.
+LOSS_LEGEND = [
+    Series("training loss", _TRAINING, []),
+    Series("validation loss, in the model's colour", replace(UNSTYLED, shape=""), []),
+]
 
 Runs = list[dict[str, NDArray[np.float64]]]
 
@@ -30,7 +39,7 @@ def read_curves(stored: Stored) -> dict[str, Runs]:
 def over_runs(name: str, style: Style, runs: Runs, column: str, scale: float = 1) -> Series:
     """Summarise runs by their median and range, up to the epoch where half of them have ended.
 
-    Epochs are averaged into at most 100 points. The range still shows any spikes.
+    A long curve is thinned, not averaged, so that its peaks keep their height and epoch.
     """
     curves = [scale * run[column] for run in runs if column in run]
     if not curves:
@@ -44,14 +53,14 @@ def over_runs(name: str, style: Style, runs: Runs, column: str, scale: float = 1
     last, every = np.maximum(np.isfinite(table).sum(0) - 1, 0), np.arange(epochs)
     middle = (table[last // 2, every] + table[(last + 1) // 2, every]) / 2
 
-    edges = np.linspace(0, epochs, min(epochs, _MOST_POINTS) + 1).round().astype(int)
+    points = with_peaks(list(enumerate(middle.tolist(), 1)), _MOST_POINTS)
+
+    edges = np.linspace(0, epochs, min(epochs, _BAND_POINTS) + 1).round().astype(int)
     starts, sizes = edges[:-1], np.diff(edges)
     x = (starts + (sizes + 1) / 2).tolist()
-    y = (np.add.reduceat(middle, starts) / sizes).tolist()
     low = np.fmin.reduceat(table[0], starts).tolist()
     high = np.fmax.reduceat(table[last, every], starts).tolist()
-    points, band = list(zip(x, y, strict=True)), list(zip(x, low, high, strict=True))
-    return Series(name, style, points, band)
+    return Series(name, style, points, list(zip(x, low, high, strict=True)))
 
 
 def _epochs(series: list[Series]) -> Axis:
@@ -69,26 +78,39 @@ def shared_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
     for column, title in titles.items():
         is_score = column == "valid_score"
         series = [
-            over_runs(name, style, curves[name], column, 100 if is_score else 1)
+            over_runs(name, style, curves[name], column, stored.units.factor if is_score else 1)
             for name, style in stored.styles.items()
         ]
         for one in series:
             one.band = []
         name = f"curves {column}"
         for figure in lines(name, title, "epoch", _epochs(series), series, may_log=not is_score):
-            if is_score:  # the first epochs would squash the scores that matter
-                figure.y = fitted(y for s in series for _, y in s.points[len(s.points) // 12 :])
+            if is_score:
+                figure.y = _score_axis(figure.series, stored.results.lower_is_better)
+                figure.caption = "Lower is better." * stored.results.lower_is_better
             figures.append(figure)
     return figures
+
+
+def _score_axis(series: list[Series], lower_is_better: bool) -> Axis:
+    """Fit an axis to each curve's best, but not to its first epochs, which squash the rest."""
+    heights = []
+    for one in series:
+        start = one.points[-1][0] // 12
+        finite = [y for _, y in one.points if math.isfinite(y)]
+        heights += [y for x, y in one.points if x > start]
+        heights.append(min(finite) if lower_is_better else max(finite))
+    return fitted(heights)
 
 
 def own_curves(stored: Stored, curves: dict[str, Runs]) -> list[Lines]:
     """Plot the training and validation loss of each model in a figure of its own."""
     figures = []
     for number, row in enumerate(stored.detailed, 1):
+        solid = Style(stored.style_of(row).colour, shape="")
         series = [
-            over_runs("training loss", STYLES[1], curves[row.name], "train_loss"),
-            over_runs("validation loss", STYLES[2], curves[row.name], "valid_loss"),
+            over_runs("training loss", _TRAINING, curves[row.name], "train_loss"),
+            over_runs("validation loss", solid, curves[row.name], "valid_loss"),
         ]
         title = f"{row.name} (failed runs)" if row.mean is None else row.name
         figures += lines(f"losses {number}", title, "epoch", _epochs(series), series, may_log=True)

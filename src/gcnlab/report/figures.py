@@ -7,14 +7,18 @@ from itertools import groupby
 from typing import ClassVar
 
 from gcnlab.report.axes import Axis, fitted
+from gcnlab.report.crowding import Point, line_widths, marker_shifts
 
 
 @dataclass(frozen=True)
 class Style:
-    """An Okabe-Ito colour, with a marker and dashes that tell series apart without colour."""
+    """A colour, with a marker and dashes that tell series apart without colour.
+
+    The colour has a contrast of at least 3 on white. page.css gives its twin for a dark page.
+    """
 
     colour: str
-    shape: str  # an SVG path centred on the origin
+    shape: str  # an SVG path centred on the origin; empty for a line with no markers
     dash: str = "none"
     hollow: bool = False
 
@@ -22,26 +26,31 @@ class Style:
 _CIRCLE = "M-3.6 0a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0"
 _SQUARE, _DIAMOND = "M-3.2-3.2h6.4v6.4h-6.4z", "M0-4.5 4.5 0 0 4.5-4.5 0z"
 _UP, _DOWN = "M0-4.5 4.3 3.2h-8.6z", "M0 4.5 4.3-3.2h-8.6z"
+_BAR = "M-4.5-1.4h9v2.8h-9z"
+_GREY = "#59636e"
 
 STYLES = (
     Style("#22272e", _CIRCLE),
     Style("#0072b2", _SQUARE),
     Style("#d55e00", _UP),
     Style("#009e73", _DIAMOND, "7 3"),
-    Style("#cc79a7", _DOWN, "7 3"),
-    Style("#e69f00", _CIRCLE, "2 2", hollow=True),
-    Style("#56b4e9", _SQUARE, "2 2", hollow=True),
+    Style("#c2569b", _DOWN, "7 3"),
+    Style("#a67c00", _CIRCLE, "2 2", hollow=True),
+    Style("#7b5cd6", _SQUARE, "2 2", hollow=True),
 )
+UNSTYLED = Style(_GREY, _DIAMOND, hollow=True)
+# Verdicts differ by shape alone, so that a colour always stands for a variant.
 VERDICT_STYLES = {
-    "better": Style("#0072b2", _UP),
-    "worse": Style("#d55e00", _DOWN),
-    "equivalent": Style("#009e73", _SQUARE),
-    "cannot tell": Style("#59636e", _CIRCLE, hollow=True),
+    "better": Style(_GREY, _UP),
+    "worse": Style(_GREY, _DOWN),
+    "equivalent": Style(_GREY, _SQUARE),
+    "no gain": Style(_GREY, _BAR),
+    "cannot tell": Style(_GREY, _CIRCLE, hollow=True),
 }
 
-_MOST_MARKERS = 16  # a line with more points gets only a few
-
-Point = tuple[float, float]
+_FEW_POINTS = 6  # up to this many, every point has a marker
+_SOME_POINTS = 16  # up to this many, the series take turns; a longer line gets about three
+_NARROWEST = 170  # pixels that the points of a chart span on a phone
 
 
 @dataclass
@@ -79,12 +88,18 @@ class Lines:
     caption: str = ""
     height: int = 160
 
+    def down(self, y: float) -> float:
+        """Return how many pixels below the top of the chart a value is drawn."""
+        if not math.isfinite(y):
+            return math.nan
+        return min(max(1 - self.y.share(y), -1), 2) * self.height
+
     def path(self, points: Iterable[Point]) -> str:
         steps, joined = [], False
         for x, y in points:
             if math.isfinite(y):
-                down = min(max(1 - self.y.share(y), -1), 2) * self.height
-                steps.append(f"{'ML'[joined]}{self.x.share(x) * self.width:.1f} {down:.1f}")
+                across = self.x.share(x) * self.width
+                steps.append(f"{'ML'[joined]}{across:.1f} {self.down(y):.1f}")
             joined = math.isfinite(y)
         return "".join(steps)
 
@@ -97,12 +112,40 @@ class Lines:
             for band in bands
         )
 
-    def markers(self, series: Series) -> list[Point]:
-        points = [(x, y) for x, y in series.points if 0 <= self.y.share(y) <= 1]
-        if len(points) <= _MOST_MARKERS:
+    def widths(self) -> list[float]:
+        """Return the width of each series' line."""
+        return line_widths([[(x, self.down(y)) for x, y in one.points] for one in self.series])
+
+    def markers(self) -> list[list[tuple[float, float, float]]]:
+        """List each series' markers: x, y, and a shift in pixels that keeps them apart."""
+        at_x: dict[float, list[tuple[int, float]]] = {}
+        for number in range(len(self.series)):
+            for x, y in self._marked(number):
+                at_x.setdefault(x, []).append((number, y))
+        columns = min(max(len(one.points) for one in self.series), _FEW_POINTS)
+        pitch = min(9, _NARROWEST / columns / len(self.series))
+        markers: list[list[tuple[float, float, float]]] = [[] for _ in self.series]
+        for x, marked in at_x.items():
+            shifts = marker_shifts([self.down(y) for _, y in marked], pitch)
+            for (number, y), shift in zip(marked, shifts, strict=True):
+                markers[number].append((x, y, shift))
+        return markers
+
+    def _marked(self, number: int) -> list[Point]:
+        every = self.series[number].points
+        points = [(x, y) for x, y in every if 0 <= self.y.share(y) <= 1]
+        if len(points) <= _FEW_POINTS:
             return points
-        step = len(points) // 3
-        return points[step * (self.series.index(series) + 1) // (len(self.series) + 1) :: step]
+        count = len(self.series)
+        if len(points) <= _SOME_POINTS:
+            marked = points[number::count]
+        else:
+            step = len(points) // 3
+            marked = points[step * (number + 1) // (count + 1) :: step]
+        # A point between two gaps has no line to show it.
+        runs = [list(run) for _, run in groupby(every, lambda point: math.isfinite(point[1]))]
+        alone = [run[0] for run in runs if len(run) == 1 and run[0] in points]
+        return list(dict.fromkeys(marked + alone))
 
 
 def lines(
@@ -169,3 +212,5 @@ Figure = Lines | Strips
 class Table:
     header: list[str]
     rows: list[list[str]]  # the first cell names the row
+    title: str = ""
+    caption: str = ""

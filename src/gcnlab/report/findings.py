@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from textwrap import fill
 
 from gcnlab.report.axes import number
-from gcnlab.report.table import aligned, counted
+from gcnlab.report.table import PERCENT, aligned, counted
+from gcnlab.report.units import Units
 from gcnlab.store.diagnosis import Diagnosis, Profile, SmokeResult
 
 _COLUMNS = {
@@ -74,9 +75,9 @@ def _finding_lines(diagnosis: Diagnosis) -> list[str]:
     return lines + diagnosis.notes
 
 
-def diagnosis_as_text(diagnosis: Diagnosis) -> str:
+def diagnosis_as_text(diagnosis: Diagnosis, units: Units = PERCENT) -> str:
     degrees = [
-        f"{bucket.name}: {100 * bucket.score:.1f} on {bucket.scored:,} nodes"
+        f"{bucket.name}: {units.text(bucket.score)} on {bucket.scored:,} nodes"
         for bucket in diagnosis.degrees
         if bucket.score is not None
     ]
@@ -89,9 +90,10 @@ def diagnosis_as_text(diagnosis: Diagnosis) -> str:
     return "\n\n".join("\n".join(lines) for lines in blocks if lines)
 
 
-def diagnoses_as_text(by_variant: Mapping[str, Diagnosis]) -> str:
+def diagnoses_as_text(by_variant: Mapping[str, Diagnosis], units: Units = PERCENT) -> str:
     return "\n\n".join(
-        f"== {name} ==\n{diagnosis_as_text(diagnosis)}" for name, diagnosis in by_variant.items()
+        f"== {name} ==\n{diagnosis_as_text(diagnosis, units)}"
+        for name, diagnosis in by_variant.items()
     )
 
 

@@ -1,9 +1,11 @@
 """Figures and tables of each model's diagnosis: its layers, gradients and costs."""
 
+from dataclasses import replace
+
 from gcnlab.report.axes import categories, fitted, number
-from gcnlab.report.figures import STYLES, Lines, Mark, Series, Strip, Strips, Table, lines
+from gcnlab.report.figures import Lines, Mark, Series, Strip, Strips, Table, lines
 from gcnlab.report.stored import Stored
-from gcnlab.report.table import in_points, metric_name
+from gcnlab.report.table import metric_name
 from gcnlab.store.diagnosis import Diagnosis
 
 _BY_LAYER = {
@@ -27,6 +29,11 @@ _BY_DEGREE = {
     "sigma": "Standard deviation within neighbourhoods",
 }
 _MOST_LAYERS = 16
+_COLUMN_NOTES = {
+    "loss jitter": "Loss jitter is the spread of the training loss about its trend.",
+    "peak memory (MB)": "Memory is that of a training step.",
+    "whole graph (ms)": "Times are the median / 99th percentile of scoring.",
+}
 
 
 def _styled(stored: Stored) -> dict[str, Diagnosis]:
@@ -48,6 +55,8 @@ def by_layer(stored: Stored) -> list[Lines]:
     starts = {name: int(own[0].name != "input") for name, own in found.items()}
     ends = (starts[name] + len(own) - 1 for name, own in found.items())
     x = fitted([*starts.values(), *ends], whole=True)
+    padding = (x.high - x.low) / 10  # for markers that are moved apart
+    x = replace(x, low=x.low - padding, high=x.high + padding)
     figures = []
     for key, (title, caption) in _BY_LAYER.items():
         series = [
@@ -65,13 +74,15 @@ def by_degree(stored: Stored) -> list[Lines]:
         return []
     buckets = next(iter(found.values())).degrees
     x = categories([bucket.name for bucket in buckets])
+    scaled = stored.units.scaled
     scores = [
-        Series.of(name, stored.styles[name], (in_points(one.score) for one in own.degrees))
+        Series.of(name, stored.styles[name], (scaled(one.score) for one in own.degrees))
         for name, own in found.items()
     ]
     title = f"Validation {metric_name(stored.results.metric)}"
     sizes = " / ".join(f"{bucket.scored:,}" for bucket in buckets)
-    figures = lines("degree score", title, "degree", x, scores, f"Scored on {sizes} nodes.")
+    caption = f"Scored on {sizes} nodes." + " Lower is better." * stored.results.lower_is_better
+    figures = lines("degree score", title, "degree", x, scores, caption)
     for key, title in _BY_DEGREE.items():
         series = []
         for name, own in found.items():
@@ -102,7 +113,7 @@ def gradient_norms(stored: Stored) -> list[Strips]:
     for row in stored.detailed:
         norms = stored.diagnoses.get(row.name, Diagnosis()).profile.gradient_norms
         if len(norms) == 5:
-            mark = Mark("", STYLES[1], norms[2], [norms[::4], norms[1::2]])
+            mark = Mark("", stored.style_of(row), norms[2], [norms[::4], norms[1::2]])
             strips.append(Strip(row.name, [mark], number(norms[2])))
     x = fitted((end for strip in strips for end in strip.marks[0].spans[0]), may_log=True)
     caption = "The median, the middle half of the steps, and the 5th to the 95th percentile."
@@ -132,4 +143,6 @@ def profiles(stored: Stored) -> Table | None:
     if not rows:
         return None
     header = [column for column in rows[0] if any(row[column] for row in rows)]
-    return Table(header, [[row[column] for column in header] for row in rows])
+    notes = [note for column, note in _COLUMN_NOTES.items() if column in header]
+    cells_by_row = [[row[column] for column in header] for row in rows]
+    return Table(header, cells_by_row, caption=" ".join(notes))

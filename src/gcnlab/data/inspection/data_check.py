@@ -108,14 +108,15 @@ class DataCheck:
         return f"{self.label}: {kind.get(self.task or '', self.task)}, {self.labelled:,} labelled"
 
     def _power_text(self) -> str:
+        examples = self.items if self.question else "labels"
         if self.resolution is None or not self.split_sizes:
-            return "too few labels to train, validate and test"
+            return f"too few {examples} to train, validate and test"
         gap = f"differences below about {100 * self.resolution:.1f} points will not show"
-        if self.enough_labels:
-            return f"enough labels to tell variants apart; {gap}"
+        if self.enough_labels:  # whether they are enough for a verdict, only a study can say
+            return gap
         needed = self.tested * (self.resolution / USEFUL_RESOLUTION) ** 2
         useful = f"{100 * USEFUL_RESOLUTION:g} points need about {round(needed + 5, -1):,.0f}"
-        return f"few labels: {gap}; {useful} test {self.items}"
+        return f"few {examples}: {gap}; {useful} test {self.items}"
 
     def _graph_rows(self) -> list[tuple[str, str]]:
         degrees = self.degrees

@@ -92,6 +92,19 @@ def test_the_gat_preset_stops_on_loss_and_accuracy(seed):
     assert (progress.best_epoch, progress.epochs) == (kept, stopped)
 
 
+@pytest.mark.parametrize("stop", ["metric", "both"])
+def test_an_error_stops_where_its_negative_would_as_a_score(stop):
+    random, spec = np.random.default_rng(0), Spec(stop=stop, patience=8)
+    curves = np.abs(np.arange(200) - [[30], [50]]) // 6 + random.integers(0, 3, (2, 200))
+    lower, higher = Progress(sign=-1), Progress()
+    for progress in (lower, higher):
+        while not progress.out_of_patience(spec):
+            loss, error = curves[:, progress.epochs]
+            progress.record(spec, 0, loss, -progress.sign * error)
+    assert (lower.best_epoch, lower.epochs) == (higher.best_epoch, higher.epochs)
+    assert lower.best_epoch > 10
+
+
 def test_the_best_epochs_weights_and_statistics_are_kept():
     spec = Spec(norm="batch", lr=0.1, patience=8)
     model, task = start(spec)

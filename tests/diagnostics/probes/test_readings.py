@@ -171,7 +171,8 @@ def test_the_profile_of_known_curves():
         "valid_score": np.minimum(epochs / 100, 0.805),
         "gradient_norm": np.linspace(0, 100, 4000),
     }
-    runs = [SimpleNamespace(curves=curves)]
+    info = SimpleNamespace(identity={"metric": "accuracy"})
+    runs = [SimpleNamespace(curves=curves, info=info, items={"valid_labels": np.zeros(9, int)})]
     profile = training_profile(runs, converged=runs)
     assert profile.loss_stability == pytest.approx(0.03, rel=0.05)
     assert profile.epochs_to_converge == 81

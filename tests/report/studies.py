@@ -14,6 +14,7 @@ from gcnlab.store.diagnosis import (
     LayerReadings,
     Profile,
 )
+from gcnlab.store.results import CHOSEN
 
 AWKWARD = [
     "<script>alert(1)</script>",
@@ -162,7 +163,7 @@ def grid_of_errors(path):
         scored("residual=add", "no gain", [-300, 1500], 10),
         scored("residual=add,norm=batch", "better", [-2600, -700], 5),
         scored("jump=concat", "cannot tell", [-900, 700], 30, needs=40),
-        scored("chosen", None, [-2300, -200], 5, "chosen", spec=None),
+        scored(CHOSEN, None, [-2300, -200], 5, "chosen", spec=None),
         scored("mlp", "worse", [28_000, 32_000], 5, "control"),
         metric="rmse",
         date="2027-01-10",

@@ -151,13 +151,11 @@ def test_a_page_without_labels_speaks_of_none(tab, show, tmp_path, file, options
     assert ("jitter" in caption) == ("loss jitter" in header)
 
 
-def test_an_old_check_no_longer_claims_enough_labels(tab, show, tmp_path):
+def test_a_stored_check_keeps_its_warning_but_not_its_claim_of_enough_labels(tab, show, tmp_path):
     check = ["  task      rank", "  power     enough labels to tell variants apart; differences"]
     check.append("  power     few labels: differences")
     show(store(tmp_path / "study", results(check=check, items="triples")))
-    assert tab.inner_text(".check").split()[2:] == (
-        ["power", "differences", "power", "few", "triples:", "differences"]
-    )
+    assert " ".join(tab.inner_text(".check").split()) == "task rank power few triples: differences"
 
 
 def test_printing_unfolds_every_section_and_cuts_no_table(tab, show, twenty):
@@ -338,7 +336,7 @@ def test_validations_choice_has_an_interval_but_no_verdict_or_curves(tab, show, 
     show(grid)
     strip = tab.locator("#differences .row", has_text="chosen")
     assert strip.inner_text().split("\n") == [
-        "chosen (on validation)",
+        "chosen-on-validation",
         f"{MINUS}1250 [{MINUS}2300, {MINUS}200]",
     ]
     assert strip.locator("line[stroke-width]").count() == 1

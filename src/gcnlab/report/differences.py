@@ -10,7 +10,6 @@ from gcnlab.store import Effect, Row
 
 _MOST_STRIPS = 48
 _FAR = 5  # a loss this many times the median difference is drawn off the scale
-_ROLE_NOTES = {"control": " (control)", "chosen": " (on validation)"}
 
 
 def forest(stored: Stored) -> list[Strips]:
@@ -26,7 +25,7 @@ def forest(stored: Stored) -> list[Strips]:
     strips = []
     for baseline, rows in groups.items():
         for row in rows:
-            label = beside_baseline(row) + _ROLE_NOTES.get(row.role, "")
+            label = beside_baseline(row) + " (control)" * (row.role == "control")
             strips.append(_strip(stored, row, label, stored.style_of(row)))
         if len(groups) > 1:
             strips[-len(rows)].heading = f"against {baseline}"

@@ -1,6 +1,7 @@
 """A stored study as one HTML page, and its figures as SVG files."""
 
 import re
+from dataclasses import replace
 
 from gcnlab.report import curves, differences, readings, sweeps, table
 from gcnlab.report.answer import answer
@@ -10,7 +11,7 @@ from gcnlab.report.rendering import render
 from gcnlab.report.stored import Stored, family, is_model
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
-from gcnlab.store import Row
+from gcnlab.store import Effect, Row
 
 _SHAPE = ("layers", "hidden", "aggregate")
 
@@ -46,7 +47,8 @@ class Page:
             size=self._size(),
             runs=self._runs(),
             check=self._check(),
-            changes={row.name: self._changes(row) for row in models},
+            remarks={row.name: self._remarks(row) for row in results.variants},
+            advice={one.name: table.advice_text(self._reworded(one)) for one in results.effects},
             baseline=self._baseline(),
             controls={row.name.split(",")[0]: row.description for row in described},
             some=self._drawn_note(),
@@ -87,13 +89,15 @@ class Page:
         return text
 
     def _check(self) -> list[str]:
-        """Return the data check, less what earlier versions stored that a study may contradict."""
+        """Return the data check. Its guess at what a study can show stays only as a warning."""
         data = self._stored.results.data
-        claim = "  power     enough labels to tell variants apart; "
-        lines = [line.replace(claim, "  power     ") for line in data.get("check", [])]
-        if any(line.startswith("  task  ") for line in lines):  # what is predicted is no label
-            few = f"  power     few {data.get('items', 'items')}:"
-            lines = [line.replace("  power     few labels:", few) for line in lines]
+        lines = [
+            line
+            for line in data.get("check", [])
+            if not line.startswith("  power  ") or " few " in line
+        ]
+        if data.get("items", "nodes") != "nodes":  # earlier versions called every item a label
+            lines = [line.replace(" few labels", f" few {data['items']}") for line in lines]
         return lines
 
     def _baseline(self) -> str:
@@ -112,6 +116,18 @@ class Page:
         finished = sum(row.mean is not None and is_model(row) for row in rows)
         text = f" Of {finished:,} models, {drawn} are drawn, among them the best and the worst."
         return text if drawn < finished else ""
+
+    def _reworded[Judged: (Row, Effect)](self, judged: Judged) -> Judged:
+        """Ask for more test pairs, triples or events where the data has no labels."""
+        items = self._stored.results.data.get("items", "nodes")
+        if judged.advice != "more labels" or items == "nodes":
+            return judged
+        return replace(judged, advice=f"more test {items}")
+
+    def _remarks(self, row: Row) -> list[str]:
+        reference = self._stored.results.against or "baseline"
+        changes = self._changes(row)
+        return [changes] * bool(changes) + table.remarks(self._reworded(row), reference)
 
     def _changes(self, row: Row) -> str:
         """List a variant's changes, unless its name already does."""

@@ -52,8 +52,6 @@ def _templates() -> Environment:
         "metric": table.metric_name,
         "difference": table.difference_text,
         "minus": minus,
-        "remarks": table.remarks,
-        "advice": table.advice_text,
     }
     templates.globals["verdict_styles"] = VERDICT_STYLES
     return templates

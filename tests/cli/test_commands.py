@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -9,27 +10,10 @@ import pandas as pd
 import pytest
 from helpers import EXAMPLES, TINY, quick_study, user_tables
 
-from gcnlab.cli import main
 from gcnlab.data.tables.sources import read_table
 from gcnlab.report.keys import key_rows, preset_rows
 
 QUICK = "--set hidden=8,epochs=15 --runs 2 --jobs 1"
-
-
-@pytest.fixture
-def gcnlab(monkeypatch, capsys, tmp_path):
-    """Runs a command line in an empty folder, and gives its stdout and stderr."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        monkeypatch.setattr(sys, "argv", ["gcnlab", *shlex.split(command)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        printed = capsys.readouterr()
-        assert stopped.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def test_the_demo(gcnlab):
@@ -63,6 +47,15 @@ def test_json_is_one_object_on_stdout(gcnlab):
         ("compare --preset kipf2016", "did you mean 'kipf2017'?"),
         ("compare --try heads=4", "needs aggregate=gat"),
         ("compare --try layers=2,4", "use --sweep"),
+        ("compare --grid norm", "expected --grid KEY=A,B,C"),
+        ("compare --grid norm=none --grid norm=batch", "norm is in --grid twice"),
+        ("compare --against aggregate=gat --try layers=3", "names no row"),
+        ("compare --runs 3 --max-runs 5", "--max-runs cannot act"),
+        ("compare --baseline-only --try layers=3", "--try cannot act"),
+        ("compare --baseline-only --grid layers=2,3", "--grid cannot act"),
+        ("compare --baseline-only --shuffled-edges", "--shuffled-edges cannot act"),
+        ("compare --smoke --max-runs 5", "--max-runs cannot act"),
+        ("compare --smoke --against mlp", "--against cannot act"),
         ("compare --plugin missing.py", "no plugin file"),
         ("compare missing.toml", "cannot read"),
         ("check --edges missing.csv", "missing.csv"),
@@ -75,6 +68,29 @@ def test_a_mistake_gets_one_line_and_status_2(gcnlab, command, message):
     out, err = gcnlab(command, status=2)
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
+
+
+def test_a_grid_and_its_tables(gcnlab):
+    grid = "--grid residual=none,add --grid norm=none,batch --no-controls"
+    printed = json.loads(gcnlab(f"compare {TINY} {QUICK} {grid} --out s --json").out)
+    assert [effect["kind"] for effect in printed["effects"]].count("main effect") == 2
+    gcnlab("report s --out t.tex --columns score,difference --columns verdict")
+    assert re.findall(r"tabular}{(\w+)}", Path("t.tex").read_text()) == ["lrrl", "lrl"]
+    assert len(gcnlab(f"compare {TINY} {grid} --smoke").out.splitlines()) == 4
+
+
+def test_against_and_the_cap_on_runs(gcnlab):
+    asked = "--set hidden=8,epochs=3 --jobs 1 --try layers=1 --against layers=1 --max-runs 10"
+    printed = json.loads(gcnlab(f"compare {TINY} {asked} --no-controls --json").out)
+    assert printed["max_runs"] == 10
+    assert printed["variants"][0]["baseline"] == "layers=1"
+
+
+def test_the_baseline_alone(gcnlab):
+    printed = json.loads(gcnlab(f"compare {TINY} {QUICK} --baseline-only --out s --json").out)
+    assert [row["name"] for row in printed["variants"]] == ["baseline"]
+    gcnlab("compare s --try layers=3")
+    assert "has other rows" in gcnlab("compare s --baseline-only", 2).err
 
 
 def test_a_study_in_which_everything_fails_exits_with_1(gcnlab):

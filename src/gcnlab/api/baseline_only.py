@@ -25,9 +25,8 @@ def request_rows(
 
     settings["controls"] = False
     request = make_request(data, data_options, base, [], **settings)
-    planned = dict(request.plan)
-    if any(planned.get(name) for name in ("variants", "sweep", "grid")):
+    if request.plan.variants or request.plan.sweep:
         raise InputError(
-            f"--baseline-only cannot act: {data} has other rows; name the data itself instead"
+            "--baseline-only cannot act: the study.toml has other rows; name the data itself"
         )
     return request

@@ -1,10 +1,52 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
 from gcnlab.api.baseline_only import request_rows
-from gcnlab.api.request import Changes, Variants
+from gcnlab.api.data_sets import is_several
+from gcnlab.api.multi_running import compare_on_each
+from gcnlab.api.multi_study import MultiStudy
+from gcnlab.api.request import Changes, Request, Variants
 from gcnlab.api.study import Study
+
+
+@overload
+def compare(
+    data: list[Any] | tuple[Any, ...] | Mapping[str, Any],
+    base: Changes | None = None,
+    variants: Variants | None = None,
+    **options: Any,
+) -> MultiStudy: ...
+
+
+@overload
+def compare(
+    data: Any = None,
+    base: Changes | None = None,
+    variants: Variants | None = None,
+    *,
+    preset: str | None = None,
+    sweep: Mapping[str, Sequence[Any]] | None = None,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    against: str | None = None,
+    baseline_only: bool = False,
+    runs: int | None = None,
+    max_runs: int | None = None,
+    seed: int | None = None,
+    metric: str | Callable[..., Any] | None = None,
+    margin: float | None = None,
+    controls: bool | Sequence[str] | None = None,
+    tune: int | None = None,
+    only_split: int | None = None,
+    plugins: Sequence[str | Path] = (),
+    out: str | Path | None = None,
+    keep: bool = False,
+    device: str = "auto",
+    jobs: int | None = None,
+    ray: str | None = None,
+    progress: bool = True,
+    **data_options: Any,
+) -> Study: ...
 
 
 def compare(
@@ -33,11 +75,13 @@ def compare(
     ray: str | None = None,
     progress: bool = True,
     **data_options: Any,
-) -> Study:
+) -> Study | MultiStudy:
     """Train a baseline and its variants on the same splits and seeds, and judge each difference.
 
     Args:
         data: A `Dataset`, a study.toml, or anything that `gcnlab.load` takes with `data_options`.
+            A list of names, paths or `Dataset`s, or a dict by name, runs the same study on each,
+            and returns a `MultiStudy` with one table and pooled verdicts.
         base: The baseline, as a `Spec` or as changes such as "layers=3" or {"layers": 3}.
         variants: Changes to the baseline, such as ["residual=add"]. A dict names them, and may also
             hold functions (in_channels, out_channels) -> nn.Module. Default: the standard changes.
@@ -69,30 +113,38 @@ def compare(
     Example:
         >>> print(gcnlab.compare("generated", "hidden=16", ["residual=add"], runs=3))
     """
-    request = request_rows(
-        data,
-        data_options,
-        base,
-        variants,
-        preset=preset,
-        sweep=sweep,
-        grid=grid,
-        against=against,
-        baseline_only=baseline_only,
-        controls=controls,
-        plugins=plugins,
-        out=out,
-        runs=runs,
-        max_runs=max_runs,
-        seed=seed,
-        metric=metric,
-        margin=margin,
-        tune=tune,
-        only_split=only_split,
-    )
-    from gcnlab.api.running import run_request
-    from gcnlab.study.comparison import compare_variants
-    from gcnlab.study.executors.machines import Machines
 
-    machines = Machines(jobs, ray, str(device))
-    return run_request(request, compare_variants, machines, progress=progress, keep=keep)
+    def make(given: Any, options: dict[str, Any], out: str | Path | None = None) -> Request:
+        return request_rows(
+            given,
+            options,
+            base,
+            variants,
+            preset=preset,
+            sweep=sweep,
+            grid=grid,
+            against=against,
+            baseline_only=baseline_only,
+            controls=controls,
+            plugins=plugins,
+            out=out,
+            runs=runs,
+            max_runs=max_runs,
+            seed=seed,
+            metric=metric,
+            margin=margin,
+            tune=tune,
+            only_split=only_split,
+        )
+
+    def run(request: Request) -> Study:
+        from gcnlab.api.running import run_request
+        from gcnlab.study.comparison import compare_variants
+        from gcnlab.study.executors.machines import Machines
+
+        machines = Machines(jobs, ray, str(device))
+        return run_request(request, compare_variants, machines, progress=progress, keep=keep)
+
+    if is_several(data):
+        return compare_on_each(data, data_options, make, run, out=out, keep=keep, progress=progress)
+    return run(make(data, data_options, out))

@@ -1,12 +1,13 @@
 """Diagnosing a trained module, a `Spec` or a stored study."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from gcnlab.api.comparing import compare
 from gcnlab.api.inspecting import load_data
+from gcnlab.api.multi_study import MultiStudy
 from gcnlab.api.request import Changes
 from gcnlab.api.study import Study, open_study
 from gcnlab.data import Dataset
@@ -39,7 +40,7 @@ def diagnose(
     variant: str | None = None,
     forward: Callable[[Any], object] | None = None,
     seed: int | None = None,
-    metric: str | None = None,
+    metric: str | Callable[..., Any] | None = None,
     only_split: int | None = None,
     **data_options: Any,
 ) -> Diagnosed:
@@ -74,7 +75,7 @@ def diagnose(
         found = examine_module(model, data, data_options, forward, Plan().but(**settings))
         return Diagnosed(**vars(found))
     if is_study:
-        study = model if isinstance(model, Study) else open_study(model)
+        study = single_study(model)
         given = None if data is None and not data_options else load(data, **data_options)
     elif isinstance(model, Spec | Mapping) or (isinstance(model, str) and "=" in model):
         study, given = trial_study(data, model, data_options, progress=False, **settings)
@@ -89,7 +90,17 @@ def _is_study(given: Any) -> bool:
     if isinstance(given, str | Path):
         with suppress(OSError):  # such as a text too long to be a path
             return Path(given).expanduser().exists()
-    return isinstance(given, Study)
+    return isinstance(given, Study | MultiStudy)
+
+
+def single_study(
+    given: Study | MultiStudy | str | Path, plugins: Iterable[str | Path] = ()
+) -> Study:
+    """Return a study to diagnose, opening it if need be. One of several data sets is refused."""
+    study = open_study(given, plugins) if isinstance(given, str | Path) else given
+    if isinstance(study, MultiStudy):
+        raise study.choose_one("diagnose")
+    return study
 
 
 def trial_study(
@@ -105,9 +116,10 @@ def diagnose_study(
 ) -> dict[str, Diagnosis]:
     """Diagnose one variant or all. Latency and memory are measured once, and then stored."""
     rows = [study[variant]] if variant else study.results.variants
-    names = [row.name for row in rows if row.role != "control"]
+    names = [row.name for row in rows if row.role in ("baseline", "variant")]
     if not names:
-        raise InputError(f"{variant!r} is a control; only the baseline and variants are examined")
+        what = "is a control" if rows[0].role == "control" else "has no model of its own"
+        raise InputError(f"{variant!r} {what}; only the baseline and variants are examined")
     found = study.folder.read_diagnoses()
     if all(name in found and found[name].profile.peak_memory is not None for name in names):
         return {name: found[name] for name in names}

@@ -1,5 +1,7 @@
 """Protecting the user's files: a command replaces its own earlier output, and never its input."""
 
+import csv
+import io
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -11,11 +13,18 @@ from gcnlab.errors import InputError
 _REPORT_FILES = {
     ".html": r"\s*<!doctype html>.*<footer>Made by gcnlab\.[^\n]*\s*</body>\s*</html>\s*",
     ".svg": r'\s*<svg xmlns=[^>]* font-size="12" fill="#22272e">\s*<title>.*</svg>\s*',
-    ".md": r"\| variant \|[^\n]* vs baseline \(95%\) \|[^\n]*\n(\|[^\n]*\n)+\nData: [^\n]*\n",
+    ".md": r"\| variant \|[^\n]*\n(\|[^\n]*\n)+(\n\| effect \|[^\n]*\n(\|[^\n]*\n)+)?"
+    r"\nData: [^\n]* test scores[^\n]*\n",
     ".tex": r"% Needs \\usepackage\{booktabs\};[^\n]*\n\\begin\{table\}\n(  [^\n]*\n)+"
-    r"\\end\{table\}\n",
+    r"\\end\{table\}\n(% The grid's effects\n\\begin\{table\}\n(  [^\n]*\n)+\\end\{table\}\n)?",
     ".csv": r"\ufeffvariant,[^\n]*mean,std,valid_mean,[^\n]*,parameters,seconds,flags\n.*",
 }
+# The titles in a CSV file with chosen columns, with effects, or of several data sets.
+_CSV_TITLES = re.compile(
+    r"(.*: )?(mean|std|difference|verdict)|valid_mean|mean_rank|low|high|advice|runs|parameters"
+    r"|seconds|flags|notes|kind",
+    re.DOTALL,
+)
 _LONGEST_REPORT = 1 << 28  # bytes
 _ANSWER_COLUMNS = {"source", "target", "head", "relation", "tail", "rank", "score", "known"}
 
@@ -55,11 +64,26 @@ def require_replaceable(file: Path, is_own: Callable[[Path], bool], command: str
         )
 
 
-def is_report_file(file: Path) -> bool:
+def is_report_file(file: Path, new_text: str = "") -> bool:
+    """Recognise an earlier report's file. `new_text` is what would replace it."""
     if file.stat().st_size > _LONGEST_REPORT:
         return False
     text = file.read_text(encoding="utf-8", errors="replace")
-    return re.fullmatch(_REPORT_FILES[file.suffix.lower()], text, re.DOTALL) is not None
+    suffix = file.suffix.lower()
+    if re.fullmatch(_REPORT_FILES[suffix], text, re.DOTALL):
+        return True
+    return suffix == ".csv" and _is_same_table(text, new_text)
+
+
+def _is_same_table(old_text: str, new_text: str) -> bool:
+    """A few titles such as "mean" could be anyone's, so the rows must be this study's too."""
+    try:
+        old, new = (list(filter(None, csv.reader(io.StringIO(t)))) for t in (old_text, new_text))
+    except csv.Error:
+        return False
+    if len(old) < 2 or not all(map(_CSV_TITLES.fullmatch, old[0][1:])):
+        return False
+    return {row[0] for row in old} <= {row[0] for row in new}
 
 
 def is_prediction_table(file: Path, embeddings: bool) -> bool:

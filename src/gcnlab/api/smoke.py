@@ -1,10 +1,11 @@
 """A quick test that each model of a study can be trained."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from gcnlab.api.baseline_only import request_rows
-from gcnlab.api.request import Changes, Variants
+from gcnlab.api.data_sets import check_all, given_data_sets, is_several, take_request
+from gcnlab.api.request import Changes, Request, Variants
 from gcnlab.errors import refuse
 from gcnlab.report.findings import smoke_as_text
 from gcnlab.store.diagnosis import SmokeResult
@@ -43,7 +44,20 @@ def smoke(
     """
     refuse({name: options.pop(name, None) for name in UNUSED}, f"a smoke test {WHY_UNUSED}")
     settings = {name: options.pop(name) for name in _FROM_COMPARE if name in options}
-    request = request_rows(data, options, base, variants, **settings)
+
+    def make(given: Any, data_options: dict[str, Any]) -> Request:
+        return request_rows(given, data_options, base, variants, **settings)
+
+    if not is_several(data):
+        return SmokeTest(_tested(make(data, options)))
+    found: list[SmokeResult] = []
+    for one in check_all(given_data_sets(data), options, make):
+        tested = _tested(take_request(one, options, make))
+        found += [replace(result, name=f"{one.name}: {result.name}") for result in tested]
+    return SmokeTest(found)
+
+
+def _tested(request: Request) -> list[SmokeResult]:
     from gcnlab.study.diagnosis.smoke import smoke_test
 
-    return SmokeTest(smoke_test(request.data, request.plan, request.factories()))
+    return smoke_test(request.data, request.plan, request.factories())

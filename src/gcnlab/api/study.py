@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gcnlab.api.multi_study import MultiStudy
 from gcnlab.errors import InputError, unknown
+from gcnlab.report.answer import answer, answer_lines
 from gcnlab.report.table import as_html, as_text
 from gcnlab.spec.components import load_plugin
 from gcnlab.store import Row, Run, StudyFolder
+from gcnlab.store.multi_folder import MultiFolder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,11 +38,12 @@ class Study:
         return self.folder.path
 
     def __repr__(self) -> str:
-        return as_text(self.results)
+        return "\n".join([as_text(self.results), "", *answer_lines(self.results)])
 
     def _repr_html_(self) -> str:
+        said = "".join(f"<p>{sentence}</p>" for sentence in answer(self.results))
         # These classes keep a notebook from reading a label's dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.results)}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{as_html(self.results)}{said}</div>'
 
     def __getitem__(self, variant: str) -> Row:
         rows = {row.name: row for row in self.results.variants}
@@ -57,17 +61,25 @@ class Study:
 
         return pd.DataFrame(self.results.records()).set_index("variant")
 
-    def report(self, out: str | Path | None = None, *, overwrite: bool = False) -> list[Path]:
+    def report(
+        self,
+        out: str | Path | None = None,
+        *,
+        columns: Sequence[str] | str | None = None,
+        overwrite: bool = False,
+    ) -> list[Path]:
         """Write the report, and return the paths of its files.
 
         Args:
             out: An html, md, tex or csv file. A folder, by default the study's own, gets all four
                 and each figure as SVG.
+            columns: Which of score, validation, difference, verdict, runs, params, seconds and
+                notes the tables have.
             overwrite: Also replace files that are not from an earlier report.
         """
         from gcnlab.api.reporting import export
 
-        return export(self.folder, out, overwrite)
+        return export(self.folder, out, overwrite, columns)
 
     def curves(self, variant: str = "baseline") -> pd.DataFrame:
         """Return a variant's losses and validation score, with a row for each run and epoch."""
@@ -95,10 +107,8 @@ class Study:
         sign = -1 if self.results.lower_is_better else 1
         key = max(row.runs, key=lambda key: sign * (self._run(key).info.valid_score or 0.0))
         run = self._run(key, weights=True)
-        encoding = run.info.encoding or {
-            "recipe": self._recipe,
-            "features": self.results.data["features"],
-        }
+        shared = {"recipe": self._recipe, "features": self.results.data["features"]}
+        encoding = run.info.encoding or shared
         factory = run.info.factory
         if not (row.exportable or factory in self._factories):
             own = "a model of your own, whose code is not stored"
@@ -141,15 +151,21 @@ class Study:
         return run
 
 
-def open_study(path: str | Path, plugins: Iterable[str | Path] = ()) -> Study:
-    """Open a stored study.
+def open_study(path: str | Path, plugins: Iterable[str | Path] = ()) -> Study | MultiStudy:
+    """Open a stored study. One of several data sets opens as a `MultiStudy`.
 
     Args:
         path: Its folder, or the study.toml in it.
         plugins: The Python files that it uses. Opening a study runs no code by itself.
     """
     given = Path(path)
-    study = Study(StudyFolder(given.parent if given.name == "study.toml" else given))
+    home = given.parent if given.name == "study.toml" else given
+    study: Study | MultiStudy
+    if (several := MultiFolder(home)).is_study():
+        results = several.read_results()
+        study = MultiStudy(results, several, lambda part: Study(several.part(part.folder)))
+    else:
+        study = Study(StudyFolder(home))
     for plugin in plugins:
         load_plugin(plugin)
     return study

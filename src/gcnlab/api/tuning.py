@@ -3,6 +3,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from gcnlab.api.data_sets import is_several
 from gcnlab.api.request import make_request, typed_changes
 from gcnlab.api.study import Study
 from gcnlab.errors import InputError
@@ -41,6 +42,8 @@ def tune(
         >>> model = gcnlab.tune("generated", "layers=2", budget="30s").best()
     """
     seconds = _in_seconds(budget)
+    if is_several(data):
+        raise InputError("tune takes one data set; to tune the rows on each, use compare --tune N")
     settings: dict[str, Any] = {"seed": seed, "metric": metric, "only_split": only_split}
     request = make_request(
         data, data_options, held, [], plugins=plugins, out=out, searching=True, **settings

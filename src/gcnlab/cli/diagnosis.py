@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-import gcnlab
 from gcnlab.cli import options
 from gcnlab.errors import InputError, refuse
 
@@ -27,7 +26,8 @@ def diagnose(
     **given: Any,
 ) -> None:
     """Find out why a model does badly, and how to test a fix."""
-    from gcnlab.api.diagnosing import diagnose_study, trial_study
+    from gcnlab.api.data_sets import multi_plan_path
+    from gcnlab.api.diagnosing import diagnose_study, single_study, trial_study
     from gcnlab.api.request import stored_study
     from gcnlab.report.findings import diagnoses_as_text
     from gcnlab.spec.plan import is_plan
@@ -35,10 +35,11 @@ def diagnose(
     base = options.joined(set_)
     asked = options.arguments(given)
     path = Path(data or "")
+    home = path.parent if path.name == "study.toml" else data
     with redirect_stdout(sys.stderr):  # keeps a plugin's prints out of the results
-        if data and stored_study(path.parent if path.name == "study.toml" else data):
+        if home and (stored_study(home) or (not is_plan(home) and multi_plan_path(home))):
             refuse({"set": base} | asked, "a stored study is examined as it was run", as_flags=True)
-            found = diagnose_study(gcnlab.open_study(path, plugin or ()), variant)
+            found = diagnose_study(single_study(path, plugin or ()), variant)
         elif is_plan(data):
             raise InputError(f"run this study first, and name its folder: gcnlab compare {data}")
         else:

@@ -111,7 +111,7 @@ def _parameter(name: str) -> inspect.Parameter:
 
 
 def joined(changes: list[str] | None) -> str | None:
-    """Join every --set into one text."""
+    """Join the values of a repeated option, such as --set, into one text."""
     return ",".join(changes) if changes else None
 
 

@@ -4,20 +4,30 @@ import json
 import sys
 from contextlib import redirect_stdout
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Exit, Option
+from typer import Argument, Exit, Option
 
 import gcnlab
 from gcnlab.cli import options
 from gcnlab.errors import refuse
+
+if TYPE_CHECKING:
+    from gcnlab.api.multi_study import MultiStudy
+    from gcnlab.api.study import Study
 
 _COMPARING = ("preset", "runs", "max_runs", "against", "margin", "tune")
 
 
 @options.shared(*_COMPARING, *options.STUDY, *options.MACHINES, *options.DATA)
 def compare(
-    data: options.Data = None,
+    data: Annotated[
+        list[str] | None,
+        Argument(
+            help="A built-in data set, a graph file or folder, or a study.toml. "
+            "Several give one table with pooled verdicts."
+        ),
+    ] = None,
     set_: options.Set = None,
     try_: Annotated[
         list[str] | None,
@@ -61,7 +71,8 @@ def compare(
     from gcnlab.spec.plan import DEFAULT_CONTROLS
 
     asked = options.arguments(given)
-    asked.update(data=data, base=options.joined(set_), variants=try_ or None)
+    asked["data"] = data if data and data[1:] else next(iter(data or ()), None)
+    asked.update(base=options.joined(set_), variants=try_ or None)
     asked["sweep"] = options.values_by_key(sweep, "--sweep")
     asked["grid"] = options.values_by_key(grid, "--grid")
     asked.update(baseline_only=baseline_only, plugins=plugin or ())
@@ -123,6 +134,14 @@ def report(
         list[str] | None,
         Option(metavar="PATH", help="An html, md, tex or csv file, or a folder for all of them."),
     ] = None,
+    columns: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A,B,C",
+            help="The tables' columns, from score, validation, difference, verdict, runs, params, "
+            "seconds and notes; for several data sets, score, rank, difference, verdict and notes.",
+        ),
+    ] = None,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Also replace files that `report` did not write.")
     ] = False,
@@ -133,20 +152,30 @@ def report(
     into the study's folder.
     """
     study = gcnlab.open_study(folder)
+    pages = [path for path in out or () if path.lower().endswith(".html")]
     for path in out or (None,):
-        print(*study.report(path, overwrite=overwrite), sep="\n")
+        # A page refuses --columns, unless they are meant for a table that is written with it.
+        chosen = None if path in pages and pages != out else options.joined(columns)
+        print(*study.report(path, columns=chosen, overwrite=overwrite), sep="\n")
 
 
-def _print(study: "gcnlab.Study", as_json: bool) -> None:
+def _print(study: "Study | MultiStudy", as_json: bool) -> None:
     print(json.dumps(study.to_dict()) if as_json else study, flush=True)
 
 
-def _finish(study: "gcnlab.Study", as_json: bool) -> None:
+def _finish(study: "Study | MultiStudy", as_json: bool) -> None:
+    from gcnlab.api.multi_study import MultiStudy
     from gcnlab.training.distributed import get_world
 
     if not get_world().is_main:
         return
     _print(study, as_json)
-    print(f"report in {study.path / 'report.html'}\nstored in {study.path}", file=sys.stderr)
-    if all(row.mean is None for row in study.results.variants if row.role != "control"):
-        raise Exit(1)
+    if path := study.path:
+        print(f"report in {path / 'report.html'}\nstored in {path}", file=sys.stderr)
+    if isinstance(study, MultiStudy):
+        tables = [part.results for part in study.results.data_sets]
+    else:
+        tables = [study.results]
+    for results in tables:
+        if all(row.mean is None for row in results.variants if row.role != "control"):
+            raise Exit(1)

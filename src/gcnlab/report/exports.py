@@ -1,94 +1,132 @@
-"""A study's table as Markdown, LaTeX and CSV, with names escaped so that they stay text."""
+"""A study's tables for a paper or a spreadsheet, with the columns that the user chose."""
 
-import csv
-import io
-import re
-import unicodedata
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from gcnlab.formulas import escape_formula
-from gcnlab.report.table import RIGHT_ALIGNED, footnote, grid, metric_name
+from gcnlab.errors import InputError, unknown
+from gcnlab.report import table
+from gcnlab.report.typeset import Cell, Table, latex, markdown, spreadsheet
+from gcnlab.report.units import Units
 from gcnlab.store import Results
 
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=[/\w]+[/:])|(?<=www)\.")
-_LATEX = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    **{character: f"{{{character}}}" for character in "[*!?"},  # these combine with adjacent text
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "²": r"\textsuperscript{2}",
+type Columns = Sequence[str] | str | None
+type Record = dict[str, Any]
+
+# The unrounded figures that a CSV file has for each column.
+CSV_FIELDS = {
+    "variant": ("variant",),
+    "score": ("mean", "std"),
+    "validation": ("valid_mean",),
+    "difference": ("difference", "low", "high"),
+    "verdict": ("verdict", "advice"),
+    "runs": ("runs",),
+    "params": ("parameters",),
+    "seconds": ("seconds",),
+    "notes": ("flags",),
 }
+EFFECTS_CAPTION = (
+    "A main effect is the difference that one change makes, averaged over the other keys of the "
+    "grid. An interaction is how much one change alters the effect of another."
+)
 
 
-def _one_line(text: str) -> str:
-    return "".join(" " if unicodedata.category(c) in ("Cc", "Zl", "Zp") else c for c in text)
+def chosen_columns(columns: Columns, known: Collection[str], default: Sequence[str]) -> list[str]:
+    """Check the columns that a user asked for. The rows' names always come first."""
+    if columns is None:
+        return list(default)
+    typed = columns.split(",") if isinstance(columns, str) else columns
+    names = [name for one in typed if (name := str(one).strip().lower())]
+    if not names:
+        raise InputError(f"no column was named; choose from {', '.join(known)}")
+    for name in names:
+        if name not in known:
+            raise unknown("column", name, known)
+    return list(dict.fromkeys(["variant", *names]))
 
 
-def as_markdown(results: Results) -> str:
-    def escaped(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", _one_line(text))
+def best_rows(results: Results) -> set[str]:
+    """Name the row with the best test score, and any whose score prints the same.
 
-    cells = grid(results)
-    cells[0][1] = metric_name(results.metric)
-    cells[0][-1] = "notes"
-    if not any(row[-1] for row in cells[1:]):
-        cells = [row[:-1] for row in cells]
-    header, *rows = (
-        [cell if place in RIGHT_ALIGNED else escaped(cell) for place, cell in enumerate(row)]
-        for row in cells
-    )
-    rule = ["---:" if place in RIGHT_ALIGNED else "---" for place in range(len(header))]
-    lines = [f"| {' | '.join(row)} |" for row in (header, rule, *rows)]
-    return "\n".join([*lines, "", f"Data: {escaped(' '.join(footnote(results)))}", ""])
-
-
-def as_latex(results: Results) -> str:
-    """Write a booktabs table. Remarks become footnotes, where a long one can wrap."""
-
-    def escaped(text: str) -> str:
-        return "".join(_LATEX.get(c, c) for c in _one_line(text)).replace("--", "-{}-{}")
-
-    def line(cells: list[str], mark: int | None = None) -> str:
-        texts = [escaped(cell) for cell in cells]
-        texts[0] += f"$^{{{mark}}}$" if mark else ""
-        for place in RIGHT_ALIGNED:
-            texts[place] = re.sub(r"-(?=\d)", "$-$", texts[place].replace("{[}", "["))
-        return f"    {' & '.join(texts)} \\\\"
-
-    header, *rows = grid(results)
-    header[1] = metric_name(results.metric)
-    marks = {note: n for n, note in enumerate(dict.fromkeys(r[-1] for r in rows if r[-1]), 1)}
-    notes = " ".join(f"$^{{{n}}}${escaped(note)}." for note, n in marks.items())
-    sides = "".join("r" if place in RIGHT_ALIGNED else "l" for place in range(len(header) - 1))
-    lines = [
-        r"% Needs \usepackage{booktabs}; for Chinese names, also xeCJK and XeLaTeX.",
-        r"\begin{table}",
-        r"  \centering\footnotesize\setlength{\tabcolsep}{4pt}",
-        f"  \\caption{{{escaped(' '.join(footnote(results)))}}}",
-        f"  \\begin{{tabular}}{{{sides}}}",
-        r"    \toprule",
-        line(header[:-1]),
-        r"    \midrule",
-        *(line(row[:-1], marks.get(row[-1])) for row in rows),
-        r"    \bottomrule",
-        r"  \end{tabular}",
-        *[f"  \\par\\smallskip {notes}"] * bool(notes),
-        r"\end{table}",
-    ]
-    return "\n".join(lines) + "\n"
+    The row that validation chose only repeats runs of the others, so it does not compete.
+    """
+    means = {
+        row.name: row.mean
+        for row in results.variants
+        if row.mean is not None and row.role != "chosen"
+    }
+    if len(means) < 2:
+        return set()
+    units = Units.of(results)
+    best = min(means.values()) if results.lower_is_better else max(means.values())
+    return {name for name, mean in means.items() if units.text(mean) == units.text(best)}
 
 
-def as_csv(results: Results) -> str:
-    """Write unrounded fractions, after a byte order mark that tells Excel the text is UTF-8."""
+def as_markdown(results: Results, columns: Columns = None) -> str:
+    return markdown(_tables(results, columns))
+
+
+def as_latex(results: Results, columns: Columns = None) -> str:
+    return latex(_tables(results, columns))
+
+
+def as_csv(results: Results, columns: Columns = None) -> str:
+    """Write the rows with unrounded figures: by default, all that `Study.table` has."""
     records = results.records()
-    file = io.StringIO()
-    rows = (record.values() for record in records)
-    csv.writer(file).writerows(
-        [escape_formula(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in (records[0], *rows)
-    )
-    return "\ufeff" + file.getvalue()
+    if columns is None:
+        return spreadsheet(records)
+    fields = [field for column in _checked(columns) for field in CSV_FIELDS[column]]
+    for record, row in zip(records, results.variants, strict=True):
+        record["runs"] = len(row.runs)
+    return spreadsheet([{field: record[field] for field in fields} for record in records])
+
+
+def effects_as_csv(results: Results) -> str:
+    records = []
+    for effect in results.effects:
+        low, high = effect.interval or (None, None)
+        record: Record = {"effect": effect.name, "kind": effect.kind}
+        record |= {"difference": effect.difference, "low": low, "high": high}
+        record |= {"verdict": effect.verdict, "advice": effect.advice, "runs": effect.runs}
+        records.append(record)
+    return spreadsheet(records)
+
+
+def _checked(columns: Columns) -> list[str]:
+    return chosen_columns(columns, table.COLUMNS, table.DEFAULT_COLUMNS)
+
+
+def _tables(results: Results, columns: Columns) -> list[Table]:
+    names = _checked(columns)
+    tables = [_scores(results, names)]
+    if results.effects:
+        # An effect has nothing to show without its size.
+        kept = [name for name in table.EFFECT_COLUMNS if name in (*names, "difference")]
+        cells = table.effects_grid(results)
+        tables.append(_table(cells, table.EFFECT_COLUMNS, kept, EFFECTS_CAPTION))
+    return tables
+
+
+def _scores(results: Results, names: list[str]) -> Table:
+    cells = table.grid(results, table.COLUMNS)
+    cells[0][table.COLUMNS.index("score")] = table.metric_name(results.metric)
+    best = best_rows(results) if "score" in names else set()
+    caption = table.footnote(results) + ["The best test score is in bold."] * bool(best)
+    return _table(cells, table.COLUMNS, names, " ".join(caption), best)
+
+
+def _table(
+    cells: list[list[str]],
+    columns: Sequence[str],
+    kept: list[str],
+    caption: str,
+    best: Collection[str] = (),
+) -> Table:
+    """Keep some of a grid's `columns`, and set the notes apart."""
+    header, *rows = (dict(zip(columns, row, strict=True)) for row in cells)
+    shown = [name for name in kept if name != "notes"]
+    body = [
+        [Cell(row[name], bold=name == "score" and row["variant"] in best) for name in shown]
+        for row in rows
+    ]
+    notes = [row["notes"] if "notes" in kept else "" for row in rows]
+    return Table([header[name] for name in shown], body, table.right_places(shown), notes, caption)

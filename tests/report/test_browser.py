@@ -319,6 +319,7 @@ def test_rows_show_their_runs_units_and_reference(tab, show, grid):
     assert [own["runs"] for own in table.values()] == ["5", "30", "10", "5", "30", "5", "5"]
     assert tab.inner_text(".reference th") == "norm=batch"
     assert tab.inner_text("#differences h2") == "Differences from norm=batch"
+    assert "the runs that both rows have" in tab.inner_text("#table")
     assert "5 to 30 runs" in tab.inner_text(".facts")
     assert "of each variant" not in tab.inner_text("body")
     assert not re.search("points|in percent", tab.inner_text("main"))

@@ -84,7 +84,7 @@ def _strip(stored: Stored, row: Row | Effect, label: str, style: Style) -> Strip
     if row.difference is None:
         return Strip(label, [], verdict=row.verdict or "not judged")
     spans = [_ends(stored, row)] if row.interval else []
-    mark = Mark("", style, stored.units.scaled(row.difference), spans)
+    mark = Mark("", style.as_dot(), stored.units.scaled(row.difference), spans)
     note = minus(difference_text(row, stored.results.margin, stored.units))
     return Strip(label, [mark], note, row.verdict or "")
 

@@ -22,6 +22,10 @@ class Style:
     dash: str = "none"
     hollow: bool = False
 
+    def as_dot(self) -> "Style":
+        """Keep only the colour, for a labelled row whose marker could be taken for a verdict."""
+        return Style(self.colour, _CIRCLE)
+
 
 _CIRCLE = "M-3.6 0a3.6 3.6 0 1 0 7.2 0a3.6 3.6 0 1 0-7.2 0"
 _SQUARE, _DIAMOND = "M-3.2-3.2h6.4v6.4h-6.4z", "M0-4.5 4.5 0 0 4.5-4.5 0z"

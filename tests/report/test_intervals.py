@@ -16,7 +16,7 @@ from gcnlab.report.stored import Stored
 from gcnlab.report.table import as_html, as_text
 from gcnlab.spec.claims import Claim, Paper
 from gcnlab.store.outcome import Outcome
-from gcnlab.study.verdicts.judgement import verdict_of
+from gcnlab.study.verdicts import verdict_of
 
 NUMBER = r"([-+]\d+\.\d+)"
 NEAR_A_MARK = st.builds(
@@ -26,7 +26,9 @@ NEAR_A_MARK = st.builds(
 
 def table(low, high):
     verdict = verdict_of(low, high, 0.01)
-    return results(row("a", verdict, interval=[low, high], difference=(low + high) / 2))
+    found = results(row("a", verdict, interval=[low, high], difference=(low + high) / 2))
+    found.best = "a"
+    return found
 
 
 def plain(text):

@@ -34,12 +34,8 @@ def compare_variants(experiment: Experiment) -> None:
 
 def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> None:
     """Do the rows' runs, and store the table and diagnoses. The folder must be locked."""
-    plan, data, folder, metric = (
-        experiment.plan,
-        experiment.data,
-        experiment.folder,
-        experiment.metric,
-    )
+    plan, data = experiment.plan, experiment.data
+    folder, metric = experiment.folder, experiment.metric
     rounds = Rounds(experiment, entries, grid_effects(plan.grid))
     rounds.run()
 

@@ -17,14 +17,14 @@ def expected_parts():
 
 
 def test_runs_share_the_test_part_and_redraw_the_rest():
-    data = load()
+    data = load(split="stratified")
     first = data.split(0, 0)
     for other in (data.split(1, 0), data.split(0, 1)):
         assert other.test.tolist() == first.test.tolist()
         assert other.train.tolist() != first.train.tolist()
         assert sorted(np.concatenate(as_lists(other))) == list(range(3000))
-    assert as_lists(load().split(0, 0)) == as_lists(first)
-    reseeded = load(split_seed=1)
+    assert as_lists(load(split="60/20/20").split(0, 0)) == as_lists(first)
+    reseeded = load(split="stratified", split_seed=1)
     assert reseeded.split(0, 0).test.tolist() != first.test.tolist()
     assert reseeded.fingerprint != data.fingerprint
 
@@ -49,7 +49,7 @@ def test_each_class_is_split_as_asked(split, sizes):
 def test_unlabelled_nodes_are_in_no_part_and_a_lone_class_trains(people):
     nodes, edges = people
     nodes.loc[:9, "plan"] = [None] * 9 + ["rare"]
-    split = load(nodes=nodes, edges=edges, label="plan").split(0, 0)
+    split = load(nodes=nodes, edges=edges, label="plan", split="stratified").split(0, 0)
     assert sorted(np.concatenate(as_lists(split))) == list(range(9, 120))
     assert 9 in split.train
 
@@ -120,6 +120,7 @@ def test_hidden_nodes_leave_no_trace_in_an_inductive_study(people):
     nodes, edges = people
     edges["weight"] = np.arange(1.0, 401)
     options = {"label": "plan", "weight": "weight", "features": ["age", "city", "structural"]}
+    options["split"] = "stratified"
     data = load(nodes=nodes, edges=edges, inductive=True, **options)
     test = data.split(0, 0).test
     assert as_lists(data.split(4, 9)) == as_lists(data.split(0, 0))

@@ -2,10 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gcnlab.errors import InputError
-from gcnlab.metrics import METRICS
-from gcnlab.study.verdicts import Comparison, Judgement, judge
-from gcnlab.study.verdicts.judgement import verdict_of
+from gcnlab.metrics import metric_named
+from gcnlab.study.verdicts import Judge, Judgement, difference, verdict_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -15,11 +13,16 @@ def model(n, *wrong_by_run):
     return [np.eye(2, dtype=np.float32)[np.isin(np.arange(n), w) * 1] for w in wrong_by_run]
 
 
-def judged(baseline, *variants, metric="accuracy", labels=None, **options):
-    n = len(baseline[0])
+def judge_once(contrasts, metric="accuracy", labels=None, **options):
+    outputs = next(contrast for contrast in contrasts if contrast)[0][1]
+    n, runs = len(outputs[0]), len(outputs)
     labels = np.zeros(n, np.int64) if labels is None else labels
-    comparisons = [Comparison(baseline, variant) for variant in variants]
-    return judge(METRICS[metric], labels, [np.arange(n)] * len(baseline), comparisons, **options)
+    judge = Judge(metric_named(metric), labels, [runs], **options)
+    return judge.look([np.arange(n)] * runs, contrasts)
+
+
+def judged(baseline, *variants, **options):
+    return judge_once([difference(baseline, variant) for variant in variants], **options)
 
 
 def width(judgement):
@@ -34,7 +37,8 @@ def width(judgement):
         (0.002, 0.02, "better"),
         (-0.02, -0.002, "worse"),
         (0.0, 0.02, "cannot tell"),
-        (-0.011, 0.001, "cannot tell"),
+        (-0.011, 0.001, "no gain"),
+        (-0.05, 0.01, "cannot tell"),
     ],
 )
 def test_the_interval_alone_decides(low, high, verdict):
@@ -76,13 +80,9 @@ def test_agreeing_on_every_item_leaves_room_for_unseen_disputes(n, verdict):
 
 def test_identical_specs_get_zero_width_and_widen_no_other_interval():
     baseline, variant = model(21, [0], [1]), model(21, [2], [3])
-    comparisons = [(baseline, baseline, True), (baseline, variant, False)]
-    arguments = METRICS["accuracy"], np.zeros(21, np.int64), [np.arange(21)] * 2
-    copy, other = judge(*arguments, comparisons)
+    copy, other = judge_once([[], difference(baseline, variant)])
     assert copy == Judgement(0.0, (0.0, 0.0), "equivalent", "")
     assert [other] == judged(baseline, variant)
-    assert judge(*arguments, comparisons[:1]) == [copy]
-    assert judge(*arguments, []) == []
 
 
 def test_intervals_widen_with_other_variants_but_hardly_with_near_copies():
@@ -98,8 +98,7 @@ def test_intervals_widen_with_other_variants_but_hardly_with_near_copies():
 
 def test_a_sweep_compares_each_variant_with_its_own_baseline():
     shallow, deep, variant = (model(1000, *[range(wrong)] * 3) for wrong in (100, 300, 200))
-    comparisons = [Comparison(shallow, variant), Comparison(deep, variant)]
-    results = judge(METRICS["accuracy"], np.zeros(1000, int), [np.arange(1000)] * 3, comparisons)
+    results = judge_once([difference(shallow, variant), difference(deep, variant)])
     assert [result.verdict for result in results] == ["worse", "better"]
 
 
@@ -160,5 +159,82 @@ def test_broken_input_is_refused_rather_than_scored():
         judged(good, [good[0], good[1] * np.nan])
     with pytest.raises(ValueError, match="every run"):
         judged(good, good[:1])
-    with pytest.raises(InputError, match="margin"):
-        judged(good, good, margin=-0.01)
+
+
+def test_for_an_error_better_means_lower():
+    rng = np.random.default_rng(0)
+    labels = rng.normal(size=2000)
+    close, far = ([labels[:, None] + rng.normal(0, s, (2000, 1))] * 3 for s in (0.5, 1.0))
+    (better,), (worse,) = (
+        judged(*pair, metric="rmse", labels=labels) for pair in ((far, close), (close, far))
+    )
+    assert (better.verdict, worse.verdict) == ("better", "worse")
+    assert better.interval[1] < 0 < worse.interval[0]
+
+
+def test_a_verdict_on_a_fixed_pair_of_models_agrees_with_mcnemars_test():
+    for wins, losses in [(30, 14), (30, 18), (12, 2), (9, 4)]:
+        baseline, variant = model(1000, range(wins)), model(1000, range(wins, wins + losses))
+        (result,) = judged(baseline * 3, variant * 3, margin=0)
+        is_significant = (wins - losses) ** 2 / (wins + losses) > stats.chi2.isf(0.05, 1)
+        assert (result.verdict == "better") == is_significant
+
+
+def test_groups_that_err_together_get_the_t_interval_of_their_means():
+    rng, groups = np.random.default_rng(0), np.arange(8000) % 8
+    wrong = np.flatnonzero(rng.random(8000) < rng.uniform(0.05, 0.4, 8)[groups])
+    baseline, variant = model(8000, wrong), model(8000, np.flatnonzero(rng.random(8000) < 0.2))
+    (result,) = judged(baseline * 3, variant * 3, clusters=groups)
+    gains = np.bincount(groups, variant[0][:, 0] - baseline[0][:, 0]) / 1000
+    expected = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert result.interval == pytest.approx(tuple(expected), abs=1e-4)
+    assert width(result) > 3 * width(judged(baseline * 3, variant * 3)[0])
+
+
+def test_repeating_folds_that_are_single_groups_adds_no_evidence():
+    rng, groups = np.random.default_rng(0), np.arange(5000) // 1000
+    baseline = model(1000, *(range(count) for count in rng.integers(100, 300, 5)))
+    variant, items = model(1000, *[range(200)] * 5), list(np.arange(5000).reshape(5, 1000))
+    judge = Judge(metric_named("accuracy"), np.zeros(5000, int), [30], clusters=groups)
+    (result,) = judge.look(items * 6, [difference(baseline * 6, variant * 6)])
+    gains = [0.8 - outputs[:, 0].mean() for outputs in baseline]
+    expected = stats.ttest_1samp(gains, 0).confidence_interval()
+    assert result.interval == pytest.approx(tuple(expected), abs=2e-3)
+
+
+def noisy_runs(runs, n=5000, spread=60):
+    """Outputs whose number of errors varies between runs, on other items each time."""
+    rng = np.random.default_rng(runs)
+    swings = spread * (-1) ** np.arange(runs)
+    return model(n, *(rng.permutation(n)[: n // 10 + swing] for swing in swings))
+
+
+def test_the_runs_that_are_asked_for_decide():
+    (few,) = judged(noisy_runs(6, spread=0), noisy_runs(6)[::-1])
+    assert (few.verdict, few.advice) == ("cannot tell", "more runs")
+    runs = 6 + few.needs
+    assert runs <= 30
+    (many,) = judged(noisy_runs(runs, spread=0), noisy_runs(runs)[::-1])
+    assert many.verdict == "equivalent"
+
+
+def test_the_labels_that_are_asked_for_decide():
+    def with_items(n):
+        baseline, variant = model(n, range(n // 20)), model(n, range(n // 20, n // 10))
+        return judged(baseline * 5, variant * 5)[0]
+
+    few = with_items(500)
+    assert (few.verdict, few.advice) == ("cannot tell", "more labels")
+    assert with_items(500 + few.needs).verdict == "equivalent"
+    assert with_items(500 + few.needs // 8).verdict == "cannot tell"
+
+
+def test_only_a_row_that_more_runs_can_decide_goes_on():
+    items, labels = [np.arange(5000)] * 5, np.zeros(5000, int)
+    steady = model(5000, *[range(500)] * 5)
+    lasting, far = model(5000, *[range(470, 940)] * 5), model(5000, *[range(2500)] * 5)
+    judge = Judge(metric_named("accuracy"), labels, [5, 10, 20, 30])
+    contrasts = [difference(steady, variant) for variant in (noisy_runs(5), lasting, far)]
+    results = judge.look(items, contrasts)
+    assert [result.verdict for result in results] == ["cannot tell", "cannot tell", "worse"]
+    assert [result.goes_on for result in results] == [True, False, False]

@@ -40,9 +40,8 @@ def by_region(edge_index: Array, labelled: Array, tested: Array) -> Dependence:
     sources, targets = is_tested[edge_index]
     inside = sources & targets
     by_chance = np.count_nonzero(sources) * np.count_nonzero(targets) / max(len(inside), 1)
-    crowded = max(
-        _CROWDING * by_chance, by_chance + _CHANCE_DEVIATIONS * (2 * by_chance + 1) ** 0.5
-    )
+    deviation = (2 * by_chance + 1) ** 0.5
+    crowded = max(_CROWDING * by_chance, by_chance + _CHANCE_DEVIATIONS * deviation)
     if np.count_nonzero(inside) <= crowded:
         return Dependence()
 

@@ -9,12 +9,13 @@ from typing import Any, Literal
 from gcnlab.spec.text import format_changes, format_value
 
 type Grid = Mapping[str, Sequence[Any]]
+type Kind = Literal["main effect", "interaction"]
 
 
 @dataclass(frozen=True)
 class PlannedEffect:
     name: str
-    kind: Literal["main effect", "interaction"]
+    kind: Kind
     weights: dict[str, float]  # by the name of a row
 
 
@@ -40,9 +41,7 @@ def grid_effects(grid: Grid) -> list[PlannedEffect]:
         for values in product(*(grid[key][1:] for key in keys)):
             levels = dict(zip(keys, values, strict=True))
             name = " x ".join(f"{key}={format_value(value)}" for key, value in levels.items())
-            kind: Literal["main effect", "interaction"] = (
-                "interaction" if keys[1:] else "main effect"
-            )
+            kind: Kind = "interaction" if keys[1:] else "main effect"
             effects.append(PlannedEffect(name, kind, _weights(grid, levels)))
     return effects
 
@@ -51,9 +50,7 @@ def _weights(grid: Grid, levels: Mapping[str, Any]) -> dict[str, float]:
     averaged = prod(len(values) for key, values in grid.items() if key not in levels)
     weights = {}
     for cell in _cells(grid):
-        signs = (
-            (cell[key] == value) - (cell[key] == grid[key][0]) for key, value in levels.items()
-        )
+        signs = [(cell[k] == value) - (cell[k] == grid[k][0]) for k, value in levels.items()]
         if sign := prod(signs):
             weights[format_changes(_changes(grid, cell)) or "baseline"] = sign / averaged
     return weights

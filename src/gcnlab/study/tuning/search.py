@@ -63,9 +63,8 @@ class Search:
     def run(self) -> None:
         experiment = self._experiment
         samples = [self._sample] * self._workers
-        with closing(
-            experiment.executor.run(map(experiment.with_data, self._jobs()), samples)
-        ) as runs:
+        jobs = map(experiment.with_data, self._jobs())
+        with closing(experiment.executor.run(jobs, samples)) as runs:
             for run in runs:
                 self._sampler.record(self._trial(run))
                 experiment.listener("searching", min(self._elapsed(), self._budget), self._budget)

@@ -86,9 +86,8 @@ class Judge:
 
         low, high = interval_around(mean, spreads, self._errors[runs])
         sign = self._metric.sign
-        verdict = verdict_of(
-            min(sign * low, sign * high), max(sign * low, sign * high), self._margin
-        )
+        least_gain, most_gain = sorted((sign * low, sign * high))
+        verdict = verdict_of(least_gain, most_gain, self._margin)
         gap = max(sensitivity_of(self._metric).largest_gap, abs(mean))
         interval = max(low, -gap), min(high, gap)
         if verdict != "cannot tell":

@@ -28,11 +28,11 @@ class Spread(NamedTuple):
 
     runs: int
     units: float  # their effective number
+    step: float  # how far one more disagreement would move the mean
     between_runs: float  # s2 / R
     shared: float  # c
     lasting: float  # the part of the total that no number of runs removes
     least: float  # the variance if the trained models were fixed, which the total cannot be below
-    step: float  # how far one more disagreement would move the mean
 
     @property
     def total(self) -> float:
@@ -127,11 +127,11 @@ class _UnitSums:
         for run in range(runs):
             shares, deviation = self._shares_in(run), deviations[:, run]
             self.summed += np.outer(deviation, shares)
-            self._squares += deviation * (
-                2 * self._along_shares[:, run] + deviation * (shares @ shares)
-            )
+            concentration = shares @ shares
+            self._squares += 2 * deviation * self._along_shares[:, run]
+            self._squares += deviation**2 * concentration
             weights += shares
-            own_overlap += shares @ shares
+            own_overlap += concentration
 
         all_overlap = float(weights @ weights)
         units = runs**2 / all_overlap
@@ -139,15 +139,14 @@ class _UnitSums:
         products = np.einsum("ij,ij->i", self.summed, self.summed)
         pairs = max(runs * (runs - 1), 1)
         between_runs = np.square(deviations).sum(1) / pairs
-        total = np.maximum(
-            unbiased * ((products - self._squares) / pairs + between_runs), between_runs
-        )
+        covariance = (products - self._squares) / pairs
+        total = np.maximum(unbiased * (covariance + between_runs), between_runs)
         shared = total - between_runs
         # Few rounds of folds overlap less than many would, and one round not at all.
         overlap = (all_overlap - own_overlap) / pairs * units
         lasting = np.minimum(shared / overlap, total) if overlap > 1e-6 else 0 * total
         columns = between_runs, shared, lasting, unbiased * products / runs**2
-        return [Spread(runs, units, *own, step) for own in np.stack(columns, 1).tolist()]
+        return [Spread(runs, units, step, *own) for own in np.stack(columns, 1).tolist()]
 
 
 def _step(metric: Metric, labels: Array, items: Sequence[Array], subjects: Array) -> float:

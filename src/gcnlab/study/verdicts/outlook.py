@@ -58,4 +58,4 @@ def _projected(spread: Spread, runs: int, labels: float) -> Spread:
     removable = (spread.total - spread.lasting) * spread.runs / runs
     lasting = spread.lasting / labels
     units = spread.units * labels
-    return Spread(runs, units, removable / labels, lasting, lasting, 0.0, spread.step / labels)
+    return Spread(runs, units, spread.step / labels, removable / labels, lasting, lasting, 0.0)

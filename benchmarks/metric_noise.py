@@ -119,7 +119,8 @@ def own_functions(draws, items=2000):
         random = np.random.default_rng(0)
         ways = [sensitivity_of(metric_named(one)) for one in (as_metric_name(function), name)]
         sums = np.zeros((2, 2))
-        for _ in range(draws):
+        # Estimates at a cutoff are noisy, and this function is quick.
+        for _ in range(40 * draws if function is precision_in_top_tenth else draws):
             pool, half = draw(kind, 3 * items // 2, random), items // 2
             for way, own in zip(ways, sums, strict=True):
                 early = influences(way, *pool, slice(0, items))

@@ -24,6 +24,8 @@ def export(
     from gcnlab.report.units import Units
 
     study = gcnlab.open_study(folder, plugin or ())
+    if not isinstance(study, gcnlab.Study):
+        raise study.choose_one("export a model")
     predictor = study.best(variant)
     predictor.save(out)
     origin, shown = predictor.origin, Units.of(study.results).text

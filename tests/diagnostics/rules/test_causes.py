@@ -66,7 +66,7 @@ def findings(data, base, **options):
 @pytest.mark.parametrize("cause", PLANTED)
 def test_a_planted_cause_is_found_and_no_other(cause):
     data, changes = PLANTED[cause]
-    (finding,) = findings(data() if callable(data) else data, BASE | changes)
+    (finding,) = findings(data() if callable(data) else data, BASE | changes, split="random")
     assert finding.cause == cause
     assert any(character.isdigit() for character in finding.evidence)
     spec = gcnlab.Spec(**BASE | changes)

@@ -76,8 +76,8 @@ def judged_study(cell, gap, rng):
     last, waiting = {}, list(range(1, models))
     for runs in looks:
         baseline = outputs[0][:runs]
-        contrasts = [difference(baseline, outputs[model][:runs]) for model in waiting]
-        last |= zip(waiting, judge.look(items[:runs], contrasts), strict=True)
+        contrasts = {model: difference(baseline, outputs[model][:runs]) for model in waiting}
+        last |= judge.look(items[:runs], contrasts)
         waiting = [model for model in waiting if last[model].goes_on]
     return [(one.interval[0], one.difference, one.interval[1]) for one in last.values()]
 

@@ -1,6 +1,6 @@
 """How often verdicts are wrong, on seeded studies whose true differences are known.
 
-    python benchmarks/verdict_simulation.py [--studies N] [grid] [tight] [dependence] [power]
+    python benchmarks/verdict_simulation.py [--studies N] [grid|tight|stopping|dependence|power]
 
 A model is right on an item when a normal number is positive: the sum of the model's skill, its luck
 in this run, the item's ease for all models, its ease for this model, and chance. Each metric is a
@@ -149,8 +149,8 @@ def judged_studies(cell, gap, studies, seed, allowing=True):
         judged, waiting = {}, range(cell.variants)
         for runs in cell.looks:
             so_far = baseline[:runs]
-            contrasts = [difference(so_far, variants[row][:runs]) for row in waiting]
-            judged |= zip(waiting, judge.look(items[:runs], contrasts), strict=True)
+            contrasts = {row: difference(so_far, variants[row][:runs]) for row in waiting}
+            judged |= judge.look(items[:runs], contrasts)
             waiting = [row for row in waiting if judged[row].goes_on]
         yield gaps, list(judged.values())
 
@@ -247,6 +247,18 @@ def print_tight(studies):
     print_table(["runs", "variants", "split", *noises], rows)
 
 
+def print_stopping(studies):
+    """Stopping could mislead at any true difference, and most where it comes early by luck."""
+    gaps = (0.0, 0.005, 0.01, 0.02, 0.04, 0.08)
+
+    def covered(noise, gap):
+        cell = Cell("accuracy", UNTIL_DECIDED, 1, 400, "5 folds", NOISES[noise])
+        return 1 - error_rates(cell, gap, 100 * studies, seed=4)[1]
+
+    rows = ((noise, *(covered(noise, gap) for gap in gaps)) for noise in ("items", "runs", "both"))
+    print_table(["noise", *(f"{100 * gap:+g}" for gap in gaps)], rows)
+
+
 def print_dependence(studies):
     def false(split, allowing):
         cell = Cell("accuracy", UNTIL_DECIDED, 1, 1000, split, NOISES["items"])
@@ -268,6 +280,7 @@ def print_power(studies):
 PARTS = {
     "grid": print_grid,
     "tight": print_tight,
+    "stopping": print_stopping,
     "dependence": print_dependence,
     "power": print_power,
 }

@@ -82,7 +82,7 @@ def little_work():
     in_seconds, chosen = tuning._in_seconds, reproducing._chosen
 
     def few_runs(request, work, machines, **options):
-        plan = request.plan.but(runs=min(request.plan.runs, 2), tune=min(request.plan.tune, 2))
+        plan = request.plan.but(runs=min(request.plan.runs or 2, 2), tune=min(request.plan.tune, 2))
         return run_request(replace(request, plan=plan), work, replace(machines, jobs=1), **options)
 
     def one_epoch(model, task, spec, *others, **options):

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gcnlab.api.comparing import compare as compare
     from gcnlab.api.diagnosing import diagnose as diagnose
     from gcnlab.api.inspecting import check as check
+    from gcnlab.api.multi_study import MultiStudy as MultiStudy
     from gcnlab.api.reproducing import reproduce as reproduce
     from gcnlab.api.smoke import smoke as smoke
     from gcnlab.api.study import Study as Study
@@ -39,6 +40,7 @@ _MODULES = {
     "api.comparing": ["compare"],
     "api.diagnosing": ["diagnose"],
     "api.inspecting": ["check"],
+    "api.multi_study": ["MultiStudy"],
     "api.reproducing": ["reproduce"],
     "api.smoke": ["smoke"],
     "api.study": ["Study", "open_study"],

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -16,9 +15,9 @@ from gcnlab.data.features.given_roles import overridden
 from gcnlab.data.sources.named import known_name
 from gcnlab.errors import InputError
 from gcnlab.problems.registry import first_split_and_metric
-from gcnlab.spec.plan import Plan, is_plan
+from gcnlab.spec.plan import Plan, is_plan, plan_from
 from gcnlab.store.multi_folder import MultiFolder
-from gcnlab.store.multi_plan import Settings, is_multi_plan, read_multi_plan, standalone_plan
+from gcnlab.store.multi_plan import Settings, is_multi_plan, read_multi_plan
 
 # Small data sets stay in memory between their check and their turn; the others are read again.
 _KEPT_BYTES = 1 << 28
@@ -132,24 +131,11 @@ def take_request(one: Checked, options: dict[str, Any], make: Requester) -> Requ
 
 
 def _request(given: Given, options: dict[str, Any], make: Requester) -> Request:
-    with _naming(given), _source(given) as data:
+    with _naming(given):
+        data = given.data if given.settings is None else plan_from(given.settings, given.data)
         request = make(data, overridden(options, dict(given.options)))
         first_split_and_metric(request.data, request.plan)  # else checked only at its turn
     return replace(request, folder=None)  # a stored study that is given as data stays as it is
-
-
-@contextmanager
-def _source(given: Given) -> Iterator[Any]:
-    if given.settings is None:
-        yield given.data
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "plan.toml"
-        path.write_text(standalone_plan(given.settings, given.data.parent), encoding="utf-8")
-        try:
-            yield path
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), str(given.data))) from None
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from gcnlab.api.comparing import compare
 from gcnlab.api.inspecting import load_data
@@ -15,6 +15,7 @@ from gcnlab.errors import InputError, refuse
 from gcnlab.problems.loading import load
 from gcnlab.problems.registry import problem_named
 from gcnlab.report.findings import diagnosis_as_text
+from gcnlab.report.units import Units
 from gcnlab.spec import Spec
 from gcnlab.spec.plan import Plan, read_plan
 from gcnlab.store.diagnosis import Diagnosis
@@ -25,8 +26,16 @@ RUNS = 3
 class Diagnosed(Diagnosis):
     """A model's findings and readings. It prints as text."""
 
+    units = Units()
+
+    @classmethod
+    def of(cls, found: Diagnosis, units: Units) -> Self:
+        diagnosed = cls(**vars(found))
+        diagnosed.units = units
+        return diagnosed
+
     def __repr__(self) -> str:
-        return diagnosis_as_text(self)
+        return diagnosis_as_text(self, self.units)
 
     @property
     def causes(self) -> list[str]:
@@ -83,7 +92,7 @@ def diagnose(
         given_as = repr(model) if isinstance(model, str | Path) else f"a {type(model).__name__}"
         raise InputError(f"expected an nn.Module, a Spec, a study or its folder, not {given_as}")
     variant = variant or next(row.name for row in study.results.variants if row.role == "baseline")
-    return Diagnosed(**vars(diagnose_study(study, variant, given)[variant]))
+    return Diagnosed.of(diagnose_study(study, variant, given)[variant], Units.of(study.results))
 
 
 def _is_study(given: Any) -> bool:

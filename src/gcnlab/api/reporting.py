@@ -142,7 +142,7 @@ def _data_options(folder: StudyFolder) -> dict[str, Any]:
 
 def _refuse_inputs(files: Iterable[Path], folder: StudyFolder, data: dict[str, Any]) -> None:
     home = folder.path.resolve()
-    inputs = ["runs.csv", *data.values()]  # logs and data may be CSV files too
+    inputs = ["runs.csv", "trials.csv", *data.values()]  # logs and data may be CSV files too
     for file in filter(Path.exists, files):
         if is_input(file, inputs, home) or file.resolve().is_relative_to(home / "runs"):
             raise InputError(f"{file} belongs to the study or its data; it will not be overwritten")

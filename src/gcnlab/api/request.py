@@ -73,10 +73,11 @@ def make_request(
         data = stored.plan_path
     if is_plan(data):
         path = Path(data).expanduser()
-        plan, home = read_plan(path), StudyFolder(path.parent)
-        data_options = overridden(plan.data or {}, data_options)
-        data = data_options.pop("data", None)
+        data, home = read_plan(path), StudyFolder(path.parent)
         folder = folder or (home if path.name == "study.toml" and home.is_study() else None)
+    if isinstance(data, Plan):
+        plan, data_options = data, overridden(data.data or {}, data_options)
+        data = data_options.pop("data", None)
     else:
         asked = (data, base, preset, variants, sweep, grid, *data_options.values())
         plan = _DEMO if all(given is None for given in asked) else Plan()
@@ -107,8 +108,7 @@ def make_request(
             Spec.require_valid(typed_changes(Spec(), given))
 
     loaded = load(data, **data_options)
-    is_folded = loaded.test_parts > 1 and not loaded.given_splits
-    if searching and is_folded and loaded is not data and data_options.get("split") is None:
+    if searching and loaded.is_folded and loaded is not data and data_options.get("split") is None:
         # A search keeps to one test part, and a hold-out can draw its validation part afresh.
         loaded = load(data, **data_options | {"split": "stratified"})
     refuse_suspects(loaded.notes)

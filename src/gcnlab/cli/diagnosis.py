@@ -30,6 +30,7 @@ def diagnose(
     from gcnlab.api.diagnosing import diagnose_study, single_study, trial_study
     from gcnlab.api.request import stored_study
     from gcnlab.report.findings import diagnoses_as_text
+    from gcnlab.report.units import Units
     from gcnlab.spec.plan import is_plan
 
     base = options.joined(set_)
@@ -39,7 +40,8 @@ def diagnose(
     with redirect_stdout(sys.stderr):  # keeps a plugin's prints out of the results
         if home and (stored_study(home) or (not is_plan(home) and multi_plan_path(home))):
             refuse({"set": base} | asked, "a stored study is examined as it was run", as_flags=True)
-            found = diagnose_study(single_study(path, plugin or ()), variant)
+            study = single_study(path, plugin or ())
+            found = diagnose_study(study, variant)
         elif is_plan(data):
             raise InputError(f"run this study first, and name its folder: gcnlab compare {data}")
         else:
@@ -52,4 +54,4 @@ def diagnose(
             found = diagnose_study(study, data=loaded)
             print(f"stored in {study.path}")
     plain = {"variants": [{"name": name} | one.to_dict() for name, one in found.items()]}
-    print(json.dumps(plain) if as_json else diagnoses_as_text(found))
+    print(json.dumps(plain) if as_json else diagnoses_as_text(found, Units.of(study.results)))

@@ -169,9 +169,9 @@ def _finish(study: "Study | MultiStudy", as_json: bool) -> None:
 
     if not get_world().is_main:
         return
+    if path := study.path:  # first, so that the output ends with the conclusion
+        print(f"report in {path / 'report.html'}\nstored in {path}\n", file=sys.stderr, flush=True)
     _print(study, as_json)
-    if path := study.path:
-        print(f"report in {path / 'report.html'}\nstored in {path}", file=sys.stderr)
     if isinstance(study, MultiStudy):
         tables = [part.results for part in study.results.data_sets]
     else:

@@ -187,6 +187,10 @@ class Dataset:
         return self.splits.test_parts if self.splits else 1
 
     @property
+    def is_folded(self) -> bool:
+        return self.test_parts > 1 and not self.given_splits
+
+    @property
     def could_fold(self) -> bool:
         """Whether cross-validation is possible, and would test more labels than the split does."""
         return False

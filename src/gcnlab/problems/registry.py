@@ -51,4 +51,5 @@ def first_split_and_metric(data: Dataset, plan: Plan) -> tuple[Split, Metric]:
     data.require_split(plan.only_split)
     split = data.split(plan.split_number(0, data.test_parts), plan.seed)
     known = data.labels.values[np.concatenate([split.train, split.valid])]
-    return split, choose_metric(plan.metric, data.labels.kind, known)
+    scored = min(len(split.valid), len(split.test))
+    return split, choose_metric(plan.metric, data.labels.kind, known, scored=scored)

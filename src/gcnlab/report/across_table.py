@@ -161,7 +161,7 @@ def _flags(pooled: Pooled, results: MultiResults) -> list[str]:
         row = part.find(pooled.name)
         if isinstance(row, Row):
             # Advice on deciding one data set's row says little about the mean.
-            for remark in table.remarks(replace(row, advice=""), reference(results)):
+            for remark in table.remarks(replace(row, advice=""), part.results):
                 flag = "tuned" if remark.startswith("tuned:") else remark  # its values differ
                 kind = flag if flag.startswith("against ") else re.sub(r"[\d.,]+", "", flag)
                 kinds.setdefault(kind, {})[part.name] = flag

@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from gcnlab.report.axes import minus
 from gcnlab.report.stored import family
-from gcnlab.report.table import counted, difference_decimals, metric_name
+from gcnlab.report.table import counted, difference_decimals, evidence_name, metric_name
 from gcnlab.report.units import Units
 from gcnlab.store import Effect, Results, Row
 
@@ -52,6 +52,7 @@ def _say(text: str, *values: object) -> Markup:
             return Markup("<code>{}</code>").format(breakable(value.name))
         if not isinstance(value, list):
             return value
+        value = list({row.name: row for row in value}.values())  # an effect may share a row's name
         names = [shown(row) for row in value[:_MOST_NAMED]]
         names += [f"{len(value) - _MOST_NAMED:,} more"] * (len(value) > _MOST_NAMED)
         return Markup(" and ").join(filter(None, [Markup(", ").join(names[:-1]), names[-1]]))
@@ -254,10 +255,9 @@ class _Conclusion:
         if not undecided:
             return step
         needs = max(row.needs or 0 for row in undecided)
-        items = self.results.data.get("items", "nodes")
         more = f"about {needs:,} more" if needs else "more"
         text = "; no number of runs is likely to decide {}, which takes {} {}"
-        step += _say(text, undecided, more, "labels" if items == "nodes" else f"test {items}")
+        step += _say(text, undecided, more, evidence_name(self.results))
         if self.results.data.get("could_fold"):
             step += _say(" (<code>--split 5-fold</code> tests every label)")
         return step

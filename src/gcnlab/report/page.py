@@ -1,7 +1,6 @@
 """A stored study as one HTML page, and its figures as SVG files."""
 
 import re
-from dataclasses import replace
 
 from gcnlab.report import curves, differences, readings, sweeps, table
 from gcnlab.report.answer import answer
@@ -11,7 +10,7 @@ from gcnlab.report.rendering import render
 from gcnlab.report.stored import Stored, family, is_model
 from gcnlab.spec import Spec
 from gcnlab.spec.text import format_changes
-from gcnlab.store import Effect, Row
+from gcnlab.store import Row
 
 _SHAPE = ("layers", "hidden", "aggregate")
 
@@ -48,7 +47,7 @@ class Page:
             runs=self._runs(),
             check=self._check(),
             remarks={row.name: self._remarks(row) for row in results.variants},
-            advice={one.name: table.advice_text(self._reworded(one)) for one in results.effects},
+            advice={one.name: table.advice_text(one, results) for one in results.effects},
             baseline=self._baseline(),
             controls={row.name.split(",")[0]: row.description for row in described},
             some=self._drawn_note(),
@@ -117,17 +116,9 @@ class Page:
         text = f" Of {finished:,} models, {drawn} are drawn, among them the best and the worst."
         return text if drawn < finished else ""
 
-    def _reworded[Judged: (Row, Effect)](self, judged: Judged) -> Judged:
-        """Ask for more test pairs, triples or events where the data has no labels."""
-        items = self._stored.results.data.get("items", "nodes")
-        if judged.advice != "more labels" or items == "nodes":
-            return judged
-        return replace(judged, advice=f"more test {items}")
-
     def _remarks(self, row: Row) -> list[str]:
-        reference = self._stored.results.against or "baseline"
         changes = self._changes(row)
-        return [changes] * bool(changes) + table.remarks(self._reworded(row), reference)
+        return [changes] * bool(changes) + table.remarks(row, self._stored.results)
 
     def _changes(self, row: Row) -> str:
         """List a variant's changes, unless its name already does."""

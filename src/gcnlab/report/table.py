@@ -76,26 +76,31 @@ def difference_text(
     return f"{difference} [{low:>5},{high:>5}]" if padded else f"{difference} [{low}, {high}]"
 
 
-def advice_text(row: Row | Effect) -> str:
+def evidence_name(results: Results) -> str:
+    """Name what a study needs more of when runs will not do."""
+    items = results.data.get("items", "nodes")
+    return "labels" if items == "nodes" else f"test {items}"
+
+
+def advice_text(row: Row | Effect, results: Results) -> str:
     """Say what would decide an undecided row."""
     if not row.advice:
         return ""
+    what = "runs" if row.advice == "more runs" else evidence_name(results)
     if row.needs is None:
-        return f"{row.advice} would help"
-    if row.advice == "more runs":
-        return f"needs about {row.needs:,} more runs"
-    return f"more runs will not do; needs about {row.needs:,} {row.advice}"
+        return f"more {what} would help"
+    return "more runs will not do; " * (what != "runs") + f"needs about {row.needs:,} more {what}"
 
 
-def remarks(row: Row, reference: str = "baseline") -> list[str]:
-    """List a row's flags, any advice, and its baseline unless that is the table's `reference`."""
-    notes = list(row.flags)
+def remarks(row: Row, results: Results) -> list[str]:
+    """List a row's flags, any advice, and its baseline unless the table's header names that."""
+    notes, reference = list(row.flags), results.against or "baseline"
     if row.baseline:
         against, *swept = row.baseline.split(",")
         is_usual = against == reference and set(swept) <= set(row.name.split(","))
         if not is_usual and row.baseline != reference:
             notes.append(f"against {row.baseline}")
-    return notes + [advice_text(row)] * bool(row.advice)
+    return notes + [advice_text(row, results)] * bool(row.advice)
 
 
 def grid(
@@ -122,7 +127,7 @@ def grid(
             "runs": f"{len(row.runs):,}",
             "params": f"{row.parameters:,}",
             "seconds": f"{row.seconds:.2f}",
-            "notes": "; ".join(remarks(row, reference)),
+            "notes": "; ".join(remarks(row, results)),
         }
 
     header = [titles.get(column, column) for column in columns]
@@ -135,9 +140,8 @@ def effects_grid(results: Results, padded: bool = False) -> list[list[str]]:
     rows = [["effect", "size (95%)", "verdict", "runs", ""]]
     for effect in results.effects:
         size = difference_text(effect, results.margin, units, padded)
-        rows.append(
-            [effect.name, size, effect.verdict or "", str(effect.runs), advice_text(effect)]
-        )
+        advice = advice_text(effect, results)
+        rows.append([effect.name, size, effect.verdict or "", str(effect.runs), advice])
     return rows
 
 

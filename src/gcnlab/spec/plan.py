@@ -75,12 +75,20 @@ def read_plan(path: Path, needs_data: bool = True) -> Plan:
     """Read a study.toml. Relative paths in it start from its own folder."""
     try:
         values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        plan = Plan.checked(values)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: {error}") from None
+    return plan_from(values, path, needs_data)
+
+
+def plan_from(values: dict[str, Any], path: Path, needs_data: bool = True) -> Plan:
+    """Check the settings of one study, which were read from the file at `path`."""
+    try:
+        plan = Plan.checked(values)
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if needs_data and not plan.data:
         raise InputError(

@@ -24,6 +24,7 @@ from gcnlab.store.run import Run, is_damaged, read_curves, read_run, write_colum
 FORMAT = 2
 # Its presence marks the folder as ours, and it is made before anything else is written.
 _LOCK = ".gcnlab"
+_TABLES = ("table.md", "table.tex", "table.csv", "table-effects.csv", "trials.csv")
 # What a file manager leaves in a folder that is otherwise empty.
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
@@ -85,7 +86,7 @@ class StudyFolder:
             earlier = self.path / "earlier" / name
             earlier.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(self.plan_path, earlier / self.plan_path.name)
-            tables = (self.path / f"table.{suffix}" for suffix in ("md", "tex", "csv"))
+            tables = (self.path / name for name in _TABLES)
             for file in (self._results, self._diagnoses, self.report_path, *tables):
                 if file.exists():
                     file.replace(earlier / file.name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from gcnlab.errors import InputError
-from gcnlab.spec.plan import _PATH_OPTIONS, Plan
+from gcnlab.spec.plan import Plan
 
 KEY = "data_sets"
 
@@ -53,22 +53,6 @@ def read_multi_plan(path: Path) -> dict[str, Settings]:
             )
         found[name] = _merged(shared, own)
     return found
-
-
-def standalone_plan(settings: Settings, home: Path) -> str:
-    """Write one data set's study.toml, with the paths that start from `home` made absolute."""
-    import tomli_w
-
-    def located(value: Any) -> Any:
-        named_file = isinstance(value, str) and ("." in value or "/" in value)
-        return str((home / value).resolve()) if named_file and (home / value).exists() else value
-
-    options = settings["data"].items()
-    data = {key: located(value) if key in _PATH_OPTIONS else value for key, value in options}
-    absolute = settings | {"data": data}
-    if isinstance(plugins := settings.get("plugins"), list):
-        absolute["plugins"] = [located(plugin) for plugin in plugins]
-    return tomli_w.dumps(absolute)
 
 
 def _merged(shared: Settings, own: Settings) -> Settings:

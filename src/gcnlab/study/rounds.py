@@ -124,8 +124,8 @@ class Rounds:
         """Judge these questions on `count` runs, and return those that are worth more."""
         asked = {key: weights for key, weights in questions.items() if self._finished(*weights)}
         outputs: dict[tuple[str, ...], list[Array]] = {}
-        contrasts = [self._contrast(weights, count, outputs) for weights in asked.values()]
-        judgements = dict(zip(asked, judge.look(self._test_items(count), contrasts), strict=True))
+        contrasts = {key: self._contrast(weights, count, outputs) for key, weights in asked.items()}
+        judgements = judge.look(self._test_items(count), contrasts)
         self.judged |= {key: (judged, count) for key, judged in judgements.items()}
         return [key for key, judged in judgements.items() if judged.goes_on and key != CHOSEN]
 

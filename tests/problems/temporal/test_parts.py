@@ -17,7 +17,7 @@ from gcnlab.problems import inputs
 from gcnlab.problems.events.history import History
 from gcnlab.problems.registry import learner_for
 from gcnlab.problems.temporal.snapshots import Snapshots
-from gcnlab.study.verdicts import judge
+from gcnlab.study.verdicts import Judge, difference
 
 
 @pytest.fixture
@@ -106,7 +106,8 @@ def test_asking_about_a_node_again_is_no_new_evidence():
     def width(times, subjects):
         outputs = [[np.tile(side, (times, 1))] * 4 for side in sides]
         items, every = [np.arange(80 * times)] * 4, np.tile(labels, times)
-        (found,) = judge(METRICS["accuracy"], every, items, [(*outputs, False)], subjects=subjects)
+        judge = Judge(METRICS["accuracy"], every, [4], subjects=subjects)
+        (found,) = judge.look(items, {"variant": difference(*outputs)}).values()
         return found.interval[1] - found.interval[0]
 
     assert width(5, np.tile(np.arange(80), 5)) == pytest.approx(width(1, None), rel=0.01)

@@ -18,7 +18,7 @@ def judge_once(contrasts, metric="accuracy", labels=None, **options):
     n, runs = len(outputs[0]), len(outputs)
     labels = np.zeros(n, np.int64) if labels is None else labels
     judge = Judge(metric_named(metric), labels, [runs], **options)
-    return judge.look([np.arange(n)] * runs, contrasts)
+    return list(judge.look([np.arange(n)] * runs, dict(enumerate(contrasts))).values())
 
 
 def judged(baseline, *variants, **options):
@@ -196,7 +196,7 @@ def test_repeating_folds_that_are_single_groups_adds_no_evidence():
     baseline = model(1000, *(range(count) for count in rng.integers(100, 300, 5)))
     variant, items = model(1000, *[range(200)] * 5), list(np.arange(5000).reshape(5, 1000))
     judge = Judge(metric_named("accuracy"), np.zeros(5000, int), [30], clusters=groups)
-    (result,) = judge.look(items * 6, [difference(baseline * 6, variant * 6)])
+    (result,) = judge.look(items * 6, {"a": difference(baseline * 6, variant * 6)}).values()
     gains = [0.8 - outputs[:, 0].mean() for outputs in baseline]
     expected = stats.ttest_1samp(gains, 0).confidence_interval()
     assert result.interval == pytest.approx(tuple(expected), abs=2e-3)
@@ -235,6 +235,6 @@ def test_only_a_row_that_more_runs_can_decide_goes_on():
     lasting, far = model(5000, *[range(470, 940)] * 5), model(5000, *[range(2500)] * 5)
     judge = Judge(metric_named("accuracy"), labels, [5, 10, 20, 30])
     contrasts = [difference(steady, variant) for variant in (noisy_runs(5), lasting, far)]
-    results = judge.look(items, contrasts)
+    results = judge.look(items, dict(enumerate(contrasts))).values()
     assert [result.verdict for result in results] == ["cannot tell", "cannot tell", "worse"]
     assert [result.goes_on for result in results] == [True, False, False]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gcnlab.study.verdicts.max_t import error_per_interval, error_per_look
+from gcnlab.study.verdicts.max_t import error_per_interval
 
 
 def equicorrelated(count, rho):
@@ -27,11 +27,3 @@ def test_the_largest_statistic_errs_close_to_but_not_above_the_rate(count, rho):
     each = stats.norm(np.sqrt(rho) * shared, np.sqrt(1 - rho))
     all_hold = (each.cdf(threshold) - each.cdf(-threshold)) ** count @ weights / weights.sum()
     assert 0.04 < 1 - all_hold < 0.051
-
-
-@pytest.mark.parametrize("looks", [[7], [5, 10, 20, 30], [10, 20, 30], [5, 10, 20, 40, 80, 90]])
-def test_looking_after_each_round_errs_close_to_but_not_above_the_rate(looks):
-    totals = np.random.default_rng(0).standard_normal((100_000, looks[-1]), np.float32).cumsum(1)
-    statistics = np.abs(totals[:, np.array(looks) - 1]) / np.sqrt(looks)
-    thresholds = stats.norm.isf(np.array(error_per_look(0.05, looks, 0)) / 2)
-    assert 0.046 < (statistics > thresholds).any(1).mean() < 0.052

@@ -62,10 +62,11 @@ def _label_facts(dataset: Dataset, target: Target) -> dict[str, Any]:
         split = dataset.splits.draw(0, 0)
         facts["split_sizes"] = tuple(map(len, split.parts))
         if min(facts["split_sizes"]):
-            facts["tested"] = int(target.labelled[split.test].sum())
+            tested = np.flatnonzero(target.labelled) if dataset.is_folded else split.test
+            facts["tested"] = int(target.labelled[tested].sum())
             effective = float(facts["tested"])
             if target.kind == "binary":  # a rare class is what limits ROC AUC
-                positive = float(target.values[split.test].mean())
+                positive = float(target.values[tested].mean())
                 effective = max(4 * positive * (1 - positive) * effective, 1)
             facts["resolution"] = 1.96 * (_DISAGREEMENT / effective) ** 0.5
             facts["enough_labels"] = facts["resolution"] <= USEFUL_RESOLUTION

@@ -57,7 +57,9 @@ def load_events(source: Source) -> EventDataset:
     target = all_true("events", asked)
     fitted = recipe_fields(reading, encoding, target, known, seen)
     recipe = EventRecipe(kind="events", clock=clock, bipartite=sides is not None, **fitted)
-    splits = FixedSplits(f"events by {clock.column or 'time'}, oldest first", (split,), seen)
+    column = clock.column or "time"
+    column = f"column {column}" if column.isdecimal() else column
+    splits = FixedSplits(f"events by {column}, oldest first", (split,), seen)
     fields = dataset_fields(reading, edges, features, recipe)
     data = EventDataset(**fields, target=target, splits=splits, timeline=timeline, sides=sides)
     return data.rewired(data.edge_index, data.edge_weight)  # structural features of all edges

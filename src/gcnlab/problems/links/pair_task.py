@@ -97,7 +97,7 @@ class PairTask(Task):
 
     def validation(self, model: Network) -> tuple[Tensor, Tensor]:
         scores = self._learner.scores(model, self._spec, self._split, "valid")
-        return link_loss(scores, 2 if self._metric.name == "historical_auc" else 1), scores
+        return link_loss(scores, 2 if self._metric.is_historical else 1), scores
 
     def outputs(self, scores: Tensor) -> Array:
         return np.ascontiguousarray(scores.numpy(force=True))

@@ -75,7 +75,7 @@ class StudyOutcome:
         data = self._problem.data
         clusters = data.dependence(np.unique(np.concatenate(items))).clusters
         judge = Judge(metric, data.labels.values, [len(items)], 0, data.subjects, clusters)
-        (judged,) = judge.look(items, [contrast])
+        judged = judge.look(items, {claim.row: contrast})[claim.row]
         ends = judged.interval and (100 * judged.interval[0], 100 * judged.interval[1])
         return Figure(100 * judged.difference, interval=ends)
 

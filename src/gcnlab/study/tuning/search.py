@@ -124,7 +124,8 @@ class Search:
         info, proposal = run.info, self._running.pop(run.info.key)
         spec, sign = proposal.spec, self._experiment.metric.sign
         curve = [sign * score for score in run.curves.get("valid_score", [])]
-        stopped = Progress(**run.curves, best_epoch=info.best_epoch).out_of_patience(spec)
+        progress = Progress(**run.curves, best_epoch=info.best_epoch, sign=sign)
+        stopped = progress.out_of_patience(spec)
         cut_short = info.epochs < spec.epochs and not stopped
         pruned = cut_short and info.epochs in _PRUNING_EPOCHS
         if cut_short and not pruned and not info.failure:

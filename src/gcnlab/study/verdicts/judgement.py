@@ -1,17 +1,18 @@
 """Judging a study's differences, once or after each of several rounds of runs."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 from gcnlab.metrics import Array, Metric
-from gcnlab.study.verdicts.intervals import Verdict, interval_around, verdict_of
-from gcnlab.study.verdicts.max_t import error_per_interval, error_per_look
+from gcnlab.study.verdicts.intervals import Passed, Verdict, interval_around, scatter_of, verdict_of
+from gcnlab.study.verdicts.max_t import error_per_interval
 from gcnlab.study.verdicts.noise import Contrast, Noise, measure_noise
 from gcnlab.study.verdicts.outlook import Advice, Outlook
 from gcnlab.study.verdicts.sensitivity import sensitivity_of
 
 ERROR_RATE = 0.05
+_EARLY_SHARE = 0.2  # of the error rate, which the looks before the last share equally
 _WORTH_A_ROUND = 0.1  # the least chance of a verdict by the last look for which runs go on
 
 
@@ -31,9 +32,7 @@ IDENTICAL = Judgement(0.0, (0.0, 0.0), "equivalent")
 
 
 class Judge:
-    """Gives intervals that all hold 95% of the time, for every contrast and at every look.
-
-    So a study may stop each row at whichever look it likes.
+    """Gives intervals that all hold 95% of the time, if each stops when it no longer `goes_on`.
 
     Args:
         looks: The numbers of runs after which the study looks at its results.
@@ -52,47 +51,65 @@ class Judge:
     ) -> None:
         self._metric, self._labels, self._looks, self._margin = metric, labels, looks, margin
         self._groupings = subjects, clusters
-        self._errors: dict[int, float] = {}
+        self._error = 0.0  # of each interval
+        self._passed: dict[Hashable, list[Passed]] = {}
 
-    def look(self, items: Sequence[Array], contrasts: Sequence[Contrast]) -> list[Judgement]:
+    def look[Key: Hashable](
+        self, items: Sequence[Array], contrasts: Mapping[Key, Contrast]
+    ) -> dict[Key, Judgement]:
         """Judge each contrast. The first look must have them all; later ones may have fewer.
 
         `items[r]` are the distinct positions in the labels that run r was tested on, and each
         model's r-th outputs follow their order. An empty contrast is of two identical specs.
         """
-        in_doubt = [contrast for contrast in contrasts if contrast]
+        judged = dict.fromkeys(contrasts, IDENTICAL)
+        in_doubt = {key: contrast for key, contrast in contrasts.items() if contrast}
         if not in_doubt:
-            return [IDENTICAL] * len(contrasts)
+            return judged
         sizes = [len(tested) for tested in items]
-        models = (outputs for contrast in in_doubt for _, outputs in contrast)
+        models = (outputs for contrast in in_doubt.values() for _, outputs in contrast)
         if not sizes or any([len(run) for run in outputs] != sizes for outputs in models):
             raise ValueError("each model needs outputs for every test item of every run")
 
-        noise = measure_noise(self._metric, self._labels, items, in_doubt, *self._groupings)
-        if not self._errors:
-            each = error_per_interval(ERROR_RATE, noise.correlation, seed=0)
-            by_look = error_per_look(each, self._looks, seed=0)
-            self._errors = dict(zip(self._looks, by_look, strict=True))
-        judged = (self._judgement(noise, row) for row in range(len(in_doubt)))
-        return [next(judged) if contrast else IDENTICAL for contrast in contrasts]
+        asked = list(in_doubt.values())
+        noise = measure_noise(self._metric, self._labels, items, asked, *self._groupings)
+        self._error = self._error or error_per_interval(ERROR_RATE, noise.correlation, seed=0)
+        for row, key in enumerate(in_doubt):
+            judged[key] = self._judgement(noise, row, self._passed.setdefault(key, []))
+        return judged
 
-    def _judgement(self, noise: Noise, row: int) -> Judgement:
+    def _judgement(self, noise: Noise, row: int, passed: list[Passed]) -> Judgement:
         mean, spreads = float(noise.means[row]), noise.spreads[row]
-        runs, last = spreads[0].runs, self._looks[-1]
         if math.isinf(spreads[0].step) or min(spread.units for spread in spreads) < 1.5:
             return Judgement(mean, None, "cannot tell", "more labels")
-        if runs == 1:
+        if spreads[0].runs == 1:
             return Judgement(mean, None, "cannot tell", "more runs")
 
-        low, high = interval_around(mean, spreads, self._errors[runs])
         sign = self._metric.sign
-        least_gain, most_gain = sorted((sign * low, sign * high))
-        verdict = verdict_of(least_gain, most_gain, self._margin)
+        low, high = interval_around(sign * mean, spreads, self._error, passed)
+        verdict = verdict_of(low, high, self._margin)
         gap = max(sensitivity_of(self._metric).largest_gap, abs(mean))
-        interval = max(low, -gap), min(high, gap)
-        if verdict != "cannot tell":
-            return Judgement(mean, interval, verdict)
-        outlook = Outlook(sign * mean, spreads, self._margin, self._errors[last])
-        goes_on = runs < last and outlook.chance(last) >= _WORTH_A_ROUND
-        advice, needs = outlook.advice(noise.items, round_size=min(self._looks[0], 5))
-        return Judgement(mean, interval, verdict, advice, needs, goes_on)
+        ends = sorted((sign * max(low, -gap), sign * min(high, gap)))
+
+        last_error = self._error * (1 - _EARLY_SHARE if self._looks[1:] else 1)
+        outlook = Outlook(sign * mean, spreads, self._margin, last_error)
+        look = self._passing(outlook)
+        passed += [look] if look else []
+        advice: tuple[Advice, int | None] = "", None
+        if verdict == "cannot tell":
+            advice = outlook.advice(noise.items, round_size=min(self._looks[0], 5))
+        return Judgement(mean, (ends[0], ends[1]), verdict, *advice, goes_on=look is not None)
+
+    def _passing(self, outlook: Outlook) -> Passed | None:
+        """Return this look if the row goes on: it is not clear yet, and more runs may help."""
+        *early, last = self._looks
+        if outlook.spreads[0].runs == last:
+            return None
+        strict = self._error * _EARLY_SHARE / len(early)
+        low, high = interval_around(outlook.gain, outlook.spreads, strict)
+        is_clear = verdict_of(low, high, self._margin) != "cannot tell"
+        if is_clear or outlook.chance(last) < _WORTH_A_ROUND:
+            return None
+        scatter = scatter_of(outlook.spreads, strict)
+        half_width = scatter.half_width(strict)
+        return Passed(scatter, min(self._margin - half_width, outlook.gain), half_width)

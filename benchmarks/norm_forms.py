@@ -26,6 +26,7 @@ FORMS = {
 
 print(f"| Data (runs) | no norm | {' | '.join(FORMS)} |\n|---{'|--:' * (len(FORMS) + 1)}|")
 for name, (base, runs) in STUDIES.items():
-    study = gcnlab.compare(name, base, FORMS, runs=runs, controls=False, keep=True, progress=False)
+    data = gcnlab.load(name, split="60/20/20" if name == "photo" else None)
+    study = gcnlab.compare(data, base, FORMS, runs=runs, controls=False, keep=True, progress=False)
     cells = [f"{100 * row.valid_mean:.1f} / {100 * row.mean:.1f}" for row in study.results.variants]
     print(f"| {name} ({runs}) | {' | '.join(cells)} |", flush=True)

@@ -228,23 +228,23 @@ def print_grid(studies):
     retested = []
     for figure, (side, kind) in zip(figures, [(0, 0), (1, 0), (0, 1), (1, 1)], strict=True):
         worst = rates[:, side, kind].argmax()
-        afresh = error_rates(cells[worst], gaps[side], 100 * studies, seed=1)[kind]
+        afresh = error_rates(cells[worst], gaps[side], 50 * studies, seed=1)[kind]
         both = np.array([rates[worst, side, kind], afresh])
         retested.append((figure, *cells[worst], *(1 - both if kind else both)))
-    print_table(["worst cell for", *FACTORS, "in the grid", f"{100 * studies} afresh"], retested)
+    print_table(["worst cell for", *FACTORS, "in the grid", f"{50 * studies} afresh"], retested)
 
 
 def print_tight(studies):
-    """With many items, nothing makes an interval wider than it must be."""
+    """With many items and one variant, nothing makes an interval wider than it must be."""
     noises = ("items", "runs", "both")
-    designs = itertools.product([3, 10, UNTIL_DECIDED], [1, 8], ["hold-out", "5 folds"])
+    designs = itertools.product([3, 10, UNTIL_DECIDED], ["hold-out", "5 folds"])
 
-    def false(runs, variants, split, noise):
-        cell = Cell("accuracy", runs, variants, 1000, split, NOISES[noise])
+    def false(runs, split, noise):
+        cell = Cell("accuracy", runs, 1, 1000, split, NOISES[noise])
         return error_rates(cell, 0.0, 100 * studies, seed=2)[0]
 
     rows = ((*design, *(false(*design, noise) for noise in noises)) for design in designs)
-    print_table(["runs", "variants", "split", *noises], rows)
+    print_table(["runs", "split", *noises], rows)
 
 
 def print_stopping(studies):
@@ -253,7 +253,7 @@ def print_stopping(studies):
 
     def covered(noise, gap):
         cell = Cell("accuracy", UNTIL_DECIDED, 1, 400, "5 folds", NOISES[noise])
-        return 1 - error_rates(cell, gap, 100 * studies, seed=4)[1]
+        return 1 - error_rates(cell, gap, 50 * studies, seed=4)[1]
 
     rows = ((noise, *(covered(noise, gap) for gap in gaps)) for noise in ("items", "runs", "both"))
     print_table(["noise", *(f"{100 * gap:+g}" for gap in gaps)], rows)

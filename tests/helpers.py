@@ -95,8 +95,12 @@ def quick_study(variants=(), data=TINY, base=None, **options):
     return gcnlab.compare(data, QUICK | (base or {}), variants, **options)
 
 
+def trained_rows(study):
+    return [row for row in study.results.variants if row.role != "chosen"]
+
+
 def scores(study):
-    return {row.name: row.scores for row in study.results.variants}
+    return {row.name: row.scores for row in trained_rows(study)}
 
 
 def user_tables():

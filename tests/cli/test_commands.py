@@ -21,6 +21,8 @@ def test_the_demo(gcnlab):
     rows = {line.split()[0]: line for line in out.splitlines() if line}
     assert "worse" in rows["mlp"]
     assert {"baseline", "residual=add", "norm=neighborhood", "generated:"} <= rows.keys()
+    assert sum("cannot tell" in line for line in out.splitlines()) <= 1
+    assert out.splitlines()[-1].startswith("Next, get the model")
     assert gcnlab(f"show {err.split('stored in ')[1]}").out == out
 
 

@@ -97,7 +97,7 @@ def test_a_run_resumes_from_its_checkpoint(captured, tmp_path, monkeypatch):
         if len(seen) == 40:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, seconds: interrupt(progress))
+    monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, *_: interrupt(progress))
     with pytest.raises(KeyboardInterrupt):
         quick_study(out=tmp_path / "s", **options)
     resumed = quick_study(out=tmp_path / "s", **options)
@@ -114,7 +114,9 @@ def test_a_users_model_trains_there_and_a_divergence_fails_alone():
 
 def test_sparse_features_reach_the_published_accuracy(real_data):
     real_data("planetoid/Cora")
-    study = gcnlab.compare("cora", variants=[], preset="kipf2017", controls=False, progress=False)
+    study = gcnlab.compare(
+        "cora", variants=[], preset="kipf2017", runs=10, controls=False, progress=False
+    )
     assert study["baseline"].mean > 0.805
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import QUICK, TINY, quick_study, scores
+from helpers import QUICK, TINY, quick_study, scores, trained_rows
 from safetensors.numpy import load_file
 from sklearn.metrics import accuracy_score
 
@@ -25,7 +25,7 @@ def weights(study, name="baseline"):
 
 
 def names(study):
-    return [row.name for row in study.results.variants]
+    return [row.name for row in trained_rows(study)]
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_test_labels_change_no_weight_and_no_choice():
 
 
 def test_inductive_training_never_sees_a_test_node():
-    data = gcnlab.load(TINY, inductive=True)
+    data = gcnlab.load(TINY, inductive=True, split="stratified")
     features = data.features.copy()
     features[data.split(0, 0).test] += 5
     changed = replace(data, features=features)
@@ -158,7 +158,8 @@ def test_a_swept_key_applies_where_it_acts():
         ([], {"jobs": 0}, "jobs must be"),
         ([], {"metric": "acuracy"}, "did you mean 'accuracy'"),
         ([], {"controls": ["mpl"]}, "did you mean 'mlp'"),
-        ([], {"only_split": 2}, "no split 2"),
+        ([], {"only_split": 6}, "no split 6"),
+        ([], {"only_split": 2, "split": "stratified"}, "no split 2"),
     ],
 )
 def test_a_bad_request_is_refused_before_anything_is_written(tmp_path, variants, options, message):
@@ -194,7 +195,7 @@ def test_with_no_variants_the_standard_ones_are_tried():
 
 def test_a_variant_that_diverges_or_is_too_large_fails_alone():
     study = quick_study(["lr=1e30", "hidden=65536,layers=30", "layers=3"], jobs=2)
-    assert [row.verdict == "failed" for row in study.results.variants] == [False, True, True, False]
+    assert [row.verdict == "failed" for row in trained_rows(study)] == [False, True, True, False]
     assert (study["lr=1e30"].mean, study["lr=1e30"].scores) == (None, [None, None])
     assert "2 of 2 runs failed: diverged" in repr(study)
     assert "out of memory: its weights alone need" in repr(study)

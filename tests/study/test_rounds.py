@@ -29,7 +29,7 @@ def runs_table(study):
 @pytest.fixture(scope="module")
 def decided(tmp_path_factory):
     out = tmp_path_factory.mktemp("decided")
-    return quick_study(VARIANTS, LARGER, runs=None, controls=["majority"], out=out)
+    return quick_study(VARIANTS, LARGER, {"lr": 0.05}, runs=None, controls=["majority"], out=out)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +87,12 @@ def test_the_chosen_row_takes_each_runs_best_on_validation(decided):
     best = common.loc[common.groupby("run").valid_score.idxmax()]
     assert decided[CHOSEN].scores == pytest.approx(best.test_score.tolist())
     assert decided[CHOSEN].verdict is None
-    with pytest.raises(InputError, match="no one model"):
-        decided.best(CHOSEN)
+    assert decided.best(CHOSEN).origin == decided.best().origin
     assert decided.best().origin["variant"] == decided.to_dict()["best"]
 
 
 def test_a_hold_out_needs_no_chosen_row():
-    assert list(scores(quick_study(VARIANTS[:1], split="stratified"))) == ["baseline", "lr=1e-6"]
+    assert quick_study(VARIANTS[:1], split="stratified").table().index[-1] == "lr=1e-6"
 
 
 def test_a_row_that_fails_in_a_later_round_has_no_verdict_but_failed(monkeypatch):
@@ -196,6 +195,12 @@ def test_an_inductive_fold_exports_its_own_encoders(tmp_path):
     )
     predicted = model.predict(nodes=nodes, edges=edges, only=tested.id.tolist())
     assert predicted.prediction.tolist() == tested.prediction.str.lstrip("'").tolist()
+
+
+def test_features_that_a_caller_puts_into_inductive_data_are_used():
+    data = gcnlab.load(TINY, inductive=True)
+    zeros = np.zeros_like(data.features)
+    assert replace(data, features=zeros).encoded_for(1).features is zeros
 
 
 def test_a_study_file_of_the_first_release_keeps_its_hold_out_and_its_runs(tmp_path):

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import TINY, quick_study
+from helpers import TINY, quick_study, trained_rows
 from numba.core.compiler_lock import global_compiler_lock
 
 import gcnlab
@@ -22,7 +22,7 @@ OWN = {"mine": torch.nn.Linear}
 
 
 def rows(study):
-    return {row.name: row for row in study.results.variants}
+    return {row.name: row for row in trained_rows(study)}
 
 
 @pytest.mark.parametrize("sweep", [{"layers": [8, 2]}, {"edge_dropout": [0.0, 0.5]}])
@@ -112,7 +112,7 @@ def test_a_run_that_did_not_converge_has_no_epochs_to_converge(base):
 
 
 def test_epochs_to_converge_are_read_from_the_curves():
-    study = quick_study(base={"epochs": 1000, "patience": 60})
+    study = quick_study(base={"epochs": 1000, "patience": 60}, split="stratified")
     reached = [
         curve.epoch[curve.valid_score >= curve.valid_score.max() - 0.01].min()
         for _, curve in study.curves().groupby("run")

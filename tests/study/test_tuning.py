@@ -19,31 +19,43 @@ from gcnlab.study.tuning.ranking import smoothed_score, soft_accuracy
 from gcnlab.study.tuning.sampler import Sampler, Trial
 from gcnlab.training.stepper import Stepper
 
+HOLD_OUT = {"split": "stratified"}
 HELD = {"hidden": 8, "epochs": 20, "aggregate": "gcn", "norm": "none"}
 
 
 def test_every_variant_gets_the_same_trials(tmp_path):
     variants = ["aggregate=cosine", "dropout=0.1"]
-    study = quick_study(variants, base={"lr": 1e-5}, tune=4, out=tmp_path / "s")
+    study = quick_study(variants, base={"lr": 1e-5}, tune=4, out=tmp_path / "s", **HOLD_OUT)
     infos = [json.loads(file.read_text()) for file in study.path.glob("runs/*/run.json")]
     trials = [info for info in infos if info["identity"]["purpose"] == "trial"]
     assert len(trials) == 12
     assert all(trial["test_score"] is None for trial in trials)
     assert all(row.spec["lr"] > 1e-5 for row in study.results.variants)
     assert [row.spec["dropout"] for row in study.results.variants] == [0.5, 0.5, 0.1]
-    assert scores(quick_study(variants, base={"lr": 1e-5}, tune=4, jobs=2)) == scores(study)
+    assert scores(quick_study(variants, base={"lr": 1e-5}, tune=4, jobs=2, **HOLD_OUT)) == scores(
+        study
+    )
 
 
-def test_tuning_stays_within_one_of_several_splits():
+def test_tuning_keeps_every_split_unless_one_is_named():
     data = gcnlab.load(TINY)
     splits = tuple(gcnlab.load(TINY, split_seed=seed).split(0, 0) for seed in (0, 1))
     data = replace(data, splits=FixedSplits("two", splits))
-    for tune, distinct in ((0, 2), (2, 1)):
-        study = quick_study([], data, tune=tune)
+    for only, distinct in ((None, 2), (2, 1)):
+        study = quick_study([], data, tune=2, only_split=only)
         files = study.path.glob("runs/*/run.json")
         assert (
             len({json.loads(file.read_text())["identity"]["split"] for file in files}) == distinct
         )
+
+
+@pytest.mark.parametrize("split", [None, "5-fold"])
+def test_a_search_keeps_to_one_test_part(split):
+    study = gcnlab.tune(TINY, HELD, budget=0.01, split=split, progress=False, jobs=1)
+    runs = [study.folder.read_run(path.name) for path in (study.path / "runs").iterdir()]
+    tested = {item for run in runs for item in run.items.get("test_items", ())}
+    assert len(tested) == 60
+    assert not any(tested & {*run.items["train_items"], *run.items["valid_items"]} for run in runs)
 
 
 def test_a_search_finds_confirms_takes_back_and_resumes(tmp_path):

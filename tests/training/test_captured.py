@@ -84,7 +84,7 @@ def test_an_interrupted_run_resumes_from_the_end_of_a_stretch(use_streams, tmp_p
 
     use_streams()
     monkeypatch.setattr(checkpoint, "SECONDS_BETWEEN", 0)
-    monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, seconds: interrupt(progress))
+    monkeypatch.setattr(trainer, "_is_pruned", lambda job, progress, *_: interrupt(progress))
     with pytest.raises(KeyboardInterrupt):
         quick_study(out=tmp_path / "s", **options)
     np.testing.assert_equal(outcome(quick_study(out=tmp_path / "s", **options)), whole)

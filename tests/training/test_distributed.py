@@ -70,7 +70,7 @@ def test_two_processes_give_the_joined_batchs_gradients_and_one_result(tmp_path)
     assert done.stderr.count("2 processes share each run") == 1
     rows = {row["name"]: row for row in json.loads(line)["variants"]}
     assert rows["norm=batch"]["mean"] > rows["majority"]["mean"] + 0.2
-    assert len(list((tmp_path / "study" / "runs").iterdir())) == len(rows)
+    assert len(list((tmp_path / "study" / "runs").iterdir())) == len(rows) - 1  # one is chosen
 
 
 def train_with_checkpoints(out, interrupted):

@@ -12,6 +12,7 @@ from gcnlab.report.answer import answer, answer_lines
 from gcnlab.report.table import as_html, as_text
 from gcnlab.spec.components import load_plugin
 from gcnlab.store import Row, Run, StudyFolder
+from gcnlab.store.results import CHOSEN
 from gcnlab.store.multi_folder import MultiFolder
 
 if TYPE_CHECKING:
@@ -99,11 +100,9 @@ class Study:
         from gcnlab.store.model_file import Description
         from gcnlab.training.calibration import fit_temperature
 
-        row = self._best_row() if variant is None else self[variant]
+        row = self._best_row() if variant is None or variant == CHOSEN else self[variant]
         if row.mean is None:
             raise InputError(f"{row.name!r} has no model to give: {'; '.join(row.flags)}")
-        if row.role == "chosen":
-            raise InputError(f"{row.name!r} is no one model; name no variant to get the best")
         sign = -1 if self.results.lower_is_better else 1
         key = max(row.runs, key=lambda key: sign * (self._run(key).info.valid_score or 0.0))
         run = self._run(key, weights=True)

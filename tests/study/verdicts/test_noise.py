@@ -25,7 +25,8 @@ def test_item_variance_is_the_mean_covariance_between_different_runs():
     assert spread.between_runs == pytest.approx(gains.mean(1).var(ddof=1) / 6)
     assert spread.shared == pytest.approx(np.cov(gains)[np.triu_indices(6, 1)].mean() / 300)
     assert spread.least == pytest.approx(gains.mean(0).var(ddof=1) / 300)
-    assert (spread.units, spread.step) == pytest.approx((300, 1 / 300))
+    assert spread.units == pytest.approx(300)
+    assert 0.3 / 300 < spread.step < 1 / 300
 
 
 @pytest.mark.parametrize("shared", [0, 500, 1000])

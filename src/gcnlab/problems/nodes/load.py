@@ -43,7 +43,7 @@ def load_nodes(source: Source) -> NodeDataset:
     fitted = recipe_fields(reading, encoding, target, edges, seen)
     own: dict[str, Any] = {"target": target, "splits": splits, "groups": groups}
     if seen is not None and isinstance(splits, Folds):
-        own["refit"] = Refit.of(reading, reserved, edges)
+        own["refit"] = Refit.of(reading, reserved, edges, features)
     if typed is None:
         return NodeDataset(**dataset_fields(reading, edges, features, Recipe(**fitted)), **own)
     relation = reading.raw.decisions["relation"]

@@ -145,8 +145,9 @@ class _UnitSums:
         # Few rounds of folds overlap less than many would, and one round not at all.
         overlap = (all_overlap - own_overlap) / pairs * units
         lasting = np.minimum(shared / overlap, total) if overlap > 1e-6 else 0 * total
-        columns = between_runs, shared, lasting, unbiased * products / runs**2
-        return [Spread(runs, units, step, *own) for own in np.stack(columns, 1).tolist()]
+        steps = [_usual_step(summed / runs, step) for summed in self.summed]
+        columns = steps, between_runs, shared, lasting, unbiased * products / runs**2
+        return [Spread(runs, units, *own) for own in np.stack(columns, 1).tolist()]
 
 
 def _step(metric: Metric, labels: Array, items: Sequence[Array], subjects: Array) -> float:
@@ -160,6 +161,18 @@ def _step(metric: Metric, labels: Array, items: Sequence[Array], subjects: Array
         in_one_run += sensitivity_of(metric).step(labels[tested]) * items_each / len(items)
     share_of_runs = times_tested @ times_tested / times_tested.sum() / len(items)
     return float(in_one_run * share_of_runs)
+
+
+def _usual_step(influences: Array, step: float) -> float:
+    """Return the size of a typical disagreement, as if one more item had changed by a whole `step`.
+
+    It is less than a step where models disagree on an item in only some of their runs.
+    """
+    if not 0 < step < math.inf:
+        return step
+    sizes = np.minimum(np.abs(influences) / step, 1)
+    squares = sizes * sizes
+    return step * float((squares @ sizes + 1) / (squares.sum() + 1))
 
 
 def _score_and_influence(metric: Metric, outputs: Array, labels: Array) -> tuple[float, Array]:

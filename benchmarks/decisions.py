@@ -1,0 +1,44 @@
+"""How many modifications a default study decides, and at what cost.
+
+    GCNLAB_DATA=FOLDER python benchmarks/decisions.py [NAME ...]
+
+The folder holds the files as their authors publish them. See docs/verdicts.md.
+"""
+
+import os
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import gcnlab
+
+HOME = Path(os.environ["GCNLAB_DATA"])
+VERDICTS = ("better", "equivalent", "no gain", "worse", "cannot tell")
+
+
+def musae(folder, stem, label):
+    files = {"nodes": "_target.csv", "edges": "_edges.csv", "features": ".json"}
+    return {key: HOME / folder / f"{stem}{end}" for key, end in files.items()} | {"label": label}
+
+
+GRAPHS = {
+    "generated": {"data": "generated"},
+    "cora_npz": {"data": HOME / "cora_npz/cora.npz"},
+    "cora_ml": {"data": HOME / "cora_ml/cora_ml.npz"},
+    "twitch_engb": musae("twitch_engb", "ENGB", "mature"),
+    "photo": {"data": "photo"},
+    "facebook_pages": musae("facebook_pages", "facebook", "page_type"),
+}
+
+print("| graph | labels |", " | ".join(VERDICTS), "| runs | seconds |")
+print("|---" + "|--:" * (len(VERDICTS) + 3) + "|")
+for name in sys.argv[1:] or GRAPHS:
+    data, started = gcnlab.load(**GRAPHS[name]), time.perf_counter()
+    study = gcnlab.compare(data, progress=False)
+    seconds, rows = time.perf_counter() - started, study.results.variants
+    counts = Counter(row.verdict for row in rows if row.role == "variant")
+    runs = sum(len(row.runs) for row in rows if row.role != "chosen")
+    cells = [f"{data.target.labelled.sum():,}", *(counts[verdict] for verdict in VERDICTS), runs]
+    print(f"| {name} |", " | ".join(map(str, cells)), f"| {seconds:.0f} |", flush=True)
+    print(study, file=sys.stderr, flush=True)

@@ -1,4 +1,4 @@
-"""How many modifications a default study decides, and at what cost.
+"""How many modifications a default study decides, and in how many runs.
 
     GCNLAB_DATA=FOLDER python benchmarks/decisions.py [NAME ...]
 
@@ -7,7 +7,6 @@ The folder holds the files as their authors publish them. See docs/verdicts.md.
 
 import os
 import sys
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -31,14 +30,14 @@ GRAPHS = {
     "facebook_pages": musae("facebook_pages", "facebook", "page_type"),
 }
 
-print("| graph | labels |", " | ".join(VERDICTS), "| runs | seconds |")
-print("|---" + "|--:" * (len(VERDICTS) + 3) + "|")
+print("| graph | labels |", " | ".join(VERDICTS), "| runs |")
+print("|---" + "|--:" * (len(VERDICTS) + 2) + "|")
 for name in sys.argv[1:] or GRAPHS:
-    data, started = gcnlab.load(**GRAPHS[name]), time.perf_counter()
+    data = gcnlab.load(**GRAPHS[name])
     study = gcnlab.compare(data, progress=False)
-    seconds, rows = time.perf_counter() - started, study.results.variants
+    rows = study.results.variants
     counts = Counter(row.verdict for row in rows if row.role == "variant")
     runs = sum(len(row.runs) for row in rows if row.role != "chosen")
     cells = [f"{data.target.labelled.sum():,}", *(counts[verdict] for verdict in VERDICTS), runs]
-    print(f"| {name} |", " | ".join(map(str, cells)), f"| {seconds:.0f} |", flush=True)
+    print(f"| {name} |", " | ".join(map(str, cells)), "|", flush=True)
     print(study, file=sys.stderr, flush=True)

@@ -115,8 +115,16 @@ class Rounds:
         experiment, data = self.experiment, self.experiment.data
         tested = np.unique(np.concatenate(self._test_items(self.looks[0])))
         clusters, self.dependence = data.dependence(tested)
-        labels, margin = data.labels.values, experiment.margin
-        return Judge(experiment.metric, labels, self.looks, margin, data.subjects, clusters)
+        controls = {entry.name for entry in self.entries if entry.role == "control"}
+        return Judge(
+            experiment.metric,
+            data.labels.values,
+            self.looks,
+            experiment.margin,
+            data.subjects,
+            clusters,
+            controls,
+        )
 
     def _look(
         self, judge: Judge, questions: Mapping[Question, Mapping[str, float]], count: int

@@ -238,3 +238,12 @@ def test_only_a_row_that_more_runs_can_decide_goes_on():
     results = judge.look(items, dict(enumerate(contrasts))).values()
     assert [result.verdict for result in results] == ["cannot tell", "cannot tell", "worse"]
     assert [result.goes_on for result in results] == [True, False, False]
+
+
+def test_a_control_goes_on_where_a_variant_stops_at_no_gain():
+    steady = model(5000, *[range(450)] * 10)
+    contrast = difference(steady, noisy_runs(10))
+    judge = Judge(metric_named("accuracy"), np.zeros(5000, int), [10, 60], controls={"mlp"})
+    results = judge.look([np.arange(5000)] * 10, {"variant": contrast, "mlp": contrast})
+    assert [result.verdict for result in results.values()] == ["no gain", "no gain"]
+    assert [result.goes_on for result in results.values()] == [False, True]

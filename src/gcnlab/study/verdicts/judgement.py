@@ -1,8 +1,8 @@
 """Judging a study's differences, once or after each of several rounds of runs."""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from gcnlab.metrics import Array, Metric
 from gcnlab.study.verdicts.intervals import Passed, Verdict, interval_around, scatter_of, verdict_of
@@ -38,6 +38,8 @@ class Judge:
         looks: The numbers of runs after which the study looks at its results.
         subjects: Items with the same number, such as one node at several times, count as one.
         clusters: Items with the same number may err together.
+        controls: The keys of contrasts for which `no gain` is no answer. To know that a model
+            needs what a control lacks, the control must be shown to be worse.
     """
 
     def __init__(
@@ -48,9 +50,10 @@ class Judge:
         margin: float = 0.01,
         subjects: Array | None = None,
         clusters: Array | None = None,
+        controls: Container[Hashable] = (),
     ) -> None:
         self._metric, self._labels, self._looks, self._margin = metric, labels, looks, margin
-        self._groupings = subjects, clusters
+        self._groupings, self._controls = (subjects, clusters), controls
         self._error = 0.0  # of each interval
         self._passed: dict[Hashable, list[Passed]] = {}
 
@@ -75,17 +78,17 @@ class Judge:
         noise = measure_noise(self._metric, self._labels, items, asked, *self._groupings)
         self._error = self._error or error_per_interval(ERROR_RATE, noise.correlation, seed=0)
         for row, key in enumerate(in_doubt):
-            judged[key] = self._judgement(noise, row, self._passed.setdefault(key, []))
+            judged[key] = self._judgement(noise, row, key)
         return judged
 
-    def _judgement(self, noise: Noise, row: int, passed: list[Passed]) -> Judgement:
+    def _judgement(self, noise: Noise, row: int, key: Hashable) -> Judgement:
         mean, spreads = float(noise.means[row]), noise.spreads[row]
         if math.isinf(spreads[0].step) or min(spread.units for spread in spreads) < 1.5:
             return Judgement(mean, None, "cannot tell", "more labels")
         if spreads[0].runs == 1:
             return Judgement(mean, None, "cannot tell", "more runs")
 
-        sign = self._metric.sign
+        sign, passed = self._metric.sign, self._passed.setdefault(key, [])
         low, high = interval_around(sign * mean, spreads, self._error, passed)
         verdict = verdict_of(low, high, self._margin)
         gap = max(sensitivity_of(self._metric).largest_gap, abs(mean))
@@ -93,23 +96,27 @@ class Judge:
 
         last_error = self._error * (1 - _EARLY_SHARE if self._looks[1:] else 1)
         outlook = Outlook(sign * mean, spreads, self._margin, last_error)
-        look = self._passing(outlook)
+        look = self._passing(outlook, is_control=key in self._controls)
         passed += [look] if look else []
         advice: tuple[Advice, int | None] = "", None
         if verdict == "cannot tell":
             advice = outlook.advice(noise.items, round_size=min(self._looks[0], 5))
         return Judgement(mean, (ends[0], ends[1]), verdict, *advice, goes_on=look is not None)
 
-    def _passing(self, outlook: Outlook) -> Passed | None:
+    def _passing(self, outlook: Outlook, is_control: bool) -> Passed | None:
         """Return this look if the row goes on: it is not clear yet, and more runs may help."""
         *early, last = self._looks
         if outlook.spreads[0].runs == last:
             return None
         strict = self._error * _EARLY_SHARE / len(early)
         low, high = interval_around(outlook.gain, outlook.spreads, strict)
-        is_clear = verdict_of(low, high, self._margin) != "cannot tell"
-        if is_clear or outlook.chance(last) < _WORTH_A_ROUND:
+        verdict = verdict_of(low, high, self._margin)
+        chance = outlook.chance(last) if verdict == "cannot tell" else 0.0
+        if is_control and verdict in ("cannot tell", "no gain"):
+            outlook = replace(outlook, margin=0.0)
+            chance = max(chance, outlook.chance(last))
+        if chance < _WORTH_A_ROUND:
             return None
         scatter = scatter_of(outlook.spreads, strict)
         half_width = scatter.half_width(strict)
-        return Passed(scatter, min(self._margin - half_width, outlook.gain), half_width)
+        return Passed(scatter, min(outlook.margin - half_width, outlook.gain), half_width)

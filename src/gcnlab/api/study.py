@@ -12,8 +12,8 @@ from gcnlab.report.answer import answer, answer_lines
 from gcnlab.report.table import as_html, as_text
 from gcnlab.spec.components import load_plugin
 from gcnlab.store import Row, Run, StudyFolder
-from gcnlab.store.results import CHOSEN
 from gcnlab.store.multi_folder import MultiFolder
+from gcnlab.store.results import CHOSEN
 
 if TYPE_CHECKING:
     import pandas as pd

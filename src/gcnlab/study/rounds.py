@@ -104,7 +104,8 @@ class Rounds:
         """
         models = [entry.name for entry in self.entries if entry.role != "control"]
         models = [name for name in models if self._finished(name)]
-        if len(models) < 2 or any(len(self.runs[name]) < count for name in models):
+        needed = [*models, self.baselines[CHOSEN]] if CHOSEN in self.baselines else models
+        if len(models) < 2 or any(len(self.runs[name]) < count for name in needed):
             return False
         scores = np.array([self._validation(name)[:count] for name in models])
         self.picks = [models[best] for best in scores.argmax(0)]

@@ -34,7 +34,7 @@ print("| graph | labels |", " | ".join(VERDICTS), "| runs |")
 print("|---" + "|--:" * (len(VERDICTS) + 2) + "|")
 for name in sys.argv[1:] or GRAPHS:
     data = gcnlab.load(**GRAPHS[name])
-    study = gcnlab.compare(data, progress=False)
+    study = gcnlab.compare(data, keep=True, progress=False)
     rows = study.results.variants
     counts = Counter(row.verdict for row in rows if row.role == "variant")
     runs = sum(len(row.runs) for row in rows if row.role != "chosen")

@@ -29,6 +29,22 @@ _TABLES = ("table.md", "table.tex", "table.csv", "table-effects.csv", "trials.cs
 _CLUTTER = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
+@contextmanager
+def locked_by(mark: Path, on_wait: Callable[[], None]) -> Iterator[None]:
+    """Make the folder `mark`, and hold the lock in it. `on_wait` is called if another has it."""
+    mark.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(mark / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        on_wait()
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 class StudyFolder:
     def __init__(self, path: Path, temporary: bool = False) -> None:
         self.path = path.expanduser().absolute()
@@ -55,22 +71,13 @@ class StudyFolder:
     def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
         """Create the folder, and keep any other command from writing to it."""
         self.require_usable()
-        (self.path / _LOCK).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK / "lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            on_wait()
-            lock.acquire()
-        try:
+        with locked_by(self.path / _LOCK, on_wait):
             for folder in (self._runs, self.checkpoints):
                 folder.mkdir(exist_ok=True)
             for folder in (self.path, self._runs, self.checkpoints):
                 for leftover in folder.glob(f"{PARTIAL_PREFIX}*"):
                     shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
             yield
-        finally:
-            lock.release()
 
     def write_plan(self, text: str, fingerprint: str) -> None:
         """Write study.toml. The results of another plan or of other data move to earlier/."""

@@ -9,12 +9,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from gcnlab.errors import InputError
 from gcnlab.files import atomic_path
 from gcnlab.store.checksums import verified, with_checksum
-from gcnlab.store.folder import FORMAT, StudyFolder
+from gcnlab.store.folder import FORMAT, StudyFolder, locked_by
 from gcnlab.store.multi_results import MultiResults
 
 # Its presence marks the folder as ours. A single study has another mark, so neither kind can be
@@ -58,17 +56,8 @@ class MultiFolder:
     def locked(self, on_wait: Callable[[], None]) -> Iterator[None]:
         """Create the folder, and keep any other command from writing to it."""
         self.require_usable()
-        (self.path / _LOCK).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / _LOCK / "lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            on_wait()
-            lock.acquire()
-        try:
+        with locked_by(self.path / _LOCK, on_wait):
             yield
-        finally:
-            lock.release()
 
     def write_plan(self, text: str, fingerprints: Sequence[str]) -> None:
         """Write study.toml. The results of another plan or of other data move to earlier/."""

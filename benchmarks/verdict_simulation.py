@@ -288,7 +288,7 @@ PARTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", choices=PARTS)
-    parser.add_argument("--studies", type=int, default=20, help="per cell and true difference")
+    parser.add_argument("--studies", type=int, default=12, help="per cell and true difference")
     arguments = parser.parse_args()
     for part in arguments.parts or PARTS:
         PARTS[part](arguments.studies)

@@ -54,7 +54,15 @@ def test_the_closing_lines():
         "Runs of wild failed on citeseer.",
         "The best mean rank among 4 rows is 2.00, for skip.",
         "The means describe these data sets only, and do not predict another graph.",
+        "Next, each data set's own study says which model to use there, and how to decide the "
+        "rest.",
     ]
+
+
+def test_it_says_where_the_graph_helps():
+    results = pool([part(name, changed("mlp", -0.2, role="control")) for name in "xy"])
+    start = "The graph helps on x and y; without it, the score changes by -20.0"
+    assert any(line.startswith(start) for line in closing_lines(results))
 
 
 @pytest.mark.parametrize(

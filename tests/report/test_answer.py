@@ -85,16 +85,44 @@ def test_it_says_so_too_when_the_rows_are_judged_against_the_mlp():
     assert any(line.startswith("The graph helps: the baseline beats mlp") for line in lines)
 
 
+def test_the_graph_is_judged_only_by_a_pair_that_was_compared():
+    def at(layers, name, verdict=None, **fields):
+        role = "baseline" if verdict else "control"
+        against = f"mlp,layers={layers}" if verdict else None
+        return row(f"{name},layers={layers}", verdict, role, baseline=against, **fields)
+
+    shallow = at(1, "mlp", valid_mean=0.81), at(1, "baseline", "cannot tell")
+    lines = said(*shallow, at(2, "mlp"), at(2, "baseline", "better"))
+    assert any("helps: baseline,layers=2 beats mlp,layers=2" in line for line in lines)
+    roles = {"baseline": "baseline", "mlp": "control"}
+    rows = [row(name, "better", role, baseline="majority") for name, role in roles.items()]
+    lines = said(*rows, row("majority", role="control", baseline=None))
+    assert not any("The graph" in line for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("valid_mean", "start"),
+    [
+        (0.9, "Use the control label-propagation"),
+        (0.81, "Use a: it does best on validation among the networks"),
+    ],
+)
+@pytest.mark.parametrize("verdict", ["better", "cannot tell"])
+def test_a_control_is_advised_by_its_validation_alone(valid_mean, start, verdict):
+    control = row("label-propagation", verdict, "control", valid_mean=valid_mean)
+    assert said(row("a", "cannot tell"), control)[0].startswith(start)
+
+
 def test_the_winner_is_chosen_on_validation_and_keeps_its_flags():
     lucky = row("lucky", "better", mean=0.9, difference=0.1, valid_mean=0.7)
-    first, size, *_ = said(lucky, row("sound", "better", flags=["2.0x the parameters"]))
+    first, _, size, *_ = said(lucky, row("sound", "better", flags=["2.0x the parameters"]))
     assert first.startswith("Use sound")
     assert size.endswith("+1.0 and +5.0 points (95% interval); bear in mind: 2.0x the parameters.")
 
 
 @pytest.mark.parametrize(("mean", "end"), [(0.82, "expect 82.0."), (0.84, "is 83.0.")])
 def test_the_score_to_expect_is_never_above_the_winners_own(mean, end):
-    assert said(row("a", "better"), row(CHOSEN, role="chosen", mean=mean))[2].endswith(end)
+    assert said(row("a", "better"), row(CHOSEN, role="chosen", mean=mean))[1].endswith(end)
 
 
 def test_leaks_failures_and_unbeaten_controls_are_not_left_out():
@@ -107,10 +135,11 @@ def test_leaks_failures_and_unbeaten_controls_are_not_left_out():
 
 
 def test_the_last_line_says_what_to_do():
-    assert said(row("a", "better"))[-1] == "Next, get the model with gcnlab export."
-    control = row("label-propagation", "better", "control")
-    assert said(control)[-1].endswith("gcnlab export --variant label-propagation.")
-    assert said(row("a", "worse", valid_mean=0.9))[-1].endswith("--variant baseline.")
+    usual = "Next, get the model with gcnlab export FOLDER --out FILE or study.best()."
+    assert said(row("a", "better"))[-1] == usual
+    control = said(row("label-propagation", "better", "control"))[-1]
+    assert control.endswith("label-propagation --out FILE or study.best('label-propagation').")
+    assert "--variant baseline" in said(row("a", "worse", valid_mean=0.9))[-1]
     assert said(row("a", "cannot tell", needs=20))[-1].endswith("repeat the study with --runs 30.")
     stuck = row("a", "cannot tell", advice="more labels", needs=4000)
     assert said(stuck, could_fold=True)[-1].endswith(

@@ -58,6 +58,13 @@ def test_a_search_keeps_to_one_test_part(split):
     assert not any(tested & {*run.items["train_items"], *run.items["valid_items"]} for run in runs)
 
 
+def test_the_winner_is_not_tested_on_the_labels_that_chose_it(tmp_path):
+    study = gcnlab.tune(TINY, HELD, budget=0.01, out=tmp_path, progress=False, jobs=1)
+    assert "5-fold" not in str(study)
+    with pytest.raises(gcnlab.InputError, match=r"--split cannot act.*was chosen on"):
+        gcnlab.compare(tmp_path / "study.toml", split="5-fold")
+
+
 def test_a_search_finds_confirms_takes_back_and_resumes(tmp_path):
     options = {"out": tmp_path / "s", "progress": False}
     study = gcnlab.tune(TINY, HELD, budget=2, **options)

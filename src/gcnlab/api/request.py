@@ -12,7 +12,7 @@ from gcnlab.data import Dataset
 from gcnlab.data.features.given_roles import overridden
 from gcnlab.data.inspection.leaks import refuse_suspects
 from gcnlab.data.sources.named import known_name
-from gcnlab.errors import InputError
+from gcnlab.errors import InputError, refuse
 from gcnlab.methods.controls import chosen_controls, require_known_controls
 from gcnlab.metrics import as_metric_name, metric_named
 from gcnlab.problems.loading import load
@@ -20,7 +20,7 @@ from gcnlab.problems.problem import Problem
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec, load_plugin
 from gcnlab.spec import preset as load_preset
-from gcnlab.spec.plan import DEFAULT_CONTROLS, Plan, is_plan, read_plan
+from gcnlab.spec.plan import DEFAULT_CONTROLS, TUNED, Plan, is_plan, read_plan
 from gcnlab.spec.spec import canonical_keys
 from gcnlab.spec.text import parse_changes
 from gcnlab.store import StudyFolder
@@ -76,6 +76,8 @@ def make_request(
         data, home = read_plan(path), StudyFolder(path.parent)
         folder = folder or (home if path.name == "study.toml" and home.is_study() else None)
     if isinstance(data, Plan):
+        if not searching:
+            _keep_tuned_split(data, data_options | settings)
         plan, data_options = data, overridden(data.data or {}, data_options)
         data = data_options.pop("data", None)
     else:
@@ -153,6 +155,17 @@ def _without_replaced_runs(plan: Plan, settings: Mapping[str, Any]) -> Plan:
     if all(value is None for value in given.values()):
         return plan
     return plan.model_copy(update=dict.fromkeys(given))
+
+
+def _keep_tuned_split(plan: Plan, given: Mapping[str, Any]) -> None:
+    """Refuse to test the winner of a search on the labels that chose it."""
+    if TUNED not in (plan.variants or {}):
+        return
+    stored = (plan.data or {}) | {"only_split": plan.only_split}
+    splitting = ("split", "split_seed", "group", "only_split")
+    changed = {key: given.get(key) for key in splitting if given.get(key) != stored.get(key)}
+    because = f"`{TUNED}` was chosen on this study's labels, which another split would test it on"
+    refuse(changed, because, as_flags=True)
 
 
 def _check_margin(plan: Plan) -> None:

@@ -171,9 +171,10 @@ class Dataset:
         for part, items in vars(split).items():
             if not len(items):
                 what = self.items
+                lacking = "labels" if what == "nodes" else what
+                lacking += " in distinct groups" * (self.groups is not None)
                 raise InputError(
-                    f"too few {'labels' if what == 'nodes' else what}: "
-                    f"the split ({self.describe_split()}) has no {part} {what}"
+                    f"too few {lacking}: the split ({self.describe_split()}) has no {part} {what}"
                 )
         return split
 

@@ -7,6 +7,7 @@ from gcnlab.report.table import counted
 from gcnlab.store.multi_results import MultiResults, Pooled
 
 _MOST_LINES = 3  # of one kind
+_NEXT = "Next, each data set's own study says which model to use there, and how to decide the rest."
 _OTHER_OUTCOMES = {
     "worse": "Worse on average",
     "equivalent": "Equivalent on average",
@@ -32,12 +33,13 @@ def closing_lines(results: MultiResults) -> list[str]:
     tried = [pooled for pooled in tried if pooled.name != reference(results)]
     is_pooled = any(pooled.difference is not None for pooled in tried)
     lines = [*(_pooled(results, tried) if is_pooled else _not_pooled(results, tried))]
+    lines += _graph(results)
     lines += _effects(results)
     lines += _disagreements([*tried, *results.effects])
     lines += _cautions(results)
     if tried:
         lines += _ranking(results)
-    return lines + [ONLY_THESE] * is_pooled
+    return [*lines, *[ONLY_THESE] * is_pooled, _NEXT]
 
 
 def _is_judged(pooled: Pooled) -> bool:
@@ -96,6 +98,17 @@ def _not_pooled(results: MultiResults, tried: list[Pooled]) -> Iterator[str]:
         yield f"{pooled.name} beats {other} on {named(pooled.better)}."
     if tried and not winners:
         yield f"No change is shown to beat {other} on any data set."
+
+
+def _graph(results: MultiResults) -> Iterator[str]:
+    mlp = next((pooled for pooled in results.variants if pooled.name == "mlp"), None)
+    if mlp is None or not mlp.worse or reference(results) != "baseline":
+        return
+    sentence = f"The graph helps on {named(mlp.worse)}"
+    if mlp.difference is not None:
+        over = _over(mlp.data_sets, results)
+        sentence += f"; without it, the score changes by {_size(mlp, results)}, {over}"
+    yield f"{sentence}."
 
 
 def _effects(results: MultiResults) -> Iterator[str]:

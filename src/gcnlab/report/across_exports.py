@@ -26,6 +26,7 @@ def screen_tables(results: MultiResults, padded: bool = False) -> dict[str, Tabl
     tables = {"Scores": rows_table(results, ("variant", "score", "rank"))}
     pooled = rows_table(results, ("variant", "difference", "verdict", "notes"), padded)
     if pooled.header[1:] or any(pooled.notes):
+        pooled = replace(pooled, header=pooled.header if pooled.header[1:] else ["notes"])
         tables["Over the data sets"] = replace(pooled, caption=" ".join(pooling_lines(results)))
     if results.effects:
         tables["Effects in the grid"] = effects_table(results, padded=padded)

@@ -12,6 +12,7 @@ from gcnlab.report.axes import minus
 from gcnlab.report.stored import family
 from gcnlab.report.table import counted, difference_decimals, evidence_name, metric_name
 from gcnlab.report.units import Units
+from gcnlab.spec.plan import TUNED
 from gcnlab.store import Effect, Results, Row
 
 _MOST_NAMED = 4
@@ -79,8 +80,8 @@ class _Conclusion:
             return
         leak = ", though a leak may be behind these scores" * bool(self.results.data["leaks"])
         yield self._choice(self.advised) + leak
-        yield from self._size(self.advised)
         yield self._score(self.advised)
+        yield from self._size(self.advised)
         yield from self._graph()
         yield from self._tally()
         yield from self._effects()
@@ -89,10 +90,17 @@ class _Conclusion:
         yield self._next_step(self.advised)
 
     def _advised(self) -> Row | None:
-        """Return what `export` takes, unless a winning control does better on validation."""
-        best, key = self.exported, self.results.on_validation
-        winners = [row for row in self._winners(self.controls) if row.exportable]
-        return winners[0] if best and winners and key(winners[0]) > key(best) else best
+        """Return what `export` takes, unless a control is clearly ahead of it on validation."""
+        if self.exported is None:
+            return None
+        key = self.results.on_validation
+        best = max([self.exported, *(row for row in self.controls if row.exportable)], key=key)
+        return best if key(best) > key(self.exported) + self.results.margin else self.exported
+
+    def _leads(self, row: Row) -> str:
+        key = self.results.on_validation
+        is_passed = any(key(other) > key(row) for other in self.controls if other.spec is None)
+        return "it does best on validation" + " among the networks" * is_passed
 
     def _choice(self, row: Row) -> Markup:
         name: Row | Markup = row
@@ -110,16 +118,16 @@ class _Conclusion:
             "equivalent": "it is equivalent to {}",
             "no gain": "it brings no real gain over {}",
         }.get(row.verdict or "", "it is not shown to beat {}")
-        return _say("Use {}: it does best on validation, though " + standing, name, rival)
+        return _say("Use {}: {}, though " + standing, name, self._leads(row), rival)
 
     def _why_reference(self, row: Row) -> str:
         own = [other for other in self.tried if other.baseline == row.name]
-        if len(self.models) == 1:
+        if len(self.models) == 1 and row.role != "control":
             return "no change was tried"
         if own and all(other.verdict == "failed" for other in own):
             return "every change had runs that failed"
         if not own or self._winners(self.tried):
-            return "it does best on validation"
+            return self._leads(row)
         if any(other.verdict == "cannot tell" for other in own):
             return "no change is shown to beat it"
         return "no change that was tried brings a gain"
@@ -142,7 +150,8 @@ class _Conclusion:
             }.get(row.verdict or "", "cannot be told apart from {}")
             sentence = _say("{} " + how, row, self._rival(row), self._gap(row))
             sentence += _say(": the difference lies {} (95% interval)", ends)
-        yield sentence + (_say("; bear in mind: {}", "; ".join(row.flags)) if row.flags else "")
+        flags = [flag for flag in row.flags if not flag.startswith("tuned:")]
+        yield sentence + (_say("; bear in mind: {}", "; ".join(flags)) if flags else "")
 
     def _score(self, row: Row) -> Markup:
         """The best row's own score is flattered by its being chosen, if its folds overlap."""
@@ -163,15 +172,19 @@ class _Conclusion:
         plain = [row for row in self.controls if row.name.split(",")[0] in _WITHOUT_MESSAGES]
         if not plain:
             return
-        control = judged = max(plain, key=self.results.on_validation)
-        if control.baseline:
-            model, verdict = self._rival(control), control.verdict
-        else:
-            model = judged = next(row for row in self.models if row.role == "baseline")
+        key = self.results.on_validation
+        baselines = [row for row in self.models if row.role == "baseline"]
+        control, model = max(plain, key=key), max(baselines, key=key)
+        what = "The graph" if control.name.startswith("mlp") else "Passing messages"
+        if self._rival(control) in self.models:
+            model, judged, verdict = self._rival(control), control, control.verdict
+        elif self._rival(model) in plain:
+            control, judged = self._rival(model), model
             verdict = {"better": "worse", "worse": "better"}.get(model.verdict or "", model.verdict)
+        else:  # both are compared with some third row
+            return
         if judged.interval is None:
             return
-        what = "The graph" if control.name.startswith("mlp") else "Passing messages"
         gap = self._gap(judged)
         if verdict == "worse":
             text = "{} helps: {} beats {}, which passes no messages, by {}"
@@ -191,7 +204,7 @@ class _Conclusion:
             counts = Counter(row.verdict for row in self.tried)
             parts = [f"{counts[key]:,} {word}" for key, word in _OUTCOMES.items() if counts[key]]
             sentence = _say("Of {}: {}", counted(len(self.tried), "comparison"), ", ".join(parts))
-            also = "also better" if self.advised and self.advised.verdict == "better" else "better"
+            also = "also better" if self.advised in self._winners(self.tried) else "better"
             yield sentence + (_say("; {}: {}", also, others) if others else "")
 
     def _effects(self) -> Iterator[Markup]:
@@ -212,7 +225,7 @@ class _Conclusion:
         for other in self.tried:
             own = [row for row in self.models if row.baseline == other.name]
             worse, better = ([row for row in own if row.verdict == v] for v in ("worse", "better"))
-            if own and other.name == "tuned":
+            if own and other.name == TUNED:
                 yield _say("Each row such as {} undoes one of the changes in {}", own[0], other)
             if worse:
                 yield _say("{} does better than {}, so those differences matter", other, worse)
@@ -243,10 +256,11 @@ class _Conclusion:
     def _next_step(self, advised: Row) -> Markup:
         if advised.verdict == "worse":
             advised = self._rival(advised)
-        option = "" if advised is self.exported else f" --variant {shlex.quote(advised.name)}"
-        step = _say("Next, get the model with <code>gcnlab export{}</code>", option)
-        if not advised.exportable:
-            step = _say("Next, get the model in Python with <code>study.best()</code>")
+        is_usual = advised is self.exported
+        option = "" if is_usual else f" --variant {shlex.quote(advised.name)}"
+        call = _say("<code>study.best({})</code>", "" if is_usual else repr(advised.name))
+        command = _say("<code>gcnlab export FOLDER{} --out FILE</code> or ", option)
+        step = _say("Next, get the model with {}{}", command if advised.exportable else "", call)
         judged: list[Row | Effect] = [*self.tried, *self.results.effects]
         undecided = [row for row in judged if row.advice]
         by_runs = [row for row in undecided if row.advice == "more runs"]

@@ -89,7 +89,10 @@ def advice_text(row: Row | Effect, results: Results) -> str:
     what = "runs" if row.advice == "more runs" else evidence_name(results)
     if row.needs is None:
         return f"more {what} would help"
-    return "more runs will not do; " * (what != "runs") + f"needs about {row.needs:,} more {what}"
+    return (
+        "more runs are unlikely to do; " * (what != "runs")
+        + f"needs about {row.needs:,} more {what}"
+    )
 
 
 def remarks(row: Row, results: Results) -> list[str]:
@@ -168,6 +171,8 @@ def footnote(results: Results, with_leaks: bool = True) -> list[str]:
             f"They are corrected for {corrected}.",
             f"Equivalent means within {margin}; no gain means that any gain is less than that.",
         ]
+        if len({len(row.runs) for row in results.variants}) > 1:
+            lines.append("A difference is over the runs that both rows have, unlike their means.")
     leaks = data["leaks"] if with_leaks else []
     return lines + [f"A leak may inflate these scores: {leak}" for leak in leaks]
 

@@ -11,6 +11,7 @@ from gcnlab.validation import validated
 
 USUAL_CONTROLS = "usual"  # stands for those of the kind of problem, until the data is read
 DEFAULT_CONTROLS = (USUAL_CONTROLS,)
+TUNED = "tuned"  # the variant that `tune` found
 
 # The data options that may name a file.
 _PATH_OPTIONS = ("data", "nodes", "edges", "features", "split", "label", "time")

@@ -30,7 +30,8 @@ class Draft(Keys):
             if _DEFAULTS.get(key, "") is None and value == "none":  # as typed, or in TOML
                 values[key] = None
         for key, family in COMPONENTS.items():
-            name = values[key] = values.get(key, _DEFAULTS[key]) or "none"
+            given = values.get(key, _DEFAULTS[key])
+            name = values[key] = given if given == "" else given or "none"
             if not isinstance(name, str) or name not in family:
                 raise unknown(key, name, family)
             for option, default in family[name].defaults.items():

@@ -6,7 +6,7 @@ from importlib import metadata
 from typing import Any
 
 from gcnlab.data import Dataset
-from gcnlab.spec.plan import Plan
+from gcnlab.spec.plan import TUNED, Plan
 from gcnlab.store import Results
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.mini_batches import switch_to_batches
@@ -53,7 +53,7 @@ def run_comparison(experiment: Experiment, entries: Sequence[PlannedRow]) -> Non
         lower_is_better=metric.lower_is_better,
         in_percent=metric.in_percent,
         best=rounds.best_on_validation(exportable) if exportable else None,
-        max_runs=rounds.looks[-1] if rounds.looks[1:] else None,
+        max_runs=rounds.looks[-1] if plan.runs is None else None,
         against=plan.reference,
         effects=summarize_effects(rounds),
     )
@@ -86,7 +86,7 @@ def _describe(experiment: Experiment, runs: int) -> dict[str, Any]:
         "items": data.items,
         "features": data.num_features,
         "split": _splits_used(data, experiment.plan, runs),
-        "could_fold": data.could_fold,
+        "could_fold": data.could_fold and TUNED not in (experiment.plan.variants or {}),
         "date": date.today().isoformat(),
         "version": _version(),
         "fingerprint": data.fingerprint,

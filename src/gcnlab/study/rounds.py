@@ -10,7 +10,7 @@ from gcnlab.store import Run
 from gcnlab.store.results import CHOSEN
 from gcnlab.study.experiment import Experiment
 from gcnlab.study.planning.grid import PlannedEffect
-from gcnlab.study.planning.looks import plan_looks
+from gcnlab.study.planning.looks import plan_looks, round_size
 from gcnlab.study.planning.rows import PlannedRow
 from gcnlab.study.verdicts import Contrast, Judge, Judgement
 
@@ -125,6 +125,7 @@ class Rounds:
             data.subjects,
             clusters,
             controls,
+            round_size(experiment.plan, data.test_parts),
         )
 
     def _look(

@@ -35,7 +35,10 @@ def summarize_rows(rounds: Rounds) -> list[Row]:
             tested = [(run.items["test_items"], run.items["test_outputs"]) for run in runs]
             row.breakdown = _averaged([learner.breakdown(*one, metric) for one in tested])
         if row.name in rounds.judged:
-            _record(row, rounds.judged[row.name][0])
+            judged, count = rounds.judged[row.name]
+            _record(row, judged)
+            if count < len(row.runs):  # it went on for the sake of an effect or of another row
+                row.flags.append(f"judged on its first {count} runs")
     return [*rows.values(), *([_chosen_row(rounds)] if rounds.picks else [])]
 
 

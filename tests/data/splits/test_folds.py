@@ -80,6 +80,15 @@ def test_uneven_groups_give_even_folds_that_share_the_rare_class():
     assert sum(strata[test].any() for test in tests) >= 4
 
 
+def test_case_and_spaces_do_not_part_a_group(people):
+    nodes, edges = people
+    spellings = ["Oslo clinic", "oslo\N{NO-BREAK SPACE}clinic", " OSLO  clinic"]
+    nodes["site"] = [f"{spellings[number % 3]} {number % 10}" for number in range(120)]
+    data = load(nodes=nodes, edges=edges, label="plan", group="site")
+    (note,) = (note.message for note in data.notes if note.kind == "groups")
+    assert note == "'site' makes 10 groups, with up to 12 labelled nodes"
+
+
 def test_nodes_without_a_group_are_counted(people):
     nodes, edges = people
     nodes["family"] = [None] * 20 + [f"f{number % 10}" for number in range(100)]

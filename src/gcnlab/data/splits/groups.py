@@ -9,6 +9,8 @@ from gcnlab.data.tables.ids import distinct, id_text
 from gcnlab.data.target import Target
 from gcnlab.errors import InputError
 
+_UNEVEN_SHARE = 0.3  # of the labels, in one group
+
 
 def read_groups(reading: Reading, target: Target | None) -> Array | None:
     """Return, for each node, the first labelled node of its group, or else the node itself."""
@@ -20,15 +22,28 @@ def read_groups(reading: Reading, target: Target | None) -> Array | None:
     if target is None:
         return None
 
-    texts = id_text(reading.frame[name])
+    # Joining two groups by mistake costs little, while parting one is a leak.
+    codes, values = distinct(id_text(reading.frame[name]))
+    texts = np.array([" ".join(value.casefold().split()) for value in values], object)[codes]
     is_empty = texts == ""
+    if is_empty[target.labelled].all():
+        raise InputError(f"--group {name} cannot act: no labelled node has a value there")
     message = f"labelled nodes with no value in {name!r}, each taken as a group of its own"
     reading.note("no_group", message, np.flatnonzero(target.labelled & is_empty))
     members = np.flatnonzero(target.labelled & ~is_empty)
     _, first, group = np.unique(distinct(texts[members])[0], return_index=True, return_inverse=True)
     leaders = np.arange(len(texts))
     leaders[members] = members[first[group]]
+    _note_sizes(reading, name, np.bincount(leaders[target.labelled]))
     return leaders
+
+
+def _note_sizes(reading: Reading, name: str, sizes: Array) -> None:
+    count, largest = np.count_nonzero(sizes), sizes.max()
+    message = f"{name!r} makes {count:,} groups, with up to {largest:,} labelled nodes"
+    if largest > _UNEVEN_SHARE * sizes.sum():
+        message += "; so test parts differ much in size, though each counts the same in a score"
+    reading.note("groups", message)
 
 
 def joined(groups: Array | None, others: Array) -> Array:

@@ -17,6 +17,7 @@ from gcnlab.hardware import available_memory
 from gcnlab.methods.network import NetworkMethod
 from gcnlab.problems.registry import problem_of
 from gcnlab.spec import Spec
+from gcnlab.spec.plan import TUNED
 from gcnlab.spec.text import format_changes
 from gcnlab.store import Run
 from gcnlab.study.comparison import compare_variants, planned_rows
@@ -72,10 +73,10 @@ class Search:
 
     def _compare(self, winner: Trial) -> None:
         experiment, spec = self._experiment, Spec(**winner.spec)
-        changes = {"tuned": spec, **self._ablations(spec)}
+        changes = {TUNED: spec, **self._ablations(spec)}
         experiment.plan = experiment.plan.but(
             variants={name: other.changes_from(self._base) for name, other in changes.items()},
-            against={name: "tuned" for name in changes if name != "tuned"},
+            against={name: TUNED for name in changes if name != TUNED},
         )
         # An ablation can cost far more than the winner does, so time one run of each.
         first = [experiment.job(entry.method, 0) for entry in planned_rows(experiment)]
@@ -143,7 +144,7 @@ class Search:
             if key == "transform":  # many steps of spreading are cheap, and as many layers are not
                 back["layers"] = self._base.layers
             with suppress(InputError):
-                others[f"tuned,{format_changes(back)}"] = spec.but(**back)
+                others[f"{TUNED},{format_changes(back)}"] = spec.but(**back)
         return dict(sorted(others.items()))
 
     def _final_seconds(self) -> float:

@@ -40,6 +40,7 @@ class Judge:
         clusters: Items with the same number may err together.
         controls: The keys of contrasts for which `no gain` is no answer. To know that a model
             needs what a control lacks, the control must be shown to be worse.
+        round_size: Advice asks for runs in multiples of this.
     """
 
     def __init__(
@@ -51,9 +52,11 @@ class Judge:
         subjects: Array | None = None,
         clusters: Array | None = None,
         controls: Container[Hashable] = (),
+        round_size: int = 5,
     ) -> None:
         self._metric, self._labels, self._looks, self._margin = metric, labels, looks, margin
         self._groupings, self._controls = (subjects, clusters), controls
+        self._round_size = round_size
         self._error = 0.0  # of each interval
         self._passed: dict[Hashable, list[Passed]] = {}
 
@@ -100,7 +103,7 @@ class Judge:
         passed += [look] if look else []
         advice: tuple[Advice, int | None] = "", None
         if verdict == "cannot tell":
-            advice = outlook.advice(noise.items, round_size=min(self._looks[0], 5))
+            advice = outlook.advice(noise.items, self._round_size)
         return Judgement(mean, (ends[0], ends[1]), verdict, *advice, goes_on=look is not None)
 
     def _passing(self, outlook: Outlook, is_control: bool) -> Passed | None:

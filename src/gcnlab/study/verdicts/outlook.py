@@ -7,7 +7,7 @@ from typing import Literal
 
 from scipy.special import ndtr
 
-from gcnlab.study.verdicts.intervals import interval_around
+from gcnlab.study.verdicts.intervals import interval_around, scatter_of
 from gcnlab.study.verdicts.noise import Spread
 
 Advice = Literal["more runs", "more labels", ""]
@@ -30,10 +30,9 @@ class Outlook:
     def chance(self, runs: int, labels: float = 1.0) -> float:
         """Return the chance of a verdict with this many runs, and `labels` times the test items."""
         later = [_projected(spread, runs, labels) for spread in self.spreads]
-        low, high = interval_around(0.0, later, self.error)
-        half_width = (high - low) / 2
-        # A mean is undecided from here, where the interval reaches the margin, to `half_width`.
-        start = self.margin - half_width
+        # A mean is undecided from where its interval reaches the margin to where it clears zero.
+        start = self.margin - interval_around(0.0, later, self.error)[1]
+        half_width = scatter_of(later, self.error).half_width(self.error)
         if start > half_width:
             return 1.0
         removed = max(now.total - then.total for now, then in zip(self.spreads, later, strict=True))

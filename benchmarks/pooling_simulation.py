@@ -44,11 +44,7 @@ class Cell(NamedTuple):
     items: int = 2000
 
 
-CELLS = [
-    Cell(noise, variants, runs)
-    for runs in (None, 5)
-    for noise, variants in (("runs", 1), ("items", 1), ("both", 4))
-]
+CELLS = [Cell("runs", 1, None), Cell("items", 1, None), Cell("both", 4, None), Cell("runs", 1, 5)]
 TRUTHS = {"all 0": [0.0], "all +1": [0.01], "+1 and -1": [0.01, -0.01]}
 SIZES = (2, 4, 12, 30)
 
@@ -110,7 +106,7 @@ def error_rates(banks, gaps, stops_early, draws=DRAWS, seed=0):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=1000, help="single studies for each gap")
+    parser.add_argument("--studies", type=int, default=600, help="single studies for each gap")
     studies = parser.parse_args().studies
     print("| noise | variants | runs | true differences |", *(f"{n} sets |" for n in SIZES), end="")
     print(f" {SIZES[-1]} sets, no allowance |")

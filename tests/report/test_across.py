@@ -48,6 +48,8 @@ def test_the_closing_lines():
     assert closing_lines(three_sets()) == [
         "skip beats the baseline, averaged over these 3 data sets: +2.0 [+1.4, +2.6] points.",
         "Worse on average: deep.",
+        "The graph helps on cora and citeseer; without it, the score changes by -8.7 [-9.2, -8.1] "
+        "points, averaged over these 3 data sets.",
         "The data sets disagree about skip: it is better on cora and citeseer, "
         "but worse on chameleon.",
         "The control mlp beats the baseline on chameleon.",
@@ -57,12 +59,6 @@ def test_the_closing_lines():
         "Next, each data set's own study says which model to use there, and how to decide the "
         "rest.",
     ]
-
-
-def test_it_says_where_the_graph_helps():
-    results = pool([part(name, changed("mlp", -0.2, role="control")) for name in "xy"])
-    start = "The graph helps on x and y; without it, the score changes by -20.0"
-    assert any(line.startswith(start) for line in closing_lines(results))
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,7 @@ from gcnlab.study.verdicts import verdict_of
 
 # Metrics that are no fractions, and yet have the same unit on all data.
 _SAME_UNIT_EVERYWHERE = ("log_loss",)
-# A row that stops when it is decided overstates its difference, by up to about a tenth of its
+# A row that stops when it is decided overstates its difference, by a small part of its
 # half-width. No number of data sets averages that away, so they are taken to be this correlated.
 _STOPPING_CORRELATION = 0.15
 _TIE_DECIMALS = 12  # equal scores can differ in the last bit, from the order of a sum

@@ -62,7 +62,7 @@ def studies():
     print()
     for title, data in (("the demo", None), ("Cora, the standard variants", "cora")):
         started = time.perf_counter()
-        gcnlab.compare(data, progress=False)
+        gcnlab.compare(data, runs=10, progress=False)
         print(f"  {title}: {spent[-1]:.2f} s of {time.perf_counter() - started:.1f} s")
 
 

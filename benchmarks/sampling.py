@@ -14,6 +14,7 @@ pages = gcnlab.load(
     edges=folder / "facebook_edges.csv",
     features=folder / "facebook.json",
     label="page_type",
+    split="60/20/20",
 )
 for data, batches, runs in (
     ("pubmed", "batch_size=32", 10),

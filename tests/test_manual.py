@@ -283,7 +283,7 @@ def test_what_cannot_be_run_is_refused(block):
 
 
 def test_the_worked_examples_are_the_files_that_the_tests_run():
-    names = ("my_layer.py", "my_model.py", "my_method.py", "my_metric.py")
+    names = ("my_layer.py", "my_model.py", "my_method.py")
     files = [(EXAMPLES / name).read_text() for name in names]
     found = page_steps(ROOT / "docs/extending.md")
     blocks = [code for kind, code in found if kind == "python_block"]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from helpers import EXAMPLES, TINY, pyg, quick_study, scores
+from helpers import EXAMPLES, TINY, pyg, quick_study, scores, trained_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import sparse
@@ -143,7 +143,7 @@ def test_a_graph_that_does_not_fit_switches_every_variant(monkeypatch, capsys):
     base = {"hidden": 256, "layers": 1, "output_linear": True, "epochs": 1}
     monkeypatch.setattr(executor, "total_memory", lambda: 400 << 20)
     study = quick_study(["residual=add"], data, base, runs=1, controls=["mlp"], progress=True)
-    assert {row.spec["batch_size"] for row in study.results.variants} == {1024}
+    assert {row.spec["batch_size"] for row in trained_rows(study)} == {1024}
     assert "every variant trains on sampled mini-batches" in capsys.readouterr().err
     assert "mini-batches" in study.results.data["notes"][-1]
     assert "batch_size = 1024" in (study.path / "study.toml").read_text()

@@ -109,6 +109,10 @@ def test_every_key_changes_the_model_or_is_refused(spec):
             changed = spec.but(**{key: value})
         except InputError:
             continue
+        # `add` projects where widths differ, so it is `linear` if they differ in every block.
+        is_projecting = {spec.residual, changed.residual} == {"add", "linear"}
+        if is_projecting and count(spec, 6, 3) == count(changed, 6, 3):
+            continue
         if key not in STOPPING_KEYS and changed != spec:
             assert not torch.equal(trained_scores(changed), before), (spec, key, value)
 

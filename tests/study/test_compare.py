@@ -143,7 +143,7 @@ def test_a_swept_key_applies_where_it_acts():
     assert sorted(names(study)) == [*cosine, "baseline", "residual=add"]
     deep = quick_study(["norm=batch"], sweep={"layers": np.array([1, 3])})
     assert deep["norm=batch,layers=3"].baseline == "baseline,layers=3"
-    assert deep.table()["layers"].tolist() == [1, 3, 3]
+    assert deep.table()["layers"].drop("chosen-on-validation").tolist() == [1, 3, 3]
 
 
 @pytest.mark.parametrize(

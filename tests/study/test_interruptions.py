@@ -32,7 +32,8 @@ def start(out):
 def finish(command):
     output, errors = command.communicate(timeout=300)
     assert command.returncode == 0, errors
-    return {row["name"]: row["scores"] for row in json.loads(output)["variants"]}
+    rows = json.loads(output)["variants"]
+    return {row["name"]: row["scores"] for row in rows if row["role"] != "chosen"}
 
 
 def stored(out):

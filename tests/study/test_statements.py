@@ -28,7 +28,7 @@ def rows(study):
 @pytest.mark.parametrize("sweep", [{"layers": [8, 2]}, {"edge_dropout": [0.0, 0.5]}])
 def test_a_swept_value_that_misses_a_users_model_is_not_in_its_name(sweep):
     study = quick_study(OWN, sweep=sweep)
-    *baselines, mine = sorted(study.results.variants, key=lambda row: row.name)
+    *baselines, mine = sorted(trained_rows(study), key=lambda row: row.name)
     assert (mine.name, mine.sweep, len(baselines)) == ("mine", {}, 2)
     assert mine.baseline == max(baselines, key=lambda row: row.valid_mean).name
     assert f"against {mine.baseline}" in str(study)

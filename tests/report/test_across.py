@@ -12,9 +12,9 @@ from report.typesetting import compiled
 
 from gcnlab import InputError
 from gcnlab.api.multi_study import MultiStudy
-from gcnlab.report.across_answer import closing_lines
-from gcnlab.report.across_exports import as_latex, as_markdown, as_text
-from gcnlab.report.across_page import as_fragment, as_page
+from gcnlab.report.across.answer import closing_lines
+from gcnlab.report.across.exports import as_latex, as_markdown, as_text
+from gcnlab.report.across.page import as_fragment, as_page
 from gcnlab.study.pooling import pool
 
 RMSE = {"metric": "rmse", "in_percent": False, "lower_is_better": True}

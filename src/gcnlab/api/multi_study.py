@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gcnlab.errors import InputError, listed, unknown
-from gcnlab.report.across_exports import as_text, records
+from gcnlab.report.across.exports import as_text, records
 from gcnlab.store.multi_folder import MultiFolder
 from gcnlab.store.multi_results import MultiResults, Part
 
@@ -49,7 +49,7 @@ class MultiStudy:
         return as_text(self.results)
 
     def _repr_html_(self) -> str:
-        from gcnlab.report.across_page import as_fragment
+        from gcnlab.report.across.page import as_fragment
 
         return as_fragment(self.results)
 

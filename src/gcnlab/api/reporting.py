@@ -9,7 +9,9 @@ from typing import Any
 from gcnlab.api.overwriting import is_input, is_report_file, require_replaceable
 from gcnlab.errors import InputError, refuse
 from gcnlab.files import atomic_path
-from gcnlab.report import across_exports, across_page, exports
+from gcnlab.report import exports
+from gcnlab.report.across import exports as across_exports
+from gcnlab.report.across import page as across_page
 from gcnlab.report.exports import Columns
 from gcnlab.report.page import Page
 from gcnlab.report.stored import Stored

@@ -103,7 +103,7 @@ class Study:
         row = self._best_row() if variant is None or variant == CHOSEN else self[variant]
         if row.mean is None:
             raise InputError(f"{row.name!r} has no model to give: {'; '.join(row.flags)}")
-        sign = -1 if self.results.lower_is_better else 1
+        sign = self.results.sign
         key = max(row.runs, key=lambda key: sign * (self._run(key).info.valid_score or 0.0))
         run = self._run(key, weights=True)
         shared = {"recipe": self._recipe, "features": self.results.data["features"]}

@@ -154,14 +154,14 @@ class _Conclusion:
         yield sentence + (_say("; bear in mind: {}", "; ".join(flags)) if flags else "")
 
     def _score(self, row: Row) -> Markup:
-        """The best row's own score is flattered by its being chosen, if its folds overlap."""
+        """Give the advised row's score, and a lower one if choosing it has flattered that."""
         chosen = next((one for one in self.results.variants if one.role == "chosen"), None)
         own, items = self.units.text(row.mean), self.results.data.get("items", "nodes")
         sentence = _say("Its {} on held-out {} is {}", self.metric, items, own)
         if chosen is None or row.role == "control":
             return sentence
         # Choosing anew in each run can also beat every one row, but that is not what is exported.
-        sign = -1 if self.results.lower_is_better else 1
+        sign = self.results.sign
         expected = self.units.text(chosen.mean)
         if expected != own and sign * (chosen.mean or 0) < sign * (row.mean or 0):
             sentence += _say("; allowing for the luck of choosing it, expect {}", expected)

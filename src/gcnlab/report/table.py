@@ -1,6 +1,5 @@
 """A study's results as a table of text or HTML."""
 
-import math
 from collections.abc import Container, Iterable, Sequence
 from html import escape
 
@@ -19,14 +18,6 @@ RIGHT_ALIGNED = frozenset(COLUMNS) - {"variant", "verdict", "notes"}
 EFFECT_COLUMNS = ("variant", "difference", "verdict", "runs", "notes")
 _MOST_DECIMALS = 12
 _CAPITALS = {"auc", "f1", "mae", "mrr", "rmse", "roc"}
-
-
-def points(fraction: float | None, sign: str = "", decimals: int = 1) -> str:
-    """Format a fraction as percentage points. A hugely negative R² gets an exponent."""
-    if fraction is None:
-        return ""
-    form = f".{decimals}f" if abs(fraction) < 1e4 else ".1e"
-    return f"{100 * fraction:{sign}z{form}}"
 
 
 def decimals_needed(value: float, marks: Iterable[float], least: int = 1) -> int:
@@ -49,10 +40,6 @@ def difference_decimals(row: Row | Effect, margin: float, units: Units = PERCENT
         return units.decimals
     marks = (0, units.scaled(margin), -units.scaled(margin))
     return max(decimals_needed(units.scaled(end), marks, units.decimals) for end in row.interval)
-
-
-def in_points(fraction: float | None) -> float:
-    return math.nan if fraction is None else 100 * fraction
 
 
 def counted(count: float, noun: str) -> str:
@@ -90,7 +77,7 @@ def advice_text(row: Row | Effect, results: Results) -> str:
     if row.needs is None:
         return f"more {what} would help"
     return (
-        "more runs are unlikely to do; " * (what != "runs")
+        "more runs are unlikely to decide it; " * (what != "runs")
         + f"needs about {row.needs:,} more {what}"
     )
 
@@ -172,7 +159,7 @@ def footnote(results: Results, with_leaks: bool = True) -> list[str]:
             f"Equivalent means within {margin}; no gain means that any gain is less than that.",
         ]
         if len({len(row.runs) for row in results.variants}) > 1:
-            lines.append("A difference is over the runs that both rows have, unlike their means.")
+            lines.append("Each difference uses only the runs that both rows have.")
     leaks = data["leaks"] if with_leaks else []
     return lines + [f"A leak may inflate these scores: {leak}" for leak in leaks]
 

@@ -46,6 +46,10 @@ class Plan(BaseModel):
         """Return a copy with these changes, ignoring those that are None."""
         return self.checked(dict(self) | {k: v for k, v in changes.items() if v is not None})
 
+    def parts_used(self, test_parts: int) -> int:
+        """Return how many of the data's folds or given splits the runs take in turn."""
+        return test_parts if self.only_split is None else 1
+
     def split_number(self, run: int, test_parts: int) -> int:
         """Return which of the data's splits this run uses. Both count from 0.
 

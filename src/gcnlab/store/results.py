@@ -88,11 +88,16 @@ class Results:
     against: str | None = None  # the row that the others are compared with, if not the baseline
     effects: list[Effect] = field(default_factory=list)
 
+    @property
+    def sign(self) -> int:
+        """The factor that makes a higher score the better one."""
+        return -1 if self.lower_is_better else 1
+
     def on_validation(self, row: Row) -> float:
         """Return a key by which better rows sort later. It is -inf for a row that failed."""
         if row.valid_mean is None:
             return -math.inf
-        return -row.valid_mean if self.lower_is_better else row.valid_mean
+        return self.sign * row.valid_mean
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)

@@ -175,7 +175,7 @@ def _mean_ranks(parts: Sequence[Part]) -> dict[str, float]:
 def _rank_key(row: Row, results: Results) -> float:
     if row.mean is None:
         return math.inf
-    return round(row.mean if results.lower_is_better else -row.mean, _TIE_DECIMALS)
+    return round(-results.sign * row.mean, _TIE_DECIMALS)
 
 
 def _by_graph[T](values: Iterable[tuple[Part, T]]) -> list[list[T]]:

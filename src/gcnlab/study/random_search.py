@@ -26,7 +26,7 @@ def tune_rows(experiment: Experiment, entries: Sequence[PlannedRow]) -> list[Pla
     Each fold or given split is tuned on its own, as its validation items are another's test items.
     """
     plan, parts = experiment.plan, experiment.data.test_parts
-    splits = range(1 if plan.only_split else min(parts, plan_looks(plan, parts)[-1]))
+    splits = range(min(plan.parts_used(parts), plan_looks(plan, parts)[-1]))
     # The keys that the study compares are never tuned, in any row.
     compared = {*plan.sweep, *(key for entry in entries for key in entry.changes)}
     methods = {one.name: list(_candidates(experiment, one.method, compared)) for one in entries}

@@ -19,7 +19,7 @@ type Question = str | int
 
 
 class Rounds:
-    """Does the runs. Afterwards it holds them, and the last judgement of each question."""
+    """Trains a study's rows round by round, and keeps their runs and final judgements."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Rounds:
                 self.baselines[entry.name] = self.best_on_validation(entry.baselines)
         # Only where one run validates on what another tests can a choice flatter its score.
         experiment = self.experiment
-        overlap = experiment.data.test_parts > 1 and experiment.plan.only_split is None
+        overlap = experiment.plan.parts_used(experiment.data.test_parts) > 1
         if overlap and self._pick(self.looks[0]):
             references = [entry.name for entry in self.entries if not entry.baselines]
             self.baselines[CHOSEN] = self.best_on_validation(references)

@@ -58,7 +58,7 @@ def _record(row: Row | Effect, judged: Judgement) -> None:
 
 
 def _chosen_row(rounds: Rounds) -> Row:
-    """It is a score to expect, not a change to judge, so it gets an interval but no verdict."""
+    """Summarise validation's choices. They are no one change, so the row has no verdict."""
     row = _scored(CHOSEN, "chosen", rounds.runs[CHOSEN])
     row.baseline = rounds.baselines[CHOSEN]
     if CHOSEN in rounds.judged:

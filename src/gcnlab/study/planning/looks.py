@@ -10,7 +10,7 @@ _LEAST_IN_A_ROUND = 5
 
 def round_size(plan: Plan, test_parts: int) -> int:
     """Return the runs in a round, which uses each fold or given split equally often."""
-    parts = test_parts if plan.only_split is None else 1
+    parts = plan.parts_used(test_parts)
     return parts * math.ceil(_LEAST_IN_A_ROUND / parts)
 
 
@@ -18,7 +18,7 @@ def plan_looks(plan: Plan, test_parts: int) -> list[int]:
     """Return the numbers of runs at each look: one round, two, four and so on, up to the cap."""
     if plan.runs is not None:
         return [plan.runs]
-    parts = test_parts if plan.only_split is None else 1
+    parts = plan.parts_used(test_parts)
     cap = plan.max_runs or max(MAX_RUNS, parts)
     if cap >= parts:
         cap -= cap % parts

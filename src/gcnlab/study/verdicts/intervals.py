@@ -43,7 +43,7 @@ class Scatter(NamedTuple):
 
 
 class Passed(NamedTuple):
-    """An earlier look, at which a mean `below` or `above` these values would have stopped."""
+    """An earlier look. The row would have stopped there with a mean outside these limits."""
 
     scatter: Scatter
     below: float

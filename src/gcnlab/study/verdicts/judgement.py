@@ -32,7 +32,9 @@ IDENTICAL = Judgement(0.0, (0.0, 0.0), "equivalent")
 
 
 class Judge:
-    """Gives intervals that all hold 95% of the time, if each stops when it no longer `goes_on`.
+    """Gives a study's differences simultaneous 95% intervals, and says which need more runs.
+
+    The level holds if the caller stops a contrast as soon as its `goes_on` is false.
 
     Args:
         looks: The numbers of runs after which the study looks at its results.

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gcnlab.report.across_answer import closing_lines
-from gcnlab.report.across_table import (
+from gcnlab.report.across.answer import closing_lines
+from gcnlab.report.across.table import (
     COLUMNS,
     effects_table,
     footnote,

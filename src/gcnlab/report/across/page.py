@@ -2,9 +2,9 @@
 
 from urllib.parse import quote
 
-from gcnlab.report import across_table
-from gcnlab.report.across_answer import closing_lines
-from gcnlab.report.across_exports import screen_tables
+from gcnlab.report.across import table as across_table
+from gcnlab.report.across.answer import closing_lines
+from gcnlab.report.across.exports import screen_tables
 from gcnlab.report.axes import fitted, minus
 from gcnlab.report.figures import UNSTYLED, Mark, Strip, Strips
 from gcnlab.report.rendering import render

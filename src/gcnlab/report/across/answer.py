@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gcnlab.report.across_table import ONLY_THESE, named, pooled_difference, reference
+from gcnlab.report.across.table import ONLY_THESE, named, pooled_difference, reference
 from gcnlab.report.table import counted
 from gcnlab.store.multi_results import MultiResults, Pooled
 

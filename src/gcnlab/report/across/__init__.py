@@ -1,0 +1,1 @@
+"""The tables, conclusion and page of a study of several data sets."""
